@@ -1,0 +1,1 @@
+"""A corpus database of articulatory-feature trajectories for clinical speech research."""

@@ -1,0 +1,1 @@
+"""Recordings of one text on one time axis, and aligned to its words."""

@@ -1,0 +1,1 @@
+"""Stored analyses: one module or package each, behind `interface`."""

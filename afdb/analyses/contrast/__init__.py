@@ -1,0 +1,1 @@
+"""Experiment A: how two groups realise a pattern."""

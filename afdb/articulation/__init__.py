@@ -1,0 +1,1 @@
+"""The 28 articulatory features and the estimators that score them."""

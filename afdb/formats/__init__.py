@@ -1,0 +1,1 @@
+"""Audio, sheets, TextGrid and ELAN files, in and out."""

@@ -1,0 +1,1 @@
+"""The pattern language: syntax tree, parser and compiler to SQL."""

@@ -1,0 +1,1 @@
+"""The corpus folder: Parquet files, manifests, commits and the DuckDB connection."""

@@ -1,0 +1,1 @@
+"""Named patterns and SQL."""
