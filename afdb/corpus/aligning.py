@@ -1,0 +1,7 @@
+"""Aligning recordings."""
+
+from afdb.corpus.area import Area
+
+
+class Aligning(Area):
+    pass

@@ -1,0 +1,7 @@
+"""Finding patterns."""
+
+from afdb.corpus.area import Area
+
+
+class Searching(Area):
+    pass

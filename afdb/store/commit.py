@@ -1,0 +1,155 @@
+"""One atomic change to a corpus: new files first, then the manifest that names them."""
+
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from afdb.errors import AfdbError
+from afdb.store import schema
+from afdb.store.files import sha256, sync, sync_folder
+from afdb.store.integrity import file_faults
+from afdb.store.manifest import MANIFEST, TABLES, DataFile, snapshot_path
+from afdb.store.parquet import columns_of, holds_any, read_batches, write_batches
+from afdb.store.snapshot import Snapshot
+
+Rows = pl.DataFrame | Iterable[pl.DataFrame]
+
+
+class Commit:
+    """Changes that readers see all at once or not at all. `Store.commit` makes one.
+
+    `base` is the corpus as it stood when the lock was taken: validate against that.
+    """
+
+    def __init__(self, base: Snapshot) -> None:
+        self.base = base
+        self.root = base.root
+        self.manifest = deepcopy(base.manifest)
+        self._created: list[Path] = []
+
+    def pending(self) -> Snapshot:
+        """The corpus with the changes so far."""
+        return Snapshot(self.root, deepcopy(self.manifest))
+
+    def append(self, table: str, rows: Rows) -> None:
+        """Add rows: one frame, or many that are written as they come. The caller keeps keys unique."""
+        batches = (schema.conform(table, batch) for batch in _batches(rows) if batch.height)
+        if (first := next(batches, None)) is None:
+            return
+        files = self.manifest.tables.get(table, [])
+        if files and columns_of(self.root / files[0].path) != first.schema:
+            # DuckDB takes the first file's columns for all, so a sheet's new columns need a rewrite.
+            self.replace(table, pl.concat([*self.read(files), first, *batches], how="diagonal_relaxed"))
+        else:
+            self._set_files(table, [*files, *self.write(table, chain([first], batches))])
+
+    def replace(self, table: str, rows: Rows) -> None:
+        self._set_files(table, [])
+        self.append(table, rows)
+
+    def delete(self, table: str, keys: pl.DataFrame) -> None:
+        """Remove the rows that equal a row of `keys` in its columns. Other files stay as they are."""
+        files = self.manifest.tables.get(table, [])
+        hit = [file for file in files if keys.height and holds_any(self.root / file.path, keys)]
+        if hit:
+            rest = (batch.join(keys, keys.columns, "anti", maintain_order="left") for batch in self.read(hit))
+            self._set_files(table, [*(file for file in files if file not in hit), *self.write(table, rest)])
+
+    def delete_everywhere(self, column: str, ids: Iterable[str], *, spare: Iterable[str] = ()) -> None:
+        """Remove ids from every table of `schema/` that has the column, but for the spared ones."""
+        keys = pl.DataFrame({column: list(ids)}, schema={column: pl.String})
+        for table in sorted(set(self.manifest.tables) & set(schema.table_names()) - set(spare)):
+            if keys.height and column in schema.table(table).types:
+                self.delete(table, keys)
+
+    def put_result(self, table: str, rows: pl.DataFrame) -> None:
+        """Store a table such as `run_3.summary`, which has columns of its own and may be empty."""
+        rows = rows.cast({pl.Null: pl.String})
+        self._set_files(table, self.write(table.partition(".")[0], [rows], keep_empty=True))
+
+    def drop_results(self, result_schema: str) -> None:
+        for table in [name for name in self.manifest.tables if name.startswith(f"{result_schema}.")]:
+            del self.manifest.tables[table], self.manifest.revisions[table]
+
+    def add_file(self, source: Path, name: str, *, link: bool = False) -> None:
+        """Copy a file to a name in `audio/` or `estimators/` that stands for its content.
+
+        `link` shares a staged file's bytes, and leaves it staged in case the commit fails.
+        """
+        target = self.root / name
+        if target.exists():
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        self._created.append(target)
+        if link:
+            sync(source)
+            try:
+                return target.hardlink_to(source)
+            except OSError:
+                pass  # USB sticks and some network drives have no links.
+        draft = target.with_name(uuid.uuid4().hex)
+        self._created.append(draft)
+        shutil.copyfile(source, draft)
+        sync(draft)
+        draft.replace(target)
+
+    def keep(self, snapshot: Snapshot) -> None:
+        """Keep an earlier state readable, whatever is added or compacted later."""
+        if snapshot.number in self.manifest.kept_snapshots:
+            return
+        if any(file_faults(snapshot, snapshot.manifest.tables, read=False)):
+            raise AfdbError(f"{self.root}: files were compacted or erased during the run. Run it again.")
+        path = snapshot_path(self.root, snapshot.number)
+        path.parent.mkdir(exist_ok=True)
+        snapshot.manifest.write(path)
+        self.manifest.kept_snapshots.append(snapshot.number)
+
+    def read(self, files: Iterable[DataFile]) -> Iterator[pl.DataFrame]:
+        for file in files:
+            # Rewriting a damaged file would give it a good checksum.
+            if not (self.root / file.path).exists() or sha256(self.root / file.path) != file.sha256:
+                raise AfdbError(f"{self.root}: {file.path} is missing or damaged. Run `afdb check`.")
+            yield from read_batches(self.root / file.path)
+
+    def write(
+        self, folder: str, batches: Iterable[pl.DataFrame], *, keep_empty: bool = False
+    ) -> list[DataFile]:
+        """One new file, or none if there are no rows."""
+        name = f"{TABLES}/{folder}/{uuid.uuid4().hex}.parquet"
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._created.append(path)
+        rows = write_batches(path, batches)
+        if not rows and not keep_empty:
+            path.unlink(missing_ok=True)
+            return []
+        sync(path)
+        return [DataFile(name, rows, path.stat().st_size, sha256(path))]
+
+    def publish(self) -> None:
+        if self.manifest == self.base.manifest:
+            return
+        for folder in {folder for path in self._created for folder in (path.parent, path.parent.parent)}:
+            sync_folder(folder)
+        # From here on the manifest may name the new files, so they must stay.
+        self._created.clear()
+        self.manifest.snapshot += 1
+        self.manifest.write(self.root / MANIFEST)
+
+    def abandon(self) -> None:
+        for path in self._created:
+            path.unlink(missing_ok=True)
+
+    def _set_files(self, table: str, files: list[DataFile]) -> None:
+        if files != self.manifest.tables.get(table, []):
+            self.manifest.tables[table] = files
+            self.manifest.revisions[table] = self.base.number + 1
+
+
+def _batches(rows: Rows) -> Iterable[pl.DataFrame]:
+    return [rows] if isinstance(rows, pl.DataFrame) else rows

@@ -1,0 +1,44 @@
+"""Writing files so that they survive a crash."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def sync(path: Path) -> None:
+    """Wait until a file is on the disk."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Wait until a folder's new names are on the disk."""
+    # Windows and some network drives cannot open or sync a folder.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(path.name + ".draft")
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Readers, and a machine that restarts, find either the old file or the whole new one."""
+    draft = draft_of(path)
+    try:
+        draft.write_text(text, encoding="utf-8")
+        sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,69 @@
+"""The manifest: which files make up the corpus at one moment."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from afdb.errors import AfdbError
+from afdb.store.files import replace_text
+
+FORMAT = 1
+
+MANIFEST = "manifest.json"
+LOCK = "writer.lock"
+TABLES = "tables"
+SNAPSHOTS = "snapshots"
+STAGING = "staging"
+AUDIO = "audio"
+ESTIMATORS = "estimators"
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """An immutable Parquet file. Its path is relative to the corpus."""
+
+    path: str
+    rows: int
+    size: int
+    sha256: str
+
+
+@dataclass
+class Manifest:
+    snapshot: int = 0
+    # Result tables are named `run_3.summary`.
+    tables: dict[str, list[DataFile]] = field(default_factory=dict)
+    # The snapshot in which each table's rows last changed. Compaction leaves it alone.
+    revisions: dict[str, int] = field(default_factory=dict)
+    # Other names for result schemas: `deviation` stands for its latest run, such as `run_3`.
+    aliases: dict[str, str] = field(default_factory=dict)
+    # Files that no table names, such as the estimator's weights.
+    attachments: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    kept_snapshots: list[int] = field(default_factory=list)
+    # Set from an erasure's commit until the erased files are gone, so that any writer can finish it.
+    purging: bool = False
+
+    def write(self, path: Path) -> None:
+        replace_text(path, json.dumps({"format": FORMAT, **asdict(self)}, indent=1))
+
+    @classmethod
+    def parse(cls, content: bytes, path: Path) -> "Manifest":
+        try:
+            fields = json.loads(content)
+            if (version := fields.pop("format")) > FORMAT:
+                raise AfdbError(
+                    f"{path}: the corpus has format {version}, and this afdb reads up to format {FORMAT}. "
+                    "Upgrade afdb."
+                )
+            tables = {
+                name: [DataFile(**file) for file in files] for name, files in fields.pop("tables").items()
+            }
+            return cls(tables=tables, **fields)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise AfdbError(f"{path}: damaged, or not an afdb manifest ({error})") from error
+
+
+def snapshot_path(root: Path, number: int) -> Path:
+    return root / SNAPSHOTS / f"{number}.json"

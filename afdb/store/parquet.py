@@ -1,0 +1,79 @@
+"""Parquet files of a table, written and read in batches so that memory stays flat."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from afdb.errors import AfdbError
+
+# DuckDB scans row groups in parallel and skips those whose ids do not match.
+ROW_GROUP_ROWS = 122_880
+
+# Counters, which take almost no room as differences.
+_COUNTERS = {"frame", "reference_frame", "block"}
+
+
+def write_batches(path: Path, batches: Iterable[pl.DataFrame]) -> int:
+    """Write frames with equal columns to one file, and return the number of rows."""
+    rows = 0
+    with ExitStack() as stack:
+        writer = None
+        for group in _regrouped(batches):
+            table = group.to_arrow(compat_level=pl.CompatLevel.oldest())
+            if writer is None:
+                counters = [name for name in _COUNTERS & set(group.columns) if group[name].dtype.is_integer()]
+                writer = pq.ParquetWriter(
+                    stack.enter_context(path.open("wb")),
+                    table.schema,
+                    compression="zstd",
+                    use_dictionary=[name for name in group.columns if name not in counters],
+                    column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
+                )
+                stack.enter_context(writer)
+            writer.write_table(table, row_group_size=ROW_GROUP_ROWS)
+            rows += group.height
+    return rows
+
+
+def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+    with _opened(path) as file:
+        for batch in file.iter_batches(ROW_GROUP_ROWS, columns=columns):
+            yield pl.DataFrame(batch)
+
+
+def columns_of(path: Path) -> pl.Schema:
+    with _opened(path) as file:
+        return pl.DataFrame(file.schema_arrow.empty_table()).schema
+
+
+def holds_any(path: Path, keys: pl.DataFrame) -> bool:
+    """Whether a row of the file equals a row of `keys` in its columns."""
+    return any(batch.join(keys, keys.columns, "semi").height for batch in read_batches(path, keys.columns))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with path.open("rb") as file:
+            yield pq.ParquetFile(file)
+    except (OSError, ValueError) as error:
+        raise AfdbError(f"{path}: cannot be read ({error}). `afdb check` lists all damage.") from error
+
+
+def _regrouped(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Whole row groups, then the rest. An empty input frame comes through, for its columns."""
+    pending: list[pl.DataFrame] = []
+    rows = 0
+    for batch in batches:
+        pending.append(batch)
+        rows += batch.height
+        if rows >= ROW_GROUP_ROWS:
+            joined = pl.concat(pending)
+            rows %= ROW_GROUP_ROWS
+            yield joined.head(joined.height - rows)
+            pending = [joined.tail(rows)] if rows else []
+    if pending:
+        yield pl.concat(pending)

@@ -1,0 +1,65 @@
+"""The tables as `schema/*.sql` defines them."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import duckdb
+import polars as pl
+
+_FOLDER = files("afdb.schema")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's columns and constraints, and the comments that describe it."""
+
+    name: str
+    description: str
+    types: pl.Schema
+    comments: dict[str, str]
+    required: tuple[str, ...]
+    key: tuple[str, ...]
+
+
+@cache
+def table_names() -> tuple[str, ...]:
+    return tuple(
+        sorted(file.name.removesuffix(".sql") for file in _FOLDER.iterdir() if file.name.endswith(".sql"))
+    )
+
+
+def ddl(name: str) -> str:
+    return (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+
+
+@cache
+def table(name: str) -> Table:
+    definition = ddl(name)
+    with duckdb.connect() as connection:
+        connection.execute(definition)
+        types = pl.DataFrame(connection.table(name)).schema
+        columns = connection.sql(f'SELECT column_name, "null", key FROM (DESCRIBE {name})').fetchall()
+    return Table(
+        name=name,
+        description=" ".join(re.findall(r"^-- (.*)$", definition, re.MULTILINE)),
+        types=types,
+        comments=dict(re.findall(r'^ +"?(\w+)"? .* -- (.*)$', definition, re.MULTILINE)),
+        required=tuple(column for column, nullable, _ in columns if nullable == "NO"),
+        key=tuple(column for column, _, key in columns if key == "PRI"),
+    )
+
+
+def conform(name: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows with the table's columns first, in its order and types. Other columns follow."""
+    definition = table(name)
+    defined = [
+        (pl.col(column) if column in rows.columns else pl.lit(None)).cast(dtype).alias(column)
+        for column, dtype in definition.types.items()
+    ]
+    extra = [column for column in rows.columns if column not in definition.types]
+    rows = rows.with_columns(defined)[[*definition.types, *extra]]
+    if empty := [column for column in definition.required if rows[column].has_nulls()]:
+        raise ValueError(f"{name}.{empty[0]} may not be null")
+    return rows

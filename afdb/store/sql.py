@@ -1,0 +1,73 @@
+"""Putting users' text into SQL, and keeping users' SQL to reading."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+
+from afdb.errors import AfdbError
+
+MAX_SQL_CHARACTERS = 1_000_000
+
+# DuckDB calls a statement a SELECT even when its WITH clause deletes or copies.
+_READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
+# Other table functions open files, run SQL given as text, or turn on logs.
+_TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "duckdb_columns", "duckdb_views"}
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def checked_select(query: str) -> str:
+    """A user's query, once it is known to be one SELECT that only reads."""
+    if len(query) > MAX_SQL_CHARACTERS:
+        raise AfdbError(f"The SQL is longer than {MAX_SQL_CHARACTERS:,} characters")
+    try:
+        statements = duckdb.extract_statements(query.encode(errors="replace").decode())
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise AfdbError("Only one SELECT statement is allowed: SQL cannot change or write anything")
+        [(tree,)] = duckdb.sql(f"SELECT json_serialize_sql({literal(query)})").fetchall()
+        for node in _nodes(json.loads(tree)):
+            _check_node(node)
+    except (duckdb.Error, RecursionError, UnicodeError) as error:
+        raise AfdbError(f"In the SQL: {error}") from error
+    return query
+
+
+def checked_condition(where: str | None) -> str:
+    """A user's filter as an SQL expression that can stand inside another query."""
+    if where is None or not where.strip():
+        return "true"
+    checked_select(f"SELECT * WHERE {where}")
+    # The line break ends a trailing comment. Parsing both forms refuses stray brackets and clauses.
+    condition = f"({where}\n)"
+    checked_select(f"SELECT * WHERE {condition}")
+    return condition
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict):
+            yield node
+            pending.extend(node.values())
+        elif isinstance(node, list):
+            pending.extend(node)
+
+
+def _check_node(node: dict[str, Any]) -> None:
+    kind = str(node.get("type"))
+    if node.get("error") is True or (kind.endswith("_NODE") and kind not in _READING_NODES):
+        raise AfdbError("Only a plain SELECT is allowed: SQL cannot change or write anything")
+    if (
+        kind == "TABLE_FUNCTION"
+        and (name := node["function"]["function_name"]).lower() not in _TABLE_FUNCTIONS
+    ):
+        raise AfdbError(f"{name}() is not allowed: SQL can read the corpus's tables only")

@@ -1,0 +1,1 @@
+"""Each analysis's figures, drawn from its stored tables."""

@@ -1,0 +1,26 @@
+"""The figures of a stored run."""
+
+from importlib import import_module
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from afdb.analyses.runs import Run
+from afdb.views.style import figure_path, house_style, save_figure
+
+
+def draw_run(run: Run) -> dict[str, Figure]:
+    """Each figure by name, the main one first. A drawing function returns None if it does not apply."""
+    run.table("summary")  # Explains an erased run.
+    with house_style():
+        drawings = import_module(f"afdb.views.figures.{run.analysis}").FIGURES
+        return {name: figure for name, draw in drawings.items() if (figure := draw(run)) is not None}
+
+
+def save_run(run: Run, path: str | Path) -> list[Path]:
+    """Save the main figure at `path`, and the others beside it with their names added."""
+    path = figure_path(path)
+    return [
+        save_figure(figure, path.with_stem(f"{path.stem}-{name}") if index else path)
+        for index, (name, figure) in enumerate(draw_run(run).items())
+    ]

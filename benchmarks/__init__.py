@@ -1,0 +1,1 @@
+"""Speed against peers, and accuracy on real speech. Not part of the installed package."""

@@ -1,0 +1,13 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+CorpusPath = Annotated[Path, typer.Argument(metavar="CORPUS", help="The corpus folder.", show_default=False)]
+Where = Annotated[
+    str | None,
+    typer.Option(metavar="SQL", help="SQL condition on the columns of recordings, speakers and tumours."),
+]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw to a .png, .svg or .pdf file.")]

@@ -1,0 +1,7 @@
+-- One row a speaker. A sheet's other columns are kept beside these.
+CREATE TABLE speakers (
+    speaker_id VARCHAR PRIMARY KEY, -- The study's code for the speaker
+    role VARCHAR, -- patient, control or null
+    sex VARCHAR, -- f, m, other or null
+    age DOUBLE -- In years
+);
