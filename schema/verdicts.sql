@@ -1,0 +1,10 @@
+-- A listener's latest verdict on a match, from the viewer.
+CREATE TABLE verdicts (
+    match_id VARCHAR NOT NULL, -- The match, as afdb query names it
+    recording_id VARCHAR NOT NULL, -- The recording that holds it
+    pattern VARCHAR NOT NULL, -- The pattern in its normal spelling
+    anchor_s DOUBLE NOT NULL, -- The match's anchor, in seconds
+    verdict VARCHAR NOT NULL, -- accepted or rejected
+    judged VARCHAR NOT NULL, -- Date and time in UTC
+    PRIMARY KEY (match_id, recording_id)
+);
