@@ -18,7 +18,7 @@ class Bench:
 
 @dataclass(frozen=True)
 class Figure:
-    """afdb's time against a peer's, with the least speed-up wanted; or, without a peer, a cost and its limit."""
+    """A time against a peer's, with the least speed-up wanted; or, without a peer, a cost and its limit."""
 
     name: str
     afdb: float

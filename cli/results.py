@@ -59,7 +59,8 @@ def results(
     if run is None:
         if table or plot:
             raise AfdbError("--table and --plot need a run: `afdb results CORPUS RUN`")
-        return emit(opened.runs(), format, output)
+        emit(opened.runs(), format, output)
+        return
     stored = opened.results(run)
     emit(stored.table(table or "summary"), format, output)
     for note in stored.notes:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from afdb.analyses.interface import Common
 from afdb.errors import AfdbError, did_you_mean
@@ -84,6 +84,6 @@ def _number(text: str, kind: type[int] | type[float]) -> float:
         number = kind(text)
     except ValueError:
         number = math.nan
-    if number != number or number in (math.inf, -math.inf):
+    if not abs(number) < math.inf:
         raise ValueError("give a whole number" if kind is int else "give a number, such as 0.5")
     return number

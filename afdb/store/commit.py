@@ -3,6 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from itertools import chain
 from pathlib import Path
@@ -88,10 +89,9 @@ class Commit:
         self._created.append(target)
         if link:
             sync(source)
-            try:
-                return target.hardlink_to(source)
-            except OSError:
-                pass  # USB sticks and some network drives have no links.
+            with suppress(OSError):  # USB sticks and some network drives have no links.
+                target.hardlink_to(source)
+                return
         draft = target.with_name(uuid.uuid4().hex)
         self._created.append(draft)
         shutil.copyfile(source, draft)

@@ -70,7 +70,8 @@ def _row_checks(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     """Queries that list offending ids, each with what is wrong with them."""
     yield (
         """SELECT recording_id FROM recordings LEFT JOIN (
-            SELECT recording_id, count(*) AS n, sum(frame) AS total, max(frame) AS last FROM frames GROUP BY ALL
+            SELECT recording_id, count(*) AS n, sum(frame) AS total, max(frame) AS last
+            FROM frames GROUP BY ALL
         ) USING (recording_id)
         WHERE n IS DISTINCT FROM frame_count OR last <> n - 1 OR total <> n * (n - 1) // 2""",
         "frames are missing or repeated in",

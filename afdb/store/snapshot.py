@@ -27,6 +27,8 @@ DERIVED = {
 
 _CATALOGUE_WORDS = {"show", "information_schema", "duckdb_columns", "duckdb_views"}
 
+_NOT_IN_POLARS = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|VARIANT|UHUGEINT)\b")
+
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -72,10 +74,16 @@ class Snapshot:
         with self.relation(query, parameters, **frames) as relation:
             if len(set(relation.columns)) < len(relation.columns):
                 relation = relation.project("*")  # Numbers the repeated names.
+            if as_text := [
+                f"{identifier(name)}::VARCHAR AS {identifier(name)}"
+                for name, kind in zip(relation.columns, relation.types, strict=True)
+                if _NOT_IN_POLARS.search(str(kind))
+            ]:
+                relation = relation.project(f"* REPLACE ({', '.join(as_text)})")
             try:
                 rows = pl.DataFrame(relation)
             except pl.exceptions.PolarsError as error:  # How DuckDB's errors arrive in mid-stream.
-                raise duckdb.Error(str(error)) from error
+                raise duckdb.Error(str(error).removeprefix("got external error: ")) from error
         # DuckDB sums integers as 128-bit decimals, which NumPy and JSON cannot take.
         return rows.cast(
             {
