@@ -1,0 +1,202 @@
+"""Who takes part in an analysis: one recording a speaker, with every exclusion and its reason."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+import polars as pl
+
+from afdb.analyses.cohort import Cohort, with_ratings, with_speaking_rate
+from afdb.analyses.interface import Common
+from afdb.errors import AfdbError, did_you_mean
+from afdb.store.snapshot import Snapshot
+from afdb.store.sql import checked_condition
+
+ROLES = ("patient", "control")
+# The group of speakers without a role, where an analysis scores them.
+UNLABELLED = "no role"
+
+_CONTROL = pl.col("role").eq_missing("control")
+_KEPT = pl.col("#reason").is_null()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingParameters(Common):
+    text: Annotated[str | None, "The text_id to analyse, if several texts were read."] = None
+    adjust: Annotated[tuple[str, ...], "Covariates to adjust for, such as age,sex,speaking_rate."] = ()
+    scale: Annotated[str | None, "A rating scale to correlate the speakers' scores with."] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VisitParameters(ReadingParameters):
+    visit: Annotated[str | None, "The patients' visit, if there are several. Controls serve every visit."] = (
+        None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortParameters(VisitParameters):
+    by: Annotated[str, "The column that holds the two groups."] = "role"
+    groups: Annotated[
+        tuple[str, ...], "Two values of --by. The first stands for the patients, the second for the controls."
+    ] = ()
+
+
+def select_cohort(
+    snapshot: Snapshot,
+    parameters: ReadingParameters,
+    *,
+    aligned: bool = True,
+    minimum: tuple[int, int] = (3, 3),
+    every_visit: bool = False,
+    unlabelled: bool = False,
+) -> Cohort:
+    """The two groups, or an error if they have fewer speakers than `minimum`.
+
+    Without `aligned`, recordings need no alignment and may be of any text. With `every_visit`, a patient
+    has a recording for each visit. With `unlabelled`, speakers without a role form a third group.
+    """
+    rows = _filtered(snapshot, parameters.where)
+    rows, groups = _grouped(rows, parameters, unlabelled)
+    rows, text_id = _of_one_text(rows, parameters.text, groups, required=aligned)
+    rows, visit = at_one_visit(rows, getattr(parameters, "visit", None), every_visit)
+    if aligned and text_id is not None:
+        rows = _aligned(snapshot, rows)
+    rows = _one_a_speaker(rows, visit, every_visit)
+    rows = with_speaking_rate(snapshot, rows, text_id if aligned else None)
+    covariates = tuple(dict.fromkeys(column_named(rows, name, "--adjust") for name in parameters.adjust))
+    for name in covariates:
+        rows = _leave_out(rows, pl.col(name).is_null(), f"no {name} to adjust for")
+    rows = with_ratings(snapshot, rows, parameters.scale)
+    return Cohort.of(rows, groups, text_id, visit, covariates, parameters.scale).checked(minimum)
+
+
+def column_named(rows: pl.DataFrame, name: str, option: str) -> str:
+    """A column's own spelling."""
+    known = {column.lower(): column for column in rows.columns if not column.startswith("#")}
+    if name.lower() not in known:
+        raise AfdbError(f"{option} {name}: no column has that name.{did_you_mean(name.lower(), known)}")
+    return known[name.lower()]
+
+
+def spelt_as(wanted: str, known: list[str], option: str) -> str:
+    """One of the known values, whatever the letter case."""
+    for value in sorted(known, key=lambda value: value != wanted):
+        if value.casefold() == wanted.strip().casefold():
+            return value
+    raise AfdbError(f"{option} {wanted}: no selected recording has that. They have: {_listed(known)}")
+
+
+def at_one_visit(
+    rows: pl.DataFrame, wanted: str | None, every_visit: bool
+) -> tuple[pl.DataFrame, str | None]:
+    """Leave out the patients' other visits. `rows` has `role`, `visit` and `#reason`."""
+    visits = rows.filter(_KEPT & ~_CONTROL)["visit"].unique().sort(nulls_last=True)
+    if wanted is not None:
+        wanted = spelt_as(wanted, visits.drop_nulls().to_list(), "--visit")
+        other = ~_CONTROL & pl.col("visit").ne_missing(wanted)
+        return _leave_out(rows, other, f"not recorded at visit {wanted}", per_speaker=True), wanted
+    if len(visits) > 1 and not every_visit:
+        raise AfdbError(
+            f"The patients were recorded at several visits: {_listed(visits.fill_null('(none)').to_list())}. "
+            "Visits are never pooled: choose one with --visit, or compare them with the analysis `change`."
+        )
+    return rows, visits[0] if len(visits) == 1 else None
+
+
+def _filtered(snapshot: Snapshot, where: str | None) -> pl.DataFrame:
+    condition = checked_condition(where)
+    query = f"SELECT recording_id FROM cohort WHERE {condition}"
+    if re.search(r"\b(visit|days_since_treatment)\b", condition, re.IGNORECASE):
+        # A control who was recorded once passes if they would at any patient's visit.
+        query += f""" UNION SELECT recording_id FROM (
+            SELECT once.* REPLACE (visits.visit AS visit, visits.days_since_treatment AS days_since_treatment)
+            FROM (
+                FROM cohort WHERE role = 'control'
+                QUALIFY count(DISTINCT visit) OVER (PARTITION BY speaker_id, text_id) <= 1
+            ) once, (SELECT DISTINCT visit, days_since_treatment FROM recordings) visits
+        ) cohort WHERE {condition}"""
+    rows = snapshot.sql(f"FROM cohort WHERE recording_id IN ({query}) ORDER BY speaker_id, recording_id")
+    if rows.is_empty():
+        raise AfdbError(f"No recording matches --where {where}" if where else "The corpus has no recordings")
+    return rows.with_columns(pl.lit(None, pl.String).alias("#reason"))
+
+
+def _grouped(
+    rows: pl.DataFrame, parameters: ReadingParameters, unlabelled: bool
+) -> tuple[pl.DataFrame, tuple[str, str]]:
+    by = column_named(rows, getattr(parameters, "by", "role"), "--by")
+    values = rows[by].cast(pl.String)
+    if rows[by].dtype.is_float():
+        values = values.str.strip_suffix(".0")
+    levels = values.drop_nulls().unique().sort().to_list()
+    if wanted := getattr(parameters, "groups", ()):
+        groups = [spelt_as(each, levels, "--groups") for each in wanted]
+    else:
+        groups = list(ROLES) if by == "role" else levels[::-1] if rows[by].dtype == pl.Boolean else levels
+    if len(groups) != 2 or groups[0] == groups[1]:
+        raise AfdbError(f"Name two groups with --groups. The values of {by} are: {_listed(levels)}")
+    rows = rows.with_columns(values.alias("#group"))
+    if unlabelled:
+        rows = rows.with_columns(pl.col("#group").fill_null(UNLABELLED))
+    rows = _leave_out(rows, pl.col("#group").is_null(), f"no {by}")
+    rows = rows.filter(pl.col("#group").is_in([*groups, UNLABELLED]).fill_null(True))
+    if rows.filter(_KEPT).select((pl.col("#group").n_unique().over("speaker_id") > 1).any()).item():
+        raise AfdbError(f"--by {by} puts a speaker in both groups. The analysis `change` compares visits.")
+    return rows, (groups[0], groups[1])
+
+
+def _of_one_text(
+    rows: pl.DataFrame, wanted: str | None, groups: tuple[str, str], required: bool
+) -> tuple[pl.DataFrame, str | None]:
+    if wanted is None and not required:
+        return rows, None
+    readings = rows.filter(_KEPT).drop_nulls("text_id")
+    texts = readings["text_id"].unique().sort().to_list()
+    if wanted is not None:
+        text_id = spelt_as(wanted, texts, "--text")
+    else:
+        readers = [set(readings.filter(pl.col("#group") == group)["text_id"]) for group in groups]
+        texts = sorted(readers[0] & readers[1] or readers[1]) or texts
+        if len(texts) > 1:
+            raise AfdbError(f"Several texts were read: {_listed(texts)}. Choose one with --text.")
+        if not texts:
+            return _leave_out(rows, pl.lit(True), "no text_id, so it cannot be aligned"), None
+        [text_id] = texts
+    other = pl.col("text_id").ne_missing(text_id)
+    return _leave_out(rows, other, f"no recording of text {text_id}", per_speaker=True), text_id
+
+
+def _aligned(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
+    from afdb.alignment.trajectories import alignment_status
+
+    status = alignment_status(snapshot, rows.filter(_KEPT)["recording_id"].to_list())
+    status = status.select("recording_id", pl.col("aligned", "reason").name.prefix("#status_"))
+    rows = rows.join(status, "recording_id", "left", maintain_order="left")
+    reason = pl.concat_str(pl.lit("not aligned"), "#status_reason", separator=": ", ignore_nulls=True)
+    return _leave_out(rows, pl.col("#status_aligned").eq_missing(False), reason)
+
+
+def _one_a_speaker(rows: pl.DataFrame, visit: str | None, every_visit: bool) -> pl.DataFrame:
+    """The first recording stands for its speaker; for a control, one from the patients' visit comes first."""
+    occasion = pl.when(~_CONTROL & every_visit).then("visit")
+    preferred = rows.sort(
+        ~_KEPT, pl.col("visit").ne_missing(visit), "days_since_treatment", "recording_id", nulls_last=True
+    )
+    repeat = pl.int_range(pl.len()).over("speaker_id", occasion) > 0
+    preferred = _leave_out(preferred, repeat, "another recording stands for this speaker")
+    return preferred.sort("speaker_id", "recording_id")
+
+
+def _leave_out(
+    rows: pl.DataFrame, which: pl.Expr, reason: str | pl.Expr, per_speaker: bool = False
+) -> pl.DataFrame:
+    """With `per_speaker`, a recording that was not asked for is listed only if its speaker has no other."""
+    if per_speaker:
+        rows = rows.filter(~which | which.all().over("speaker_id"))
+    text = pl.lit(reason) if isinstance(reason, str) else reason
+    return rows.with_columns(pl.col("#reason").fill_null(pl.when(which).then(text)))
+
+
+def _listed(values: list[str]) -> str:
+    return ", ".join(values[:12]) + (", ..." if len(values) > 12 else "") or "none"

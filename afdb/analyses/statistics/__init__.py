@@ -1,0 +1,1 @@
+"""Estimates, intervals and tests on arrays with one value a speaker."""

@@ -1,0 +1,102 @@
+"""Estimates with 95% intervals."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+ALPHA = 0.05
+
+
+class Estimate(NamedTuple):
+    """What the data cannot give is None, which a result table stores as null."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+
+
+def critical_t(degrees: float) -> float:
+    return float(special.stdtrit(degrees, 1 - ALPHA / 2))
+
+
+def t_estimate(value: float, error: float, degrees: float) -> Estimate:
+    """Student's interval, and the two-sided test against zero."""
+    if not math.isfinite(value):
+        return Estimate(None)
+    if not (degrees > 0 and math.isfinite(error)):
+        return Estimate(float(value))
+    margin = critical_t(degrees) * error
+    p = 2 * special.stdtr(degrees, -abs(value) / error) if error > 0 else float(value == 0)
+    return Estimate(float(value), float(value - margin), float(value + margin), float(p))
+
+
+def mean(values: ArrayLike) -> Estimate:
+    """The mean of the values that are not NaN."""
+    known = finite(values)
+    if len(known) < 2:
+        return Estimate(float(known[0]) if len(known) else None)
+    return t_estimate(known.mean(), known.std(ddof=1) / math.sqrt(len(known)), len(known) - 1)
+
+
+def difference(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """The first group's mean minus the second's, by Welch's method."""
+    groups = finite(first), finite(second)
+    if min(map(len, groups)) < 2:
+        return Estimate(float(groups[0].mean() - groups[1].mean()) if all(map(len, groups)) else None)
+    variances = [group.var(ddof=1) / len(group) for group in groups]
+    degrees = _satterthwaite(variances, [len(group) for group in groups])
+    return t_estimate(groups[0].mean() - groups[1].mean(), math.sqrt(sum(variances)), degrees)
+
+
+def jackknife_variance(left_out: Sequence[ArrayLike]) -> tuple[float, float]:
+    """A statistic's variance and degrees of freedom.
+
+    `left_out` has an array for each group: the statistic without each of its speakers in turn.
+    """
+    groups = [np.asarray(group, dtype=float) for group in left_out]
+    variances = [(len(group) - 1) * group.var() for group in groups]
+    return float(sum(variances)), _satterthwaite(variances, [len(group) for group in groups])
+
+
+def jackknife(value: float, left_out: Sequence[ArrayLike]) -> Estimate:
+    variance, degrees = jackknife_variance(left_out)
+    return t_estimate(value, math.sqrt(variance), degrees)
+
+
+def jackknife_ratio(value: float, left_out: Sequence[ArrayLike]) -> Estimate:
+    """For a positive statistic: the interval is made on the log scale, and the test is against 1."""
+    groups = [np.asarray(group, dtype=float) for group in left_out]
+    if not all(np.all((each > 0) & np.isfinite(each)) for each in (np.float64(value), *groups)):
+        return Estimate(float(value) if math.isfinite(value) else None)
+    logged = jackknife(math.log(value), [np.log(group) for group in groups])
+    low, high = (None if limit is None else float(np.exp(limit)) for limit in (logged.low, logged.high))
+    return Estimate(float(value), low, high, logged.p)
+
+
+def ratio(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """The first group's mean over the second's."""
+    top, bottom = finite(first), finite(second)
+    if min(len(top), len(bottom)) < 2:
+        return Estimate(None)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        left_out = means_without_each(top) / bottom.mean(), top.mean() / means_without_each(bottom)
+        return jackknife_ratio(top.mean() / bottom.mean(), left_out)
+
+
+def means_without_each(values: np.ndarray) -> np.ndarray:
+    return (values.sum(axis=0) - values) / (len(values) - 1)
+
+
+def finite(values: ArrayLike) -> np.ndarray:
+    array = np.asarray(values, dtype=float)
+    return array[np.isfinite(array)]
+
+
+def _satterthwaite(variances: Sequence[float], sizes: Sequence[int]) -> float:
+    spread = sum(variance**2 / max(size - 1, 1) for variance, size in zip(variances, sizes, strict=True))
+    return float(sum(variances) ** 2 / spread) if spread > 0 else sum(sizes) - len(sizes)

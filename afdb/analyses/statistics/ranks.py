@@ -1,0 +1,86 @@
+"""Rank statistics: the AUC, its interval and test, and Spearman's correlation."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import optimize, special, stats
+
+from afdb.analyses.statistics.intervals import ALPHA, Estimate, critical_t, finite, jackknife_variance
+
+_Z = float(special.ndtri(1 - ALPHA / 2))
+
+
+def auc(higher: ArrayLike, lower: ArrayLike) -> float:
+    """The share of pairs in which the first group's member has the higher score. A tie counts half."""
+    return float(_placements(finite(higher), finite(lower)).mean())
+
+
+def auc_estimate(higher: ArrayLike, lower: ArrayLike) -> Estimate:
+    """The AUC of scores that were not fitted to these groups, with Mann and Whitney's two-sided p."""
+    first, second = finite(higher), finite(lower)
+    if not len(first) or not len(second):
+        return Estimate(None)
+    placements = _placements(first, second), _placements(second, first)
+    value = float(placements[0].mean())
+    # DeLong's variance.
+    variance = sum(each.var(ddof=1) / len(each) for each in placements if len(each) > 1)
+    p = 1.0 if np.ptp(np.r_[first, second]) == 0 else float(stats.mannwhitneyu(first, second).pvalue)
+    return Estimate(value, *_score_interval(value, len(first), len(second), variance, _Z), p)
+
+
+def refitted_auc(value: float, without_first: ArrayLike, without_second: ArrayLike) -> Estimate:
+    """A cross-validated AUC, given its values when refitted without each speaker of the two groups.
+
+    It also serves any other share of pairs.
+    """
+    variance, degrees = jackknife_variance([without_first, without_second])
+    sizes = np.size(without_first), np.size(without_second)
+    critical = critical_t(max(degrees, min(sizes) - 1, 1))
+    return Estimate(float(value), *_score_interval(value, *sizes, variance, critical))
+
+
+def spearman(first: ArrayLike, second: ArrayLike) -> tuple[int, Estimate]:
+    """The number of complete pairs, and their rank correlation with Bonett and Wright's interval."""
+    pairs = np.array([first, second], dtype=float)
+    pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
+    count = pairs.shape[1]
+    if count < 4 or not np.ptp(pairs, axis=1).all():
+        return count, Estimate(None)
+    rho, p = map(float, stats.spearmanr(*pairs))
+    # A perfect order is no certainty: chance alone gives it once in count! / 2 samples.
+    p = max(p, 2 * math.exp(-math.lgamma(count + 1)))
+    centre = math.atanh(np.clip(rho, -1 + 6 / (count**3 - count), 1 - 6 / (count**3 - count)))
+    margin = _Z * math.sqrt((1 + rho**2 / 2) / (count - 3))
+    return count, Estimate(rho, min(rho, math.tanh(centre - margin)), max(rho, math.tanh(centre + margin)), p)
+
+
+def _placements(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each value, the share of the others below it."""
+    ordered = np.sort(others)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(others))
+
+
+def _score_interval(
+    value: float, first: int, second: int, variance: float, critical: float
+) -> tuple[float, float]:
+    """Newcombe's score interval, widened where the measured variance exceeds his model's.
+
+    Unlike an interval from the measured variance alone, it keeps a width at an AUC of 1.
+    """
+
+    def modelled(share: float) -> float:
+        shape = (1 - share) / (2 - share) + share / (1 + share)
+        return share * (1 - share) * (1 + ((first + second) / 2 - 1) * shape) / (first * second)
+
+    edge = 1e-12
+    inner = min(max(value, edge), 1 - edge)
+    half_pair = 0.5 / (first * second)
+    widening = max(1.0, variance / modelled(min(max(value, half_pair), 1 - half_pair)))
+
+    def excess(share: float) -> float:
+        return abs(share - inner) - critical * math.sqrt(widening * modelled(share))
+
+    low = optimize.brentq(excess, 0, inner) if value > edge else 0.0
+    high = optimize.brentq(excess, inner, 1) if value < 1 - edge else 1.0
+    return float(low), float(high)
