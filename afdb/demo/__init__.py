@@ -1,0 +1,1 @@
+"""A synthetic study that shows every command."""
