@@ -1,0 +1,95 @@
+"""Other voices, rooms and microphones, imitated on batches of log mel spectra: (stretches, frames, 64).
+
+Nothing here hides a stretch of time: that would teach a network to guess what it cannot hear.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from afdb.acoustics.spectrum import BAND_HZ, BANDS, FLOOR, RATE, mel_power
+from afdb.timebase import FRAMES_PER_SECOND
+
+_NEPERS_PER_DECIBEL = math.log(10) / 10
+_NOISE_FRAMES = 6000
+
+
+class Augmenter:
+    """Draws, for each stretch, a vocal tract length, a room, noise, a frequency response and a codec."""
+
+    def __init__(self, random: np.random.Generator) -> None:
+        self._random = random
+        noise = random.standard_normal(_NOISE_FRAMES * RATE // FRAMES_PER_SECOND, dtype=np.float32)
+        white = torch.from_numpy(mel_power(noise, 0, _NOISE_FRAMES))
+        # How the power of noise fluctuates round its mean in each band.
+        self._flutter = white / white.mean(0)
+        self._white = white.mean(0).log()
+        self._hertz = torch.from_numpy(BAND_HZ).float()
+
+    def __call__(self, log_mel: Tensor) -> Tensor:
+        power = (self._change_tract(log_mel).exp() - FLOOR).clamp_min_(0)
+        power = self._add_noise(self._add_room(power))
+        power = self._drop_weak_bands(power * self._response(len(power)))
+        return (power + FLOOR).log_()
+
+    def _uniform(self, count: int, low: float, high: float) -> Tensor:
+        return torch.from_numpy(self._random.uniform(low, high, (count, 1, 1))).float()
+
+    def _chance(self, count: int, probability: float) -> Tensor:
+        return self._uniform(count, 0, 1) < probability
+
+    def _fluctuation(self, like: Tensor) -> Tensor:
+        starts = torch.from_numpy(self._random.integers(_NOISE_FRAMES, size=(len(like), 1)))
+        return self._flutter[(starts + torch.arange(like.shape[1])) % _NOISE_FRAMES]
+
+    def _curve(self, count: int, decibels: float) -> Tensor:
+        """Smooth random log gains across the bands."""
+        orders = torch.arange(1, 9)[:, None]
+        waves = torch.cos(orders * torch.linspace(0, math.pi, BANDS)) / orders**0.7
+        return (
+            torch.from_numpy(self._random.normal(0, decibels * _NEPERS_PER_DECIBEL, (count, 1, 8))).float()
+            @ waves
+        )
+
+    def _change_tract(self, log_mel: Tensor) -> Tensor:
+        count = len(log_mel)
+        stretch = (self._uniform(count, -0.15, 0.15) * self._chance(count, 0.75)).exp()
+        position = torch.from_numpy(
+            np.interp((self._hertz * stretch).numpy(), BAND_HZ, np.arange(BANDS))
+        ).float()
+        return log_mel @ (1 - (torch.arange(BANDS)[:, None] - position).abs()).clamp_min(0)
+
+    def _add_room(self, power: Tensor) -> Tensor:
+        count, frames = power.shape[:2]
+        decay = 60 * _NEPERS_PER_DECIBEL / (self._uniform(count, 0.12, 0.7) * FRAMES_PER_SECOND)
+        lag = torch.arange(frames)[:, None] - torch.arange(frames)
+        tail = torch.exp(-(decay * lag).clamp(0, 25)) * (lag > 0) * decay
+        share = (self._uniform(count, -14, 4) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.3)
+        return (power + share * (tail @ power) * self._fluctuation(power)) / (1 + share)
+
+    def _add_noise(self, power: Tensor) -> Tensor:
+        count = len(power)
+        slope = self._uniform(count, -2, 0.5).clamp_max(0) * self._hertz.log()
+        colour = (self._white + slope + self._curve(count, 4) * self._chance(count, 0.7)).softmax(-1)
+        # The speech level is 1, which is a few decibels above the mean power of a recording.
+        level = (self._uniform(count, -45, -13) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.45)
+        babble = (power.roll(1, 0) + power.roll(2, 0) + power.roll(3, 0).flip(1)) / 3
+        murmur = (self._uniform(count, -40, -20) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.06)
+        return power + level * colour * self._fluctuation(power) + murmur * babble
+
+    def _response(self, count: int) -> Tensor:
+        gain = self._uniform(count, -6, 6) * _NEPERS_PER_DECIBEL + self._curve(count, 3) * self._chance(
+            count, 0.8
+        )
+        low_pass = 1 + (self._hertz / self._uniform(count, 3300, 7500)) ** 40 * self._chance(count, 0.12)
+        high_pass = 1 + (self._uniform(count, 60, 320) / self._hertz) ** 6 * self._chance(count, 0.15)
+        return gain.exp() / low_pass / high_pass
+
+    def _drop_weak_bands(self, power: Tensor) -> Tensor:
+        """A lossy codec spends no bits on what is far below the loudest band of its frame."""
+        count = len(power)
+        threshold = (self._uniform(count, -55, -30) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.1)
+        masked = power * self._fluctuation(power) < threshold * power.amax(-1, keepdim=True)
+        return torch.where(masked, power * 0.1, power)

@@ -1,0 +1,114 @@
+"""Resampling, mel spectra and MFCCs, one row for each 10 ms frame."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import soxr
+
+from afdb.timebase import FRAMES_PER_SECOND, frame_count
+
+RATE = 16000
+HOP = RATE // FRAMES_PER_SECOND
+BANDS = 64
+COEFFICIENTS = 13
+# Band power relative to the speech level never falls below this, so digital silence is merely quiet.
+FLOOR = 1e-7
+
+_WINDOW_SAMPLES = 400
+_FFT_SAMPLES = 512
+_BLOCK_FRAMES = 256
+# The spectra of longer recordings are computed twice rather than held in memory.
+_KEPT_FRAMES = 60_000
+
+
+def hertz_to_mel(hertz: np.ndarray | float) -> np.ndarray:
+    return 1127 * np.log1p(np.asarray(hertz) / 700)
+
+
+def mel_filters(bands: int, lowest_hz: float, highest_hz: float) -> np.ndarray:
+    """Triangles that are evenly spaced in mel, as (FFT bins, bands)."""
+    edges = np.linspace(hertz_to_mel(lowest_hz), hertz_to_mel(highest_hz), bands + 2)
+    bins = hertz_to_mel(np.fft.rfftfreq(_FFT_SAMPLES, 1 / RATE))
+    distance = np.abs(bins[:, None] - edges[1:-1]) / (edges[1] - edges[0])
+    return np.maximum(1 - distance, 0).astype(np.float32)
+
+
+def cosine_basis(bands: int, coefficients: int) -> np.ndarray:
+    """The orthonormal DCT-II, as (bands, coefficients)."""
+    basis = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(coefficients)))
+    return (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)
+
+
+# Above 7.6 kHz the spectrum depends on the resampler.
+_LOWEST_HZ, _HIGHEST_HZ = 50, 7600
+BAND_HZ = 700 * np.expm1(
+    np.linspace(hertz_to_mel(_LOWEST_HZ), hertz_to_mel(_HIGHEST_HZ), BANDS + 2)[1:-1] / 1127
+)
+_FILTERS = mel_filters(BANDS, _LOWEST_HZ, _HIGHEST_HZ)
+_SPEECH_BANDS = ((BAND_HZ > 150) & (BAND_HZ < 4000)).astype(np.float32)
+_HANN = np.sin(np.pi * (np.arange(_WINDOW_SAMPLES) + 0.5) / _WINDOW_SAMPLES) ** 2
+_WINDOW = np.pad(_HANN, (_FFT_SAMPLES - _WINDOW_SAMPLES) // 2).astype(np.float32)
+
+
+def resample(samples: np.ndarray, rate: int) -> np.ndarray:
+    """Mono samples at `RATE`, as float32."""
+    samples = np.asarray(samples, dtype=np.float32)
+    return samples if rate == RATE else soxr.resample(samples, rate, RATE)
+
+
+def mel_power(samples: np.ndarray, first: int, end: int) -> np.ndarray:
+    """Band powers of the frames from `first` up to `end`. Beyond the recording there is silence."""
+    power = np.empty((end - first, BANDS), dtype=np.float32)
+    for start in range(first, end, _BLOCK_FRAMES):
+        count = min(_BLOCK_FRAMES, end - start)
+        left = start * HOP + (HOP - _FFT_SAMPLES) // 2
+        stretch = np.zeros((count - 1) * HOP + _FFT_SAMPLES, dtype=np.float32)
+        inside = samples[max(left, 0) : max(left + len(stretch), 0)]
+        stretch[max(-left, 0) : max(-left, 0) + len(inside)] = inside
+        frames = np.lib.stride_tricks.sliding_window_view(stretch, _FFT_SAMPLES)[::HOP]
+        # Without its mean, a recorder's DC offset does not leak into the lowest bands.
+        centred = frames - frames.mean(axis=1, keepdims=True)
+        centred *= _WINDOW
+        # With a `norm`, NumPy keeps the transform in single precision, which is quicker.
+        magnitude = np.abs(np.fft.rfft(centred, norm="forward"))
+        power[start - first : start - first + count] = np.square(magnitude, out=magnitude) @ _FILTERS
+    return power
+
+
+def _speech_level(frame_power: np.ndarray) -> float:
+    """The typical power of the loud frames. Quiet frames have no say, however many there are."""
+    power = frame_power[frame_power > 1e-30].astype(np.float64)
+    if not len(power):
+        return 1.0
+    loud = np.exp(np.average(np.log(power), weights=power))
+    speech = power[power > loud / 100]
+    return float(np.exp(np.average(np.log(speech), weights=np.sqrt(speech))))
+
+
+def log_mel_blocks(samples: np.ndarray, frames: int, size: int, margin: int) -> Iterator[np.ndarray]:
+    """`log_mel` of the first `frames` frames, `size` at a time, with `margin` more on each side."""
+    spans = [(first - margin, min(first + size, frames) + margin) for first in range(0, frames, size)]
+    kept, frame_power = [], [np.empty(0, dtype=np.float32)]
+    for first, end in spans:
+        power = mel_power(samples, first, end)
+        frame_power.append(power[margin : len(power) - margin] @ _SPEECH_BANDS)
+        if frames <= _KEPT_FRAMES:
+            kept.append(power)
+    level = _speech_level(np.concatenate(frame_power))
+    for power in kept or (mel_power(samples, first, end) for first, end in spans):
+        yield np.log(power / level + FLOOR)
+
+
+def log_mel(samples: np.ndarray) -> np.ndarray:
+    """Natural logarithms of band power, relative to the recording's speech level: (frames, 64).
+
+    `samples` are mono at `RATE`. Each 25 ms window is centred on its frame. Gain and added silence
+    change nothing.
+    """
+    blocks = log_mel_blocks(samples, frame_count(len(samples), RATE), size=4096, margin=0)
+    return np.concatenate([np.empty((0, BANDS), dtype=np.float32), *blocks])
+
+
+def mfcc(samples: np.ndarray) -> np.ndarray:
+    """The first 13 cepstral coefficients of `log_mel`: (frames, 13). The first follows loudness."""
+    return log_mel(samples) @ cosine_basis(BANDS, COEFFICIENTS)

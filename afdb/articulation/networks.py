@@ -1,0 +1,142 @@
+"""The two networks. Both turn log mel spectra into logits of the 28 features and of the phones."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, cosine_basis
+from afdb.articulation.features import FEATURES, GROUP_COLUMNS
+from afdb.articulation.phones import MODEL_PHONES
+from afdb.errors import AfdbError
+
+# Brings log mel values to about zero mean and unit spread.
+_CENTRE, _SPREAD = -8.0, 4.0
+_LONGEST_CONTEXT = 200
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a weights file says about its network."""
+
+    kind: str
+    width: int
+    dilations: tuple[int, ...] = ()
+    phones: tuple[str, ...] = MODEL_PHONES
+
+
+DESIGNS = {"default": Design("convolutional", 256, (1, 2, 3, 4, 2, 1)), "paper": Design("paper", 300)}
+
+
+def _stack(frames: Tensor, count: int, spacing: int = 1) -> Tensor:
+    """Join each frame with the next ones. A linear layer on this is a convolution, but quicker on a CPU."""
+    length = frames.shape[-2] - (count - 1) * spacing
+    return torch.cat([frames[..., at * spacing : at * spacing + length, :] for at in range(count)], dim=-1)
+
+
+class Network(nn.Module):
+    """From (..., frames + 2 * context, 64) to logits of the features and, if asked, of the phones."""
+
+    design: Design
+    context: int
+
+
+class PaperNetwork(Network):
+    """Six nets, one for each feature group, each with one sigmoid layer on 7 frames of MFCCs.
+
+    A seventh net of the same shape gives phones. It shares nothing with the six.
+    """
+
+    basis: Tensor
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.design, self.context = design, 3
+        # Higher cepstra are smaller; this evens out their spread.
+        lifter = (1 + torch.arange(COEFFICIENTS)) ** 0.75 / 4
+        self.register_buffer(
+            "basis", torch.from_numpy(cosine_basis(BANDS, COEFFICIENTS)) * lifter, persistent=False
+        )
+        sizes = [columns.stop - columns.start for columns in GROUP_COLUMNS.values()] + [len(design.phones)]
+        self.hidden = nn.ModuleList(nn.Linear(7 * COEFFICIENTS, design.width) for _ in sizes)
+        self.heads = nn.ModuleList(nn.Linear(design.width, size) for size in sizes)
+
+    def forward(self, log_mel: Tensor, with_phones: bool) -> tuple[Tensor, Tensor | None]:
+        inputs = _stack(((log_mel - _CENTRE) / _SPREAD).to(self.basis.dtype) @ self.basis, 7)
+        nets = range(len(GROUP_COLUMNS) + with_phones)
+        logits = [self.heads[net](self.hidden[net](inputs).sigmoid_()) for net in nets]
+        return torch.cat(logits[: len(GROUP_COLUMNS)], dim=-1), logits[-1] if with_phones else None
+
+
+class ConvolutionalNetwork(Network):
+    """Residual, dilated convolutions at the full frame rate, so a shift in time only shifts the output."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.design, self.context = design, 2 + sum(design.dilations)
+        self.stem = nn.Linear(5 * BANDS, design.width)
+        self.hidden = nn.ModuleList(nn.Linear(3 * design.width, design.width) for _ in design.dilations)
+        self.heads = nn.ModuleList(
+            nn.Linear(design.width, size) for size in (len(FEATURES), len(design.phones))
+        )
+
+    def forward(self, log_mel: Tensor, with_phones: bool) -> tuple[Tensor, Tensor | None]:
+        state = self.stem(_stack(((log_mel - _CENTRE) / _SPREAD).to(self.stem.weight.dtype), 5)).relu_()
+        for layer, dilation in zip(self.hidden, self.design.dilations, strict=True):
+            normal = nn.functional.layer_norm(state, state.shape[-1:])
+            state = state[..., dilation:-dilation, :] + layer(_stack(normal, 3, dilation)).relu_()
+        state = nn.functional.layer_norm(state, state.shape[-1:])
+        return self.heads[0](state), self.heads[1](state) if with_phones else None
+
+
+def build_network(design: Design) -> Network:
+    return {"paper": PaperNetwork, "convolutional": ConvolutionalNetwork}[design.kind](design)
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` is a CUDA GPU where there is one, and otherwise the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name.lower())
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:  # A build without CUDA asserts.
+        raise AfdbError(f"The device {name!r} is not available here; use auto, cpu, cuda or mps.") from error
+    return device
+
+
+def has_quick_bfloat16(device: torch.device) -> bool:
+    """Whether this is a CPU with bfloat16 instructions, which make the networks about three times as fast."""
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def write_network(network: Network, path: Path) -> None:
+    tensors = {
+        name: tensor.detach().cpu().half().contiguous() for name, tensor in network.state_dict().items()
+    }
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(save(tensors, {"afdb": json.dumps(asdict(network.design))}))
+    partial.replace(path)
+
+
+def read_network(path: Path) -> Network:
+    try:
+        with safe_open(path, "pt") as weights:
+            stated = json.loads(weights.metadata()["afdb"])
+            tensors = weights.get_tensors()
+        design = Design(stated["kind"], stated["width"], tuple(stated["dilations"]), tuple(stated["phones"]))
+        if min(design.dilations, default=1) < 1 or sum(design.dilations) > _LONGEST_CONTEXT:
+            raise ValueError("impossible dilations")
+        if design.width > max(len(tensor) for tensor in tensors.values()):
+            raise ValueError("wider than its weights")
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise ValueError("weights that are not numbers")
+        network = build_network(design)
+        network.load_state_dict(tensors)
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise AfdbError(f"{path} is damaged, or is not a model from `afdb train`.") from error
+    return network

@@ -1,0 +1,130 @@
+"""Fit a network to labelled frames."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from afdb.acoustics.augmentation import Augmenter
+from afdb.acoustics.spectrum import BANDS, FLOOR
+from afdb.articulation.features import COLUMN
+from afdb.articulation.networks import Network, has_quick_bfloat16
+from afdb.articulation.phones import SILENCE, PhoneTable
+
+STRETCHES, STRETCH_FRAMES = 40, 130
+# A nasal vowel is first of all a vowel: its nasal score passes 0.5, but does not win the manner group.
+_NASALITY_OF_VOWELS = 0.8
+_GAP_FRAMES = 12
+_PHONE_LOSS_WEIGHT = 1.5
+
+
+@dataclass
+class Example:
+    """A recording's `log_mel`, each frame's label (None where unknown), and how often to draw its frames."""
+
+    log_mel: np.ndarray
+    labels: Sequence[str | None]
+    weight: float = 1.0
+
+
+class TrainingSet:
+    """All examples end to end, with digital silence between them as there is round any recording."""
+
+    def __init__(
+        self, examples: Sequence[Example], phones: Sequence[str], table: PhoneTable, alphabet: str = "ipa"
+    ) -> None:
+        distinct = {label for example in examples for label in set(example.labels) if label is not None}
+        known = [SILENCE, *sorted(label for label in distinct if table.features(label, alphabet) is not None)]
+        number: dict[str | None, int] = {label: at for at, label in enumerate(known)}
+        features = np.array([table.features(label, alphabet) for label in known])
+        features[features[:, COLUMN["manner_vowel"]] > 0, COLUMN["manner_nasal"]] *= _NASALITY_OF_VOWELS
+        self._features = torch.from_numpy(features)
+        self._phones = torch.tensor([table.nearest(label, phones, alphabet) for label in known])
+        self._lengths = np.array([len(example.log_mel) + _GAP_FRAMES for example in examples])
+        self._starts = np.cumsum(self._lengths) - self._lengths
+        self._log_mel = torch.full((int(self._lengths.sum()), BANDS), np.log(FLOOR), dtype=torch.float16)
+        # 0 marks the gaps and -1 the frames without a usable label.
+        self._labels = torch.zeros(len(self._log_mel), dtype=torch.int32)
+        shares = []
+        for start, example in zip(self._starts, examples, strict=True):
+            labels = torch.tensor([number.get(label, -1) for label in example.labels])
+            self._log_mel[start : start + len(labels)] = torch.from_numpy(example.log_mel)
+            self._labels[start : start + len(labels)] = labels
+            shares.append(example.weight * int((labels >= 0).sum()))
+        self._shares = np.array(shares) / sum(shares)
+
+    def draw(self, random: np.random.Generator, augment: Augmenter, context: int) -> tuple[Tensor, ...]:
+        """Augmented stretches at varied tempo: spectra, features, phones, and which frames count."""
+        chosen = random.choice(len(self._shares), STRETCHES, p=self._shares)
+        centres = self._starts[chosen] + random.integers(self._lengths[chosen])
+        # Mostly slower, as impaired speech is.
+        tempo = np.exp(random.uniform(-0.4, 0.2, STRETCHES) * (random.random(STRETCHES) < 0.5))
+        offsets = np.arange(STRETCH_FRAMES + 2 * context) - STRETCH_FRAMES // 2 - context
+        position = torch.from_numpy(centres[:, None] + tempo[:, None] * offsets)
+        before, after = (position.floor().long() + step for step in (0, 1))
+        spectra = torch.lerp(
+            self._log_mel[before % len(self._labels)].float(),
+            self._log_mel[after % len(self._labels)].float(),
+            (position - before).float()[..., None],
+        )
+        labels = self._labels[position.round().long() % len(self._labels)]
+        # Half of the gaps keep the added noise, and so stand for pauses.
+        digital = (labels == 0) & torch.from_numpy(random.random((STRETCHES, 1)) < 0.5)
+        spectra = augment(spectra).masked_fill_(digital[..., None], np.log(FLOOR))
+        labels = labels[:, context:-context]
+        return spectra, self._features[labels], self._phones[labels], labels >= 0
+
+
+def _loss(network: Network, spectra: Tensor, features: Tensor, phones: Tensor, counted: Tensor) -> Tensor:
+    with torch.autocast("cpu", torch.bfloat16, enabled=has_quick_bfloat16(spectra.device)):
+        feature_logits, phone_logits = network(spectra, True)
+    loss = functional.binary_cross_entropy_with_logits(
+        feature_logits.float(), features, reduction="none"
+    ).sum(-1)
+    phone_loss = functional.cross_entropy(
+        phone_logits.float().flatten(0, 1), phones.flatten(), reduction="none"
+    )
+    return ((loss + _PHONE_LOSS_WEIGHT * phone_loss.view_as(loss)) * counted).mean()
+
+
+def _optimisers(network: Network, rate: float, device: torch.device) -> list[torch.optim.Optimizer]:
+    """Muon for the inner matrices, which it fits in far fewer steps, and Adam for the rest."""
+    # Muon computes in bfloat16, which other processors would have to emulate.
+    use_muon = device.type == "cuda" or has_quick_bfloat16(device)
+    inner: list[Tensor] = []
+    rest: list[Tensor] = []
+    for name, parameter in network.named_parameters():
+        (inner if use_muon and parameter.ndim == 2 and not name.startswith("heads") else rest).append(
+            parameter
+        )
+    adam = torch.optim.AdamW(rest, rate, betas=(0.9, 0.98), weight_decay=0.01)
+    if not inner:
+        return [adam]
+    return [adam, torch.optim.Muon(inner, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")]
+
+
+def fit(
+    network: Network,
+    data: TrainingSet,
+    *,
+    steps: int,
+    rate: float,
+    seed: int,
+    device: torch.device,
+) -> Iterator[float]:
+    """Train in place, yielding each step's loss. The learning rate rises briefly, then falls to zero."""
+    random = np.random.default_rng(seed)
+    augment = Augmenter(random)
+    optimisers = _optimisers(network.to(device), rate, device)
+    for step in range(steps):
+        loss = _loss(network, *(tensor.to(device) for tensor in data.draw(random, augment, network.context)))
+        network.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / min(30, steps / 4), 1 - step / steps)
+            optimiser.step()
+        yield loss.item()

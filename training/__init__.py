@@ -1,0 +1,1 @@
+"""The recipe of the shipped weights. See docs/training.md."""
