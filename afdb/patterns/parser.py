@@ -165,7 +165,8 @@ class _Parser:
         number = self.advance()
         if Decimal(number.text) > 1:
             raise self.error("Scores lie between 0 and 1.", number)
-        if self.peek().kind == "," and self.tokens[self.index + 1].kind == "number" and number.text == "0":
+        following = [token.kind for token in self.tokens[self.index : self.index + 3]]
+        if following[:2] == [",", "number"] and following[2] not in ("..", "word"):
             raise self.error("Write decimals with a point, as in 0.3.", self.peek())
         return round(float(number.text), 9)
 
