@@ -9,6 +9,7 @@ from afdb.patterns.compiler import VERDICT_FILTERS, counts_sql, matches_sql
 from afdb.patterns.parser import parse
 from afdb.patterns.scope import scope_of
 from afdb.store.snapshot import Snapshot
+from afdb.store.sql import identifier
 
 _COUNT_COLUMNS = ("matches", "speech_s", "per_minute")
 
@@ -37,6 +38,28 @@ def counts(
 ) -> pl.DataFrame:
     """`matches`, `speech_s` and `per_minute` for each speaker, or each value of columns of `cohort`."""
     return snapshot.sql(counts_query(snapshot, pattern, where, recording_ids, by, verdicts))
+
+
+def place_counts(snapshot: Snapshot, places: pl.DataFrame, by: str | Iterable[str] | None) -> pl.DataFrame:
+    """`counts` for aligned places, with the number of places read and the share that matched."""
+    keys = ", ".join(f"cohort.{identifier(name)}" for name in group_columns(snapshot, by))
+    tally = places.group_by("recording_id").agg(hits=pl.col("matched").sum(), places=pl.len())
+    return snapshot.sql(
+        f"""SELECT {keys}, sum(tally.hits) AS matches, round(sum(speech_s), 6) AS speech_s,
+            60 * sum(tally.hits) / nullif(sum(speech_s), 0) AS per_minute,
+            sum(tally.places) AS places, sum(tally.hits) / sum(tally.places) AS matched_share
+        FROM cohort JOIN tally USING (recording_id) GROUP BY ALL ORDER BY ALL""",
+        tally=tally,
+    )
+
+
+def judged_places(snapshot: Snapshot, pattern: str, places: pl.DataFrame, verdicts: str) -> pl.DataFrame:
+    """Aligned places, where a match that the verdicts rule out counts as missed. Every row stays."""
+    recording_ids = places["recording_id"].unique()
+    kept = matches(snapshot, pattern, recording_ids=recording_ids, verdicts=verdicts)
+    kept = kept.select("recording_id", "match_id", kept=True)
+    joined = places.join(kept, ["recording_id", "match_id"], "left", maintain_order="left")
+    return joined.with_columns(matched=pl.col("kept").is_not_null()).drop("kept")
 
 
 def matches_query(
