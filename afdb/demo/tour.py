@@ -1,0 +1,57 @@
+"""The commands that the demo runs on its study."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Stop(NamedTuple):
+    """What a command is for, and its arguments after `afdb`."""
+
+    purpose: str
+    arguments: tuple[str | Path, ...]
+
+
+def first_stops(folder: Path) -> list[Stop]:
+    """From the sources to a first query."""
+    study = folder / "study"
+    sheets = ("--speakers", folder / "speakers.csv", "--texts", folder / "texts.csv")
+    overlay = ("--plot", folder / "figures" / "matches.png")
+    return [
+        Stop("Estimate the articulatory features", ("ingest", study, folder / "recordings.csv", *sheets)),
+        Stop("Add the ratings", ("import", study, "ratings", folder / "ratings.csv")),
+        Stop(
+            "Count the transitions from a vowel into a plosive",
+            ("query", study, "<+vowel,-plosive>-<-vowel,+plosive>", "--count", "--by", "role", *overlay),
+        ),
+    ]
+
+
+def analysis_stops(folder: Path) -> list[Stop]:
+    """From alignment to the report."""
+    study = folder / "study"
+
+    def run(purpose: str, analysis: str, *options: str) -> Stop:
+        return Stop(
+            purpose, ("run", study, analysis, *options, "--plot", folder / "figures" / f"{analysis}.png")
+        )
+
+    before = ("--visit", "before")
+    return [
+        Stop("Align the readers with each other and with the text", ("align", study)),
+        run(
+            "Are the patients' plosives weaker or slower?", "contrast", "--pattern", "vowel-plosive", *before
+        ),
+        run("Can a classifier tell a patient from a control?", "separability", *before),
+        run("How far is each speaker from the controls?", "deviation", *before),
+        run("Does that distance go with tumour stage and site?", "tumour", *before),
+        run("What changed after treatment?", "change"),
+        run(
+            "Can the ratings be predicted?",
+            "intelligibility",
+            "--scale",
+            "intelligibility",
+            "--threshold",
+            "6",
+        ),
+        Stop("Put it all in one page", ("report", study, "-o", folder / "report.html")),
+    ]
