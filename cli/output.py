@@ -7,14 +7,18 @@ from typing import Annotated, Literal
 import polars as pl
 import typer
 
-from afdb.formats.tables import csv_text, flattened, json_text, write_table
+from afdb.formats.tables import csv_text, flattened, json_text, table_path, write_table
 from afdb.progress import log
 
 Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="How to print the table.")]
 Output = Annotated[
     Path | None,
     typer.Option(
-        "--output", "-o", metavar="FILE", help="Write to a .csv, .tsv, .json, .parquet, .xlsx or .sav file."
+        "--output",
+        "-o",
+        metavar="FILE",
+        callback=lambda path: path and table_path(path),
+        help="Write to a .csv, .tsv, .json, .parquet, .xlsx or .sav file.",
     ),
 ]
 

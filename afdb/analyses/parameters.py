@@ -8,6 +8,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from afdb.analyses.interface import Common
 from afdb.errors import AfdbError, did_you_mean
+from afdb.store.forgotten import REDACTED
 
 MAX_SEED = 2**32 - 1
 
@@ -50,6 +51,10 @@ def build(parameters: type[Common], values: Mapping[str, Any]) -> Common:
     for name, value in values.items():
         if name not in known:
             raise AfdbError(f"No parameter is named {name}.{did_you_mean(name, known)}")
+        if REDACTED in str(value):
+            raise AfdbError(
+                f"{known[name].flag} named a speaker who has been forgotten. Give it anew with --set {name}=..."
+            )
         if value is not None and value != "":
             try:
                 converted[name] = _convert(value, known[name].kind)

@@ -10,6 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from afdb.errors import AfdbError
+from afdb.formats.destination import outside_corpus, whole_file
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -49,12 +50,12 @@ def figure_path(path: str | Path) -> Path:
     path = Path(path)
     if path.suffix.lower().removeprefix(".") not in FORMATS:
         raise AfdbError(f"{path}: a figure's name must end in .png, .svg or .pdf")
+    outside_corpus(path)
     return path
 
 
 def save_figure(figure: Figure, path: str | Path) -> Path:
     path = figure_path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with house_style():
-        figure.savefig(path)
+    with house_style(), whole_file(path) as draft:
+        figure.savefig(draft)
     return path
