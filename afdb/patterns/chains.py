@@ -54,8 +54,8 @@ def _define_runs(statement: Statement, word_before: str | None, word: str, durat
         f"lead({_place(bits.lowest, 'lasts')} IGNORE NULLS) OVER onward AS next_last",
     ]
     bounds = [
-        f"{bits.up_to_lowest('hits')} AS so_far",
-        "origin + bit_count(so_far) - 1 AS first",
+        "origin + hit AS first",
+        "(1::BIGINT << hit) - 1 AS so_far",
         "lasts & (~so_far) AS later_lasts",
         f"1 + coalesce({_place(bits.lowest, 'later_lasts')}, next_last) AS after",
     ]
@@ -65,18 +65,17 @@ def _define_runs(statement: Statement, word_before: str | None, word: str, durat
             f"lag({_place(bits.highest, 'firsts')} IGNORE NULLS) OVER onward AS past_first",
         ]
         bounds += [
-            "firsts & (so_far >> 1) AS earlier_firsts",
+            "firsts & so_far AS earlier_firsts",
             f"coalesce({_place(bits.highest, 'earlier_firsts')}, past_first) AS earlier",
         ]
     query = f"""
         SELECT {listed(edges)}
         FROM placed WINDOW onward AS (ORDER BY origin) QUALIFY hits > 0"""
     blocks = statement.numbered("edges", query)
-    # Each round drops the lowest bit, so every hit is the lowest in one row.
     query = f"""
-        FROM {blocks} UNION ALL
-        SELECT * REPLACE (hits & (hits - 1) AS hits) FROM hits_of_{blocks} WHERE bit_count(hits) > 1"""
-    hits = statement.define(f"hits_of_{blocks}", query)
+        SELECT *, {bits.nth_highest("hits", "nth")} AS hit
+        FROM (SELECT *, unnest(generate_series(1, bit_count(hits))) AS nth FROM {blocks})"""
+    hits = statement.numbered("hits", query)
     query = f"""
         SELECT {listed(bounds)}
         FROM {hits}{_lasting(duration)}"""

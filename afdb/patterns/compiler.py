@@ -31,7 +31,7 @@ def matches_sql(pattern: Pattern, scope: Scope, *, measures: bool, verdicts: str
         for name in ("start", "anchor", "end")
     ]
     if measures:
-        columns += define_measures(compiler.statement, pattern, scope, source)
+        columns += define_measures(compiler.statement, pattern, source)
         source += " LEFT JOIN measured USING (last_place)"
     anchors_differ = all(branch.anchor == len(branch.steps) - 1 for branch in pattern.branches)
     return compiler.statement.ending_in(f"""
@@ -89,7 +89,7 @@ class _Compiler:
     def transitions(self) -> str:
         """The word of the frames at which some branch's last step begins. Each has one or two steps."""
         words = ([self.words[step] for step in branch.steps] for branch in self.branches)
-        return " | ".join(f"({bits.transitions(each[0] if each[1:] else None, each[-1])})" for each in words)
+        return " | ".join(bits.transitions(each[0] if each[1:] else None, each[-1]) for each in words)
 
     def define_matches(self, verdicts: str | None, *, with_runs: bool) -> str:
         """A row for each place, `last_place`, at which the last step of a match begins."""

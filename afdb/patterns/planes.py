@@ -18,65 +18,75 @@ _ALL_BITS = f"{2**WORD_BITS - 1}::UBIGINT"
 
 
 def define_blocks(statement: Statement, steps: Iterable[Step], scope: Scope) -> dict[Step, str]:
-    """Define `blocks`, and return the name of each step's word in it."""
+    """Define `blocks`, and return the name of each step's word in it. A block may be absent if none holds."""
+    words: dict[Step, str] = {}
     names: dict[str, str] = {}
-    sources: dict[str, None] = {}
-    words = {}
+    conditions: dict[str, int] = {}
+    planes: list[str] = []
     for step in steps:
         indexed = [test for test in step.features if test.sign and scope.indexed]
-        packed = [_tier_plane(statement, test, scope) for test in step.tiers]
-        if scored := [test for test in step.features if test not in indexed]:
-            packed.append(_score_plane(statement, scored, scope))
+        packed = [_define_tier_plane(statement, test, scope) for test in step.tiers]
         terms = {test.feature if test.sign == "+" else f"(~{test.feature})" for test in indexed}
-        terms |= {f"coalesce({source}.bits, 0)" for source in packed}
-        if not packed and all(test.sign == "-" for test in indexed):
+        terms |= {f"coalesce({plane}.bits, 0)" for plane in packed}
+        if scored := sorted({_comparison(test) for test in step.features if test not in indexed}):
+            terms.add(f"coalesce(bits_{conditions.setdefault(' & '.join(scored), len(conditions) + 1)}, 0)")
+        if not packed and not scored and all(test.sign == "-" for test in indexed):
             terms.add("recorded")
         words[step] = names.setdefault(" & ".join(sorted(terms)), f"step_{len(names) + 1}")
-        sources |= dict.fromkeys(packed)
-    every_block = (
-        f"(SELECT recording_id, unnest(range(frame_count // {BLOCK_FRAMES} + 1)) AS block FROM chosen)"
-    )
-    joins = "".join(f"\n        LEFT JOIN {source} USING (recording_id, block)" for source in sources)
-    statement.define(
-        "blocks",
-        f"""
+        planes += packed
+    if conditions:
+        planes.append(_define_score_planes(statement, conditions, scope))
+    reads_index = scope.indexed and any(test.sign for step in words for test in step.features)
+    first, *others = dict.fromkeys([scope.narrowed("frame_index")] * reads_index + planes)
+    join = "LEFT JOIN" if reads_index else "FULL JOIN"
+    sources = [first, *(f"{join} {plane} USING (recording_id, block)" for plane in others)]
+    query = f"""
         SELECT {listed(["recording_id, block", *(f"{word} AS {name}" for word, name in names.items())])}
-        FROM {scope.narrowed("frame_index") if scope.indexed else every_block}{joins}""",
-    )
+        FROM {" ".join(sources)}"""
+    statement.define("blocks", query)
     return words
 
 
-def _score_plane(statement: Statement, tests: list[FeatureTest], scope: Scope) -> str:
-    own = statement.numbered(
-        "scored",
-        f"""
+def _define_score_planes(statement: Statement, conditions: dict[str, int], scope: Scope) -> str:
+    """One pass over `frames` for all conditions. Each block then lends its edge frames to its neighbours."""
+
+    def each(column: str) -> str:
+        return listed(column.format(n=number, condition=text) for text, number in conditions.items())
+
+    query = f"""
         SELECT recording_id, frame // {BLOCK_FRAMES} AS home,
-            bit_or({2**FRAMES_BEFORE}::UBIGINT << (frame % {BLOCK_FRAMES})::UBIGINT) AS own
-        FROM {scope.narrowed("frames")}
-        WHERE {" AND ".join(sorted(map(_comparison, tests)))}
-        GROUP BY ALL""",
-    )
-    return statement.numbered(
-        "plane",
-        f"""
-        SELECT recording_id, home + side AS block, bit_or(lent) AS bits
-        FROM (
-            SELECT recording_id, home, unnest([-1, 0, 1]) AS side,
-                unnest([(own & {2**FRAMES_BEFORE}) << {BLOCK_FRAMES}, own, own >> {BLOCK_FRAMES}]) AS lent
-            FROM {own})
-        WHERE lent > 0
-        GROUP BY ALL""",
-    )
+            {2 ** (WORD_BITS - 2)} >> ((home + 1) * {BLOCK_FRAMES} - 1 - frame) AS own_bit,
+            {each("{condition} AS holds_{n}")}
+        FROM {scope.narrowed("frames")}"""
+    statement.define("tested", query)
+    # With `own_bit` in it, the filter stays out of the scan, where it would cost twice as much.
+    query = f"""
+        SELECT recording_id, home,
+            {each("bit_or(own_bit * holds_{n})::UBIGINT AS own_{n}")}
+        FROM tested WHERE own_bit * ({" | ".join(f"holds_{number}" for number in conditions.values())}) > 0
+        GROUP BY ALL"""
+    statement.define("scored", query)
+    lent = f"[(own_{{n}} & {2**FRAMES_BEFORE}) << {BLOCK_FRAMES}, own_{{n}}, own_{{n}} >> {BLOCK_FRAMES}]"
+    query = f"""
+        SELECT recording_id, block,
+            {each("bit_or(lent_{n}) AS bits_{n}")}
+        FROM (SELECT recording_id, home + unnest([-1, 0, 1]) AS block,
+            {each(f"unnest({lent}) AS lent_{{n}}")}
+            FROM scored)
+        WHERE {" | ".join(f"lent_{number}" for number in conditions.values())} > 0
+        GROUP BY ALL"""
+    return statement.define("score_planes", query)
 
 
 def _comparison(test: FeatureTest) -> str:
-    """Scores are multiples of 1/256. So is the bound written here, which a float then holds exactly."""
+    """0 or 1. Scores are multiples of 1/256; so is the bound written here, which a float holds exactly."""
     level = test.threshold * _LEVELS
     bound = math.ceil(level) if test.operator in (">=", "<") else math.floor(level) + 1
-    return f"{test.feature} {'>=' if test.operator.startswith('>') else '<'} {bound / _LEVELS}::FLOAT"
+    operator = ">=" if test.operator.startswith(">") else "<"
+    return f"({test.feature} {operator} {bound / _LEVELS}::FLOAT)::UTINYINT"
 
 
-def _tier_plane(statement: Statement, test: TierTest, scope: Scope) -> str:
+def _define_tier_plane(statement: Statement, test: TierTest, scope: Scope) -> str:
     intervals = statement.numbered(
         "labelled",
         f"""
@@ -88,7 +98,7 @@ def _tier_plane(statement: Statement, test: TierTest, scope: Scope) -> str:
     )
     first_block = f"greatest(first_bit - {WORD_BITS - BLOCK_FRAMES}, 0) // {BLOCK_FRAMES}"
     return statement.numbered(
-        "plane",
+        "tier_plane",
         f"""
         SELECT recording_id, block, bit_or(xor(
             {_bits_below("first_bit")},

@@ -29,7 +29,7 @@ class Statement:
 
     def ending_in(self, query: str) -> str:
         parts = ",\n".join(f"{name} AS (\n        {part}\n)" for name, part in self._parts.items())
-        return f"WITH RECURSIVE {parts}\n        {query.strip()}"
+        return f"WITH {parts}\n        {query.strip()}"
 
 
 def listed(columns: Iterable[str]) -> str:

@@ -105,3 +105,13 @@ def test_the_largest_pattern_runs(tmp_path):
     corpus = corpus_of(tmp_path, {"a": spelt("VVPP" * 8)})
     pattern = "-".join(["(<+vowel>|<+nasal>)-<+stop>"] * 3 + ["<+vowel>-0..20ms-<+stop>"] * 5)
     assert in_frames(corpus.query(pattern)) == [("a", 0, 2, 32)]
+
+
+def test_measures_of_steps_without_a_feature_and_of_shorter_alternatives(tiered):
+    only_tier = tiered.query('<word="kat">', measures=True)
+    assert only_tier.select("^step.*$").rows() == [(None, None, None, 0.04)]
+    uneven = tiered.query("<+vowel>|<-stop>-<+stop>", measures=True, where="recording_id = 'a'")
+    assert uneven.select("^step.*$").rows() == [
+        ("manner_vowel", 7 / 8, 7 / 8, 0.02, None, None, None, None),
+        ("manner_stop", 1 / 16, 1 / 16, 0.02, "manner_stop", 7 / 8, 7 / 8, 0.03),
+    ]
