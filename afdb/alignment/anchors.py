@@ -1,0 +1,126 @@
+"""Users' anchors: marks with the same label in several recordings stand at the same place in the text."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from afdb.alignment.pairwise import align_pair
+from afdb.alignment.tracks import Track, moving_mean
+from afdb.errors import AfdbError
+from afdb.progress import log
+from afdb.timebase import frame_at
+
+# A label such as `@12.5` gives its own place, in seconds on the reference's axis.
+_REFERENCE_TIME = re.compile(r"@\s*(\d{1,6}(?:[.,]\d+)?)")
+_SURENESS_REACH = 30
+
+
+class Mark(NamedTuple):
+    """A point, or one end of an interval. `occurrence` counts a label that a recording repeats."""
+
+    label: str
+    occurrence: int
+    is_end: bool
+
+
+class Guess(NamedTuple):
+    """Where the automatic path puts a mark, and how well it matches there."""
+
+    place: int
+    sureness: float
+
+
+def marks_of(rows: pl.DataFrame) -> dict[str, dict[Mark, int]]:
+    """Each recording's marks and their frames, from one text's anchor segments in order of time."""
+    marks: dict[str, dict[Mark, int]] = defaultdict(dict)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for recording_id, label, start_s, end_s, frame_count in rows.select(
+        "recording_id", "label", "start_s", "end_s", "frame_count"
+    ).rows():
+        label = label.strip().casefold()
+        counts[label][recording_id] += 1
+        first, last = (
+            int(np.clip(frame, 0, frame_count - 1)) for frame in (frame_at(start_s), frame_at(end_s) - 1)
+        )
+        marks[recording_id][Mark(label, counts[label][recording_id], False)] = first
+        if last > first and not _REFERENCE_TIME.fullmatch(label):
+            marks[recording_id][Mark(label, counts[label][recording_id], True)] = last
+    for label, count in counts.items():
+        (most, many), *_, (fewest, few) = count.most_common() * 2
+        if many != few:
+            raise AfdbError(
+                f"The anchor {label!r} stands {many} times in {most} and {few} in {fewest}, so it is unclear "
+                "which are the same place. Give each place a label of its own."
+            )
+    return _binding(marks)
+
+
+def _binding(marks: Mapping[str, dict[Mark, int]]) -> dict[str, dict[Mark, int]]:
+    carriers = Counter(mark for own in marks.values() for mark in own)
+    lone = {
+        mark for mark, count in carriers.items() if count == 1 and not _REFERENCE_TIME.fullmatch(mark.label)
+    }
+    for recording_id, own in marks.items():
+        if labels := sorted({mark.label for mark in own if mark in lone and not mark.is_end}):
+            log.warning(
+                "%s: the anchors %s bind nothing. Mark them in a second recording of the text too.",
+                recording_id,
+                ", ".join(map(repr, labels)),
+            )
+    kept = {name: {mark: at for mark, at in own.items() if mark not in lone} for name, own in marks.items()}
+    return {name: own for name, own in kept.items() if own}
+
+
+def guess_places(job: tuple[np.ndarray, Track, dict[Mark, int]]) -> dict[Mark, Guess]:
+    scores, reference, marks = job
+    recording = Track.of(scores)
+    path = align_pair(recording, reference)
+    similarity, weight = path.similarity(recording, reference)
+    sureness = moving_mean(similarity * weight, _SURENESS_REACH)
+    steps = np.flatnonzero(path.uses_frame)
+    return {
+        mark: Guess(int(path.reference_frames[steps[frame]]), float(sureness[steps[frame]]))
+        for mark, frame in marks.items()
+    }
+
+
+def bind(
+    marks: Mapping[str, dict[Mark, int]], guesses: Sequence[Mapping[Mark, Guess]], reference_length: int
+) -> dict[str, list[tuple[int, int]]]:
+    """Each recording's anchors as rising pairs of a frame and a reference frame."""
+    # Marks that were guessed at one reference frame go to the next ones, in the order of their times.
+    times = {mark: frame for own in marks.values() for mark, frame in own.items()}
+    wanted = sorted((_place(mark, guesses, reference_length), time, mark) for mark, time in times.items())
+    order = np.arange(len(wanted))
+    distinct = np.minimum(
+        np.maximum.accumulate([each[0] for each in wanted] - order), reference_length - len(order)
+    )
+    places = {mark: int(place) for (_, _, mark), place in zip(wanted, distinct + order, strict=True)}
+    anchors = {}
+    for recording_id, own in marks.items():
+        ordered = sorted(own, key=own.__getitem__)
+        for first, second in pairwise(ordered):
+            if own[first] == own[second] or not 0 <= places[first] < places[second]:
+                raise AfdbError(
+                    f"{recording_id}: the anchor {second.label!r} must come after {first.label!r} both here "
+                    "and in the text, at least 10 ms apart. Check their order in each recording."
+                )
+        anchors[recording_id] = [(own[mark], places[mark]) for mark in ordered]
+    return anchors
+
+
+def _place(mark: Mark, guesses: Sequence[Mapping[Mark, Guess]], reference_length: int) -> int:
+    """The median of the guesses, in which the recordings that match well there count most."""
+    if given := _REFERENCE_TIME.fullmatch(mark.label):
+        place = frame_at(float(given[1].replace(",", ".")))
+        if place >= reference_length:
+            raise AfdbError(f"The anchor {mark.label!r} lies after the end of the text's reference")
+        return place
+    places, sureness = np.array(sorted(own[mark] for own in guesses if mark in own)).T
+    weights = np.cumsum(np.maximum(sureness, 0.01) ** 2)
+    return int(places[np.searchsorted(weights, weights[-1] / 2)])

@@ -1,0 +1,125 @@
+"""Aligning one recording, and judging the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from afdb.alignment.chance import is_another_text
+from afdb.alignment.dtw import BOTH, EXTRA, UNREAD
+from afdb.alignment.glitches import confident_anchors, find_glitches, repaired
+from afdb.alignment.pairwise import align_pair, coarse_path, refined
+from afdb.alignment.paths import WarpPath
+from afdb.alignment.tracks import Track
+from afdb.timebase import seconds_at
+
+NO_SPEECH, ANOTHER_TEXT = "no speech", "another text"
+LEAST_SPEECH_FRAMES = 10
+
+_KINDS = ("read", "glitch", "extra", "unread")
+
+
+class Stretch(NamedTuple):
+    stretch: int
+    kind: str
+    start_s: float
+    end_s: float
+    reference_start: int
+    reference_end: int
+    quality: float | None
+    anchor: str | None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`frames` has the frame at each reference frame, -1 where unread; or there is a `reason`."""
+
+    reason: str | None = None
+    frames: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int32))
+    stretches: Sequence[Stretch] = ()
+    coverage: float | None = None
+    quality: float | None = None
+    glitches: int | None = None
+    extra_s: float | None = None
+    beyond_s: float | None = None
+
+
+def align_recording(
+    recording: Track, reference: Track, anchors: Sequence[tuple[int, int]] = ()
+) -> Assessment:
+    """`anchors` are a user's pairs of a frame and a reference frame, both rising. They vouch for the text."""
+    if anchors:
+        path = _anchored_path(recording, reference, anchors)
+    elif recording.speech.sum() < LEAST_SPEECH_FRAMES:
+        return Assessment(NO_SPEECH)
+    elif np.array_equal(recording.vectors, reference.vectors):
+        path = WarpPath.joined([np.full(len(recording), BOTH)])
+    else:
+        coarse = coarse_path(recording, reference)
+        if is_another_text(recording, reference, coarse):
+            return Assessment(ANOTHER_TEXT)
+        path = repaired(refined(recording, reference, coarse), recording, reference)
+    return _assessed(path, recording, reference, anchors)
+
+
+def _anchored_path(recording: Track, reference: Track, anchors: Sequence[tuple[int, int]]) -> WarpPath:
+    pieces = []
+    for (frame, place), (next_frame, next_place) in pairwise(
+        [(-1, -1), *anchors, (len(recording), len(reference))]
+    ):
+        own, usual = recording[frame + 1 : next_frame], reference[place + 1 : next_place]
+        pieces += [np.array([BOTH]), _between_anchors(own, usual)]
+    return WarpPath.joined(pieces[1:])
+
+
+def _between_anchors(recording: Track, reference: Track) -> np.ndarray:
+    path = align_pair(recording, reference)
+    return (repaired(path, recording, reference) if path.matching.any() else path).steps
+
+
+def _assessed(
+    path: WarpPath, recording: Track, reference: Track, anchors: Sequence[tuple[int, int]]
+) -> Assessment:
+    frames = path.median_frames()
+    for frame, place in anchors:
+        frames[place] = frame
+    glitches = find_glitches(path, recording, reference)
+    extra = path.extra & recording.speech
+    last_speech = np.flatnonzero(reference.speech).max(initial=0)
+    beyond = path.columns[1:][path.uses_frame] > last_speech
+    return Assessment(
+        frames=frames,
+        stretches=_stretches(path, recording, reference, glitches, [frame for frame, _ in anchors]),
+        coverage=float((path.read & reference.speech).sum() / max(reference.speech.sum(), 1)),
+        quality=path.quality(recording, reference),
+        glitches=len(glitches),
+        extra_s=float(seconds_at(extra.sum())),
+        beyond_s=float(seconds_at((extra & beyond).sum())),
+    )
+
+
+def _stretches(
+    path: WarpPath, recording: Track, reference: Track, glitches: np.ndarray, anchor_frames: list[int]
+) -> list[Stretch]:
+    kinds = 2 * (path.steps == EXTRA) + 3 * (path.steps == UNREAD)
+    for first, last in glitches:
+        kinds[first:last] = 1
+    anchors = dict.fromkeys(confident_anchors(path, recording, reference).tolist(), "automatic")
+    anchors |= dict.fromkeys(np.flatnonzero(path.uses_frame)[anchor_frames].tolist(), "user")
+    cuts = np.unique([0, *anchors, *np.flatnonzero(np.diff(kinds)) + 1, len(kinds)])
+    similarity, weight = path.similarity(recording, reference)
+    totals, weights = np.add.reduceat(similarity * weight, cuts[:-1]), np.add.reduceat(weight, cuts[:-1])
+    seconds, columns = seconds_at(path.rows[cuts]).tolist(), path.columns[cuts].tolist()
+    return [
+        Stretch(
+            index + 1,
+            _KINDS[kinds[cut]],
+            *seconds[index : index + 2],
+            *columns[index : index + 2],
+            quality=float(totals[index] / weights[index]) if weights[index] >= 1 else None,
+            anchor=anchors.get(cut),
+        )
+        for index, cut in enumerate(cuts[:-1].tolist())
+    ]

@@ -1,0 +1,51 @@
+"""The work for one text or one recording. It needs no corpus, so it can run on another machine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from afdb.alignment.assessment import NO_SPEECH, Assessment, align_recording
+from afdb.alignment.reference import Reference, build_reference
+from afdb.alignment.text import TextAlignment, align_text
+from afdb.alignment.tracks import Track
+from afdb.articulation.pronunciation import Word
+from afdb.ingest.stored import Weights, stored_audio
+
+
+class Spoken(NamedTuple):
+    """A recording's stored audio and its text's words. `content` is the file, for a worker that lacks it."""
+
+    words: Sequence[Word]
+    root: Path
+    audio_file: str
+    content: bytes | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """`reference` is None for a text in whose recordings nobody speaks."""
+
+    recording_id: str
+    scores: np.ndarray = field(repr=False)
+    reference: Track | None = field(repr=False)
+    anchors: Sequence[tuple[int, int]]
+    spoken: Spoken | None = field(repr=False)
+
+
+def reference_job(job: tuple[Sequence[np.ndarray], int | None]) -> Reference:
+    return build_reference(*job)
+
+
+def recording_job(weights: Weights | None, job: Job) -> tuple[str, Assessment, TextAlignment | None]:
+    if job.reference is None:
+        return job.recording_id, Assessment(NO_SPEECH), None
+    path = align_recording(Track.of(job.scores), job.reference, job.anchors)
+    if path.reason is not None or job.spoken is None or weights is None:
+        return job.recording_id, path, None
+    estimator = weights.on_worker()
+    audio = stored_audio(job.spoken.root, job.spoken.audio_file, content=job.spoken.content)
+    _, log_posteriors = estimator.outputs(*audio)
+    return job.recording_id, path, align_text(log_posteriors, estimator.phones, job.spoken.words)

@@ -1,0 +1,75 @@
+"""Which recordings are aligned, and which alignments no longer fit their inputs."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from afdb.errors import AfdbError
+from afdb.store.snapshot import Snapshot
+
+ANCHOR_TIER = "anchors"
+
+_ANCHORS = f"""
+    SELECT recording_id, text_id, frames_hash, frame_count, label, start_s, end_s
+    FROM segments JOIN recordings USING (recording_id)
+    WHERE source = 'user' AND lower(trim(tier)) = '{ANCHOR_TIER}' AND trim(label) <> ''"""
+
+# Anchors tie recordings together, so each anchored recording depends on all anchors of its text.
+_STATES = f"""
+    WITH marks AS ({_ANCHORS}),
+    ties AS (
+        SELECT text_id, md5(string_agg(
+            concat_ws(' ', frames_hash, start_s, end_s, label), chr(10)
+            ORDER BY frames_hash, start_s, end_s, label
+        )) AS anchors
+        FROM marks GROUP BY text_id
+    ),
+    wanted AS (
+        SELECT recording_id, speaker_id, text_id, frames_hash, frame_count, speech_s, audio_file,
+            md5(concat_ws(
+                chr(10), text_id, frames_hash, language, text,
+                CASE WHEN recording_id IN (SELECT recording_id FROM marks) THEN anchors END
+            )) AS inputs
+        FROM recordings LEFT JOIN texts USING (text_id) LEFT JOIN ties USING (text_id)
+    )
+    SELECT wanted.*, done.* EXCLUDE (recording_id, text_id, inputs), done.inputs IS NOT NULL AS tried,
+        tried AND done.inputs <> wanted.inputs AS stale
+    FROM wanted LEFT JOIN alignment_quality done USING (recording_id)"""
+
+
+def recording_states(snapshot: Snapshot) -> pl.DataFrame:
+    """A row a recording, with its `inputs` today, `tried`, `stale` and the columns of `alignment_quality`."""
+    return snapshot.sql(f"{_STATES} ORDER BY text_id, recording_id")
+
+
+def anchor_rows(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.sql(f"{_ANCHORS} ORDER BY recording_id, start_s, end_s, label")
+
+
+def current_states(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.DataFrame:
+    """The states of recordings, in their order, or an error if one needs `afdb align`."""
+    ids = pl.DataFrame({"recording_id": list(recording_ids)}, schema={"recording_id": pl.String})
+    states = snapshot.sql(f"FROM ({_STATES}) SEMI JOIN ids USING (recording_id)", ids=ids)
+    states = ids.join(states, "recording_id", "left", maintain_order="left")
+    if unknown := states.filter(pl.col("inputs").is_null())["recording_id"].to_list():
+        raise AfdbError(f"There is no recording {unknown[0]}")
+    _refuse(states.filter(~pl.col("tried") & pl.col("text_id").is_not_null()), "not aligned yet")
+    _refuse(states.filter("stale"), "aligned before a change of its text, text_id or anchors")
+    return states
+
+
+def refuse_stale(snapshot: Snapshot) -> None:
+    """Raise if any stored alignment, or model tier, was made from inputs that have changed since."""
+    if snapshot.row_count("alignment_quality"):
+        _refuse(
+            snapshot.sql(f"FROM ({_STATES}) WHERE stale"),
+            "aligned before a change of its text, text_id or anchors",
+        )
+
+
+def _refuse(states: pl.DataFrame, fault: str) -> None:
+    if states.height:
+        others = f" (and {states.height - 1:,} more)" if states.height > 1 else ""
+        raise AfdbError(
+            f"Recording {states['recording_id'].min()!s}{others}: {fault}. Run `afdb align` first."
+        )

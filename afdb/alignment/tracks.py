@@ -1,0 +1,68 @@
+"""Articulatory-feature scores in the form in which DTW compares them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from afdb.articulation.features import COLUMN, PRESENT
+
+# Vectors much shorter than usual say little, and are not blown up to full length.
+_SHORTEST = 0.7
+
+
+@dataclass(frozen=True)
+class Track:
+    """`vectors` are the scores' square roots, less their mean over the speech, at length 1.
+
+    Taking the mean off removes what a voice or a microphone adds to every frame, and makes the similarity
+    of unrelated frames 0. `sound` runs from 0 in a clear pause to 1 in clear speech.
+    """
+
+    vectors: np.ndarray
+    sound: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray) -> "Track":
+        sound = np.clip(0.5 + 2 * (PRESENT - scores[:, COLUMN["manner_null"]]), 0, 1).astype(np.float32)
+        roots = np.sqrt(scores, dtype=np.float32)
+        roots -= sound @ roots / max(float(sound.sum()), 1e-6)
+        return cls(_unit(roots, sound), sound)
+
+    def __len__(self) -> int:
+        return len(self.sound)
+
+    def __getitem__(self, frames: slice | np.ndarray) -> "Track":
+        return Track(self.vectors[frames], self.sound[frames])
+
+    @property
+    def speech(self) -> np.ndarray:
+        return self.sound > 0.5
+
+    def pooled(self, size: float) -> tuple["Track", np.ndarray]:
+        """The means of about `size` frames each, and the edges of those pools."""
+        count = int(np.clip(round(len(self) / size), 1, len(self)))
+        edges = np.arange(count + 1) * len(self) // count
+        sizes = np.diff(edges).astype(np.float32)
+        sound = np.add.reduceat(self.sound, edges[:-1]) / sizes
+        return Track(_unit(np.add.reduceat(self.vectors, edges[:-1]) / sizes[:, None], sound), sound), edges
+
+
+def _unit(vectors: np.ndarray, sound: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    usual = float(sound @ lengths) / max(float(sound.sum()), 1e-6)
+    return vectors / np.maximum(lengths, _SHORTEST * usual + 1e-6)[:, None]
+
+
+def moving_mean(values: np.ndarray, reach: int) -> np.ndarray:
+    """The mean over `reach` values on each side, or as many as there are."""
+    sums = np.concatenate([[0], np.cumsum(values, dtype=np.float64)])
+    index = np.arange(len(values))
+    first, last = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(values))
+    return (sums[last] - sums[first]) / (last - first)
+
+
+def runs_of(mask: np.ndarray) -> np.ndarray:
+    """The start and the end (exclusive) of each run of true values: (runs, 2)."""
+    padded = np.zeros(len(mask) + 2, dtype=bool)
+    padded[1:-1] = mask
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)

@@ -1,0 +1,119 @@
+"""Reading recordings on their text's time axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from afdb.alignment.status import current_states
+from afdb.articulation.features import FEATURES, PRESENT
+from afdb.errors import AfdbError
+from afdb.store.snapshot import Snapshot
+from afdb.timebase import frame_at_sql
+
+# Each reference frame takes the word that most of the reference's sources say there, and their commonest
+# phone in that word. Ties go to the earliest, so labels never depend on the order of rows.
+_LABELS = f"""
+    WITH sources AS (
+        SELECT recording_id FROM reference_sources JOIN alignment_quality USING (recording_id, text_id)
+        WHERE text_id = $text AND words > 0
+    ),
+    spans AS (
+        SELECT recording_id, tier, label, position, sentence,
+            {frame_at_sql("start_s")} AS first, {frame_at_sql("end_s")} AS last
+        FROM segments SEMI JOIN sources USING (recording_id) WHERE source = 'model'
+    ),
+    said AS (
+        SELECT recording_id, unnest(range(first, last)) AS frame, position, label AS phone
+        FROM spans WHERE tier = 'phones'
+    ),
+    votes AS (
+        SELECT reference_frame, position, phone, count(*) AS votes
+        FROM alignments SEMI JOIN sources USING (recording_id) LEFT JOIN said USING (recording_id, frame)
+        GROUP BY ALL
+    ),
+    winners AS (
+        FROM (SELECT *, sum(votes) OVER (PARTITION BY reference_frame, position) AS word_votes FROM votes)
+        QUALIFY row_number() OVER (
+            PARTITION BY reference_frame ORDER BY word_votes DESC, position, votes DESC, phone
+        ) = 1
+    )
+    SELECT reference_frame, manner_null < {PRESENT} AS speech, word, position, sentence, phone
+    FROM (FROM reference_frames WHERE text_id = $text)
+    LEFT JOIN winners USING (reference_frame)
+    LEFT JOIN (SELECT DISTINCT position, sentence, label AS word FROM spans WHERE tier = 'words')
+        USING (position)
+    ORDER BY reference_frame"""
+
+
+def alignment_status(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.DataFrame:
+    """`recording_id`, `aligned`, `reason`, `coverage` and `quality`, in the order given.
+
+    A recording that was never tried, or whose alignment is stale, is an error that names `afdb align`.
+    """
+    return current_states(snapshot, recording_ids).select(
+        "recording_id",
+        pl.col("aligned").fill_null(False),
+        pl.when("tried").then("reason").otherwise(pl.lit("no text_id")).alias("reason"),
+        "coverage",
+        "quality",
+    )
+
+
+def reference_length(snapshot: Snapshot, text_id: str) -> int:
+    """The number of frames on a text's axis."""
+    lengths = snapshot.sql("SELECT frame_count FROM reference_axes WHERE text_id = ?", [text_id])
+    if lengths.is_empty():
+        raise AfdbError(
+            f"Text {text_id} has no reference. `afdb align` builds one from recordings with speech."
+        )
+    return int(lengths.item())
+
+
+def aligned_frames(snapshot: Snapshot, text_id: str, recording_ids: Sequence[str]) -> np.ndarray:
+    """Each recording's frame at each reference frame: (recordings, reference frames), -1 where unread."""
+    states = current_states(snapshot, recording_ids).with_row_index("row")
+    frames = np.full((states.height, reference_length(snapshot, text_id)), -1, dtype=np.int32)
+    readers = states.filter(pl.col("text_id") == text_id).select("recording_id", "row")
+    query = "SELECT row, reference_frame, frame FROM alignments JOIN readers USING (recording_id)"
+    with snapshot.relation(query, readers=readers) as relation:
+        for batch in relation.to_arrow_reader():
+            row, place, frame = (column.to_numpy() for column in batch.columns)
+            frames[row, place] = frame
+    return frames
+
+
+def aligned_scores(snapshot: Snapshot, text_id: str, recording_ids: Sequence[str]) -> np.ndarray:
+    """The scores at those frames: (recordings, reference frames, 28) float32, NaN where unread."""
+    from afdb.ingest.stored import stored_scores
+
+    frames = aligned_frames(snapshot, text_id, recording_ids)
+    trajectories = np.full((*frames.shape, len(FEATURES)), np.nan, dtype=np.float32)
+    ids = np.array(recording_ids, dtype=object)
+    for recording_id, scores in stored_scores(snapshot, list(dict.fromkeys(recording_ids))):
+        for row in np.flatnonzero(ids == recording_id):
+            read = frames[row] >= 0
+            trajectories[row, read] = scores[frames[row, read]]
+    return trajectories
+
+
+def reference_labels(snapshot: Snapshot, text_id: str) -> pl.DataFrame:
+    """A row a reference frame: `reference_frame`, `speech`, `word`, `position`, `sentence` and `phone`.
+
+    The last four are null in pauses, and without audio or the text's words.
+    """
+    reference_length(snapshot, text_id)
+    sources = snapshot.sql("SELECT recording_id FROM reference_sources WHERE text_id = ?", [text_id])
+    current_states(snapshot, sources["recording_id"].to_list())
+    return snapshot.sql(_LABELS, {"text": text_id})
+
+
+def reference_scores(snapshot: Snapshot, text_ids: Sequence[str]) -> dict[str, np.ndarray]:
+    """The references that these texts have: (reference frames, 28) each."""
+    rows = snapshot.sql(
+        "FROM reference_frames SEMI JOIN wanted USING (text_id) ORDER BY text_id, reference_frame",
+        wanted=pl.DataFrame({"text_id": list(text_ids)}, schema={"text_id": pl.String}),
+    )
+    lengths = rows["text_id"].rle().struct.unnest()
+    scores = np.split(rows.select(FEATURES).to_numpy(order="c"), lengths["len"].cum_sum().to_numpy())
+    return dict(zip(lengths["value"], scores, strict=False))
