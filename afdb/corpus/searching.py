@@ -1,6 +1,6 @@
 """Finding patterns, and drawing them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -10,6 +10,7 @@ from afdb.errors import AfdbError
 from afdb.patterns import search
 from afdb.patterns.parser import parse
 from afdb.store.snapshot import Snapshot
+from afdb.store.store import Answer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,8 +35,8 @@ class Searching(Area):
         peak and duration. `verdicts` keeps the `accepted` or the `not-rejected` matches. `aligned` lists
         every speaker at the same places, matched or not; `places` takes them from `controls` or `text`.
         """
-        return self.store.read(
-            lambda snapshot: _rows(snapshot, pattern, where, measures, verdicts, aligned, places)
+        return self._search(
+            pattern, lambda snapshot: _rows(snapshot, pattern, where, measures, verdicts, aligned, places)
         )
 
     def count(
@@ -59,7 +60,7 @@ class Searching(Area):
                 return search.place_counts(snapshot, rows, by)
             return search.counts(snapshot, pattern, where=where, by=by, verdicts=verdicts)
 
-        return self.store.read(counted)
+        return self._search(pattern, counted)
 
     def explain(
         self,
@@ -72,12 +73,13 @@ class Searching(Area):
         verdicts: str | None = None,
     ) -> str:
         """The SQL that `query`, or `count`, would run. `sql` can run it too."""
-        return self.store.read(
+        return self._search(
+            pattern,
             lambda snapshot: (
                 search.counts_query(snapshot, pattern, where, None, by, verdicts)
                 if count or by
                 else search.matches_query(snapshot, pattern, where, None, measures, verdicts)
-            )
+            ),
         )
 
     def plot_matches(
@@ -98,7 +100,7 @@ class Searching(Area):
             rows = _rows(snapshot, pattern, where, False, verdicts, aligned, places)
             return draw_overlay(snapshot, parse(pattern), rows, columns)
 
-        return self.store.read(drawn)
+        return self._search(pattern, drawn)
 
     def plot(
         self, recording_id: str, *, start_s: float | None = None, end_s: float | None = None
@@ -113,6 +115,19 @@ class Searching(Area):
         from afdb.views.path import draw_path
 
         return self.store.read(lambda snapshot: draw_path(snapshot, recording_id))
+
+    def _search(self, pattern: str, reader: Callable[[Snapshot], Answer]) -> Answer:
+        """Read, unless the pattern is faulty or tests words or phones of a text that has since changed."""
+        tiers = {test.tier for test in parse(pattern).tier_tests}
+
+        def checked(snapshot: Snapshot) -> Answer:
+            if tiers & {"words", "phones"}:
+                from afdb.alignment.status import refuse_stale
+
+                refuse_stale(snapshot)
+            return reader(snapshot)
+
+        return self.store.read(checked)
 
 
 def _rows(
@@ -132,6 +147,5 @@ def _rows(
         )
     from afdb.alignment.places import aligned_matches
 
-    parse(pattern)  # A typing error is reported before a missing alignment.
     rows = aligned_matches(snapshot, pattern, where=where, places=places or "controls")
     return search.judged_places(snapshot, pattern, rows, verdicts) if verdicts else rows

@@ -36,8 +36,12 @@ def analysis_stops(folder: Path) -> list[Stop]:
         )
 
     before = ("--visit", "before")
+    rated = ("--scale", "intelligibility", "--threshold", "6", "--pool-visits")
     return [
-        Stop("Align the readers with each other and with the text", ("align", study)),
+        Stop(
+            "Align the readers with each other and with the text",
+            ("align", study, "-o", folder / "alignment.csv"),
+        ),
         run(
             "Are the patients' plosives weaker or slower?", "contrast", "--pattern", "vowel-plosive", *before
         ),
@@ -45,13 +49,6 @@ def analysis_stops(folder: Path) -> list[Stop]:
         run("How far is each speaker from the controls?", "deviation", *before),
         run("Does that distance go with tumour stage and site?", "tumour", *before),
         run("What changed after treatment?", "change"),
-        run(
-            "Can the ratings be predicted?",
-            "intelligibility",
-            "--scale",
-            "intelligibility",
-            "--threshold",
-            "6",
-        ),
+        run("Can the ratings be predicted?", "intelligibility", *rated),
         Stop("Put it all in one page", ("report", study, "-o", folder / "report.html")),
     ]
