@@ -1,0 +1,184 @@
+"""`best`: ridge regressions on each family of features and on all, stacked and calibrated on inner folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import expit
+
+from afdb.analyses.intelligibility.clips import Clips, Features
+from afdb.analyses.intelligibility.folds import Classifier, deal
+from afdb.analyses.intelligibility.parameters import Parameters
+from afdb.analyses.intelligibility.preparation import centre_and_scale, prepared, scaled
+from afdb.analyses.measures.evidence import AUDIO_FAMILIES, TEXT_FAMILIES
+
+# The columns of a prediction.
+SCORE, PROBABILITY, RATING, UNFAMILIAR = range(4)
+
+# There is a scorer for each set of inputs, the richest first, with the families that it cannot use.
+INPUTS = {
+    "text and audio": (),
+    "text": AUDIO_FAMILIES,
+    "audio": TEXT_FAMILIES,
+    "frames": TEXT_FAMILIES + AUDIO_FAMILIES,
+}
+
+_LIMIT = 3
+_INNER_FOLDS = 10
+_PENALTIES = np.logspace(0, 4, 9)
+_LEAST_SPEAKERS = 3
+_CLIPS_A_RATING_SEGMENT, _MOST_RATING_SEGMENTS = 100, 4
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A weighted sum of standard scores, and what that index means.
+
+    The log odds of the poor class are `slope * index + intercept`, where `prior` is that of the training
+    clips. The rating is linear in the index between `knots`, (2, knots), which is empty without ratings.
+    """
+
+    names: list[str]
+    centre: np.ndarray
+    scale: np.ndarray
+    weights: np.ndarray
+    slope: float
+    intercept: float
+    prior: float
+    knots: np.ndarray
+
+    def predict(self, features: Features) -> np.ndarray:
+        scores = scaled(features.named(self.names), self.centre, self.scale, _LIMIT)
+        index = scores @ self.weights
+        odds = self.slope * index + self.intercept
+        rating = np.interp(index, *self.knots) if self.knots.size else np.full(len(index), np.nan)
+        unfamiliar = (np.abs(scores) >= _LIMIT).mean(axis=1)
+        return np.column_stack([expit(odds - self.prior).round(9), expit(odds), rating, unfamiliar])
+
+
+Model = dict[str, Scorer]
+
+
+def supports(features: Features, inputs: str) -> np.ndarray:
+    """Whether each clip has the text and the audio that a scorer needs."""
+    marks = {"text": "pace.phones", "audio": "spectrum.mean_c0"}
+    return np.isfinite(features.named([mark for need, mark in marks.items() if need in inputs])).all(axis=1)
+
+
+def predict(model: Model, features: Features) -> np.ndarray:
+    """Each clip by the richest scorer that it has the inputs for."""
+    predictions = np.full((len(features.values), 4), np.nan)
+    for inputs, scorer in model.items():
+        own = supports(features, inputs) & np.isnan(predictions[:, SCORE])
+        predictions[own] = scorer.predict(Features(features.names, features.values[own]))
+    return predictions
+
+
+def train_model(
+    clips: Clips, train: np.ndarray, features: Features, parameters: Parameters, asked: Features | None = None
+) -> Model:
+    """From the training clips' `features`, the scorers that the `asked` clips need, or else all."""
+    model, speakers, poor = {}, clips.speakers[train], clips.poor[train]
+    ratings = None if parameters.label else clips.rows["#rating", "#mean_rating"].to_numpy()[train]
+    waiting = np.ones(1 if asked is None else len(asked.values), dtype=bool)
+    for inputs, unused in INPUTS.items():
+        own = supports(features, inputs)
+        served = waiting if asked is None else waiting & supports(asked, inputs)
+        fewer = min(len(set(speakers[own & (poor == side)])) for side in (True, False))
+        if served.any() and own.any() and (own.all() or fewer >= _LEAST_SPEAKERS):
+            names = [name for name in features.names if not name.startswith(unused)]
+            known = Features(names, features.named(names)[own])
+            own_ratings = None if ratings is None else ratings[own]
+            model[inputs] = fit_scorer(known, speakers[own], poor[own], own_ratings, parameters.seed)
+            waiting = waiting if asked is None else waiting & ~served
+    return model
+
+
+def classifier(clips: Clips, parameters: Parameters) -> Classifier:
+    names, values = clips.features
+
+    def classify(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        sides = values[train], values[test]
+        if clips.covariates.shape[1]:
+            adjusted = zip(sides, prepared(clips, values, train, test), strict=True)
+            sides = tuple(np.where(np.isnan(plain), np.nan, own) for plain, own in adjusted)  # type: ignore[assignment]
+        known, asked = (Features(names, own) for own in sides)
+        return predict(train_model(clips, train, known, parameters, asked), asked)
+
+    return classify
+
+
+def fit_scorer(
+    features: Features, speakers: np.ndarray, poor: np.ndarray, ratings: np.ndarray | None, seed: int
+) -> Scorer:
+    """`ratings` has the raters' consensus, and their mean, which is learnt as it is less noisy."""
+    centre, scale = centre_and_scale(features.values)
+    used = np.isfinite(scale)
+    names, centre, scale = np.array(features.names)[used].tolist(), centre[used], scale[used]
+    scores = scaled(features.values[:, used], centre, scale, _LIMIT).astype(float)
+    target = -poor.astype(float) if ratings is None else ratings[:, 1]
+    target = (target - target.mean()) / (target.std() or 1)
+    families = np.array([name.partition(".")[0] for name in names])
+    experts = [np.ones(len(names), dtype=bool), *(families == family for family in np.unique(families))]
+    folds = deal(speakers, poor, _INNER_FOLDS, seed)
+    weights, held_out = _ridges(scores, target, folds, experts)
+    shares = _stack(held_out, target)
+    index = held_out @ shares
+    knots = np.empty((2, 0)) if ratings is None else _rating_knots(index, ratings[:, 0])
+    return Scorer(names, centre, scale, weights @ shares, *_calibration(index, poor), knots)
+
+
+def _ridges(
+    scores: np.ndarray, target: np.ndarray, folds: np.ndarray, experts: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each expert's weights and out-of-fold predictions, at the penalty with its least out-of-fold error."""
+    held = [folds == fold for fold in np.unique(folds)]
+    products, sums = scores.T @ scores, scores.T @ target
+    own = [(scores[rows].T @ scores[rows], scores[rows].T @ target[rows]) for rows in held]
+    weights, held_out = np.zeros((scores.shape[1], len(experts))), np.zeros((len(scores), len(experts)))
+    for at, columns in enumerate(experts):
+        pairs, predictions = np.ix_(columns, columns), np.empty((len(scores), len(_PENALTIES)))
+        for rows, (own_products, own_sums) in zip(held, own, strict=True):
+            paths = _ridge_path((products - own_products)[pairs], (sums - own_sums)[columns])
+            predictions[rows] = scores[rows][:, columns] @ paths
+        best = np.square(predictions - target[:, None]).sum(axis=0).argmin()
+        weights[columns, at] = _ridge_path(products[pairs], sums[columns])[:, best]
+        held_out[:, at] = predictions[:, best]
+    return weights, held_out
+
+
+def _ridge_path(products: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(products)
+    return vectors @ ((vectors.T @ sums)[:, None] / (values[:, None] + _PENALTIES))
+
+
+def _stack(held_out: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The experts' shares: none negative, and drawn towards equal as if by a few more clips."""
+    count = held_out.shape[1]
+    pull = np.sqrt(10) * np.eye(count)
+    return nnls(np.vstack([held_out, pull]), np.r_[target, pull.sum(axis=1) / count])[0]
+
+
+def _calibration(index: np.ndarray, poor: np.ndarray) -> tuple[float, float, float]:
+    """Platt's scaling, whose softened labels keep a perfect separation from meaning certainty."""
+    high, low = (poor.sum() + 1) / (poor.sum() + 2), 1 / ((~poor).sum() + 2)
+    labels, terms = np.where(poor, high, low), np.column_stack([index, np.ones(len(index))])
+    prior = float(np.log(labels.sum() / (1 - labels).sum()))
+    fitted = np.array([0, prior])
+    for _ in range(50):
+        chance = expit(terms @ fitted)
+        curvature = (terms.T * chance * (1 - chance)) @ terms + 1e-6 * np.eye(2)
+        step = np.linalg.solve(curvature, terms.T @ (labels - chance))
+        fitted += step / max(1, np.abs(terms @ step).mean())
+    # An index that points the wrong way on held-out speakers says nothing.
+    return (float(fitted[0]), float(fitted[1]), prior) if fitted[0] < 0 else (0, prior, prior)
+
+
+def _rating_knots(index: np.ndarray, ratings: np.ndarray) -> np.ndarray:
+    """A rising line from index to rating, which bends where there are clips enough to show it."""
+    segments = int(np.clip(len(index) // _CLIPS_A_RATING_SEGMENT, 1, _MOST_RATING_SEGMENTS))
+    places = np.linspace(index.min(), index.max() + 1e-9, segments + 1)
+    ramps = np.clip((index[:, None] - places[:-1]) / np.diff(places), 0, 1)
+    rises = nnls(ramps - ramps.mean(axis=0), ratings - ratings.mean())[0]
+    heights = ratings.mean() - ramps.mean(axis=0) @ rises + np.r_[0, np.cumsum(rises)]
+    return np.array([places, np.clip(heights, ratings.min(), ratings.max())])

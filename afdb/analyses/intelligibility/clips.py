@@ -1,0 +1,118 @@
+"""The clips that are classified, and their stored measures as arrays."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from afdb.analyses.measures.kinds import Unit
+from afdb.analyses.measures.tiers import described
+from afdb.store.snapshot import Snapshot
+
+
+class Features(NamedTuple):
+    """`values` is (clips, names), and NaN where a clip does not define a feature."""
+
+    names: list[str]
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, columns: pl.DataFrame) -> "Features":
+        return cls(columns.columns, columns.cast(pl.Float32).to_numpy())
+
+    def column(self, name: str) -> np.ndarray:
+        return self.named([name])[:, 0]
+
+    def named(self, names: list[str]) -> np.ndarray:
+        """Columns by name. One that no clip defines is all NaN."""
+        places = {name: place for place, name in enumerate(self.names)}
+        padded = np.column_stack([self.values, np.full(len(self.values), np.nan, dtype=np.float32)])
+        return padded[:, [places.get(name, -1) for name in names]]
+
+    def starting(self, *prefixes: str) -> "Features":
+        names = [name for name in self.names if name.startswith(prefixes)]
+        return Features(names, self.named(names))
+
+    def beside(self, other: "Features") -> "Features":
+        return Features(self.names + other.names, np.hstack([self.values, other.values]))
+
+
+class Clips:
+    """A row of `rows` is a clip: its recording's columns, `#sentence`, `#clip` and `speaking_rate`."""
+
+    def __init__(self, snapshot: Snapshot, recordings: pl.DataFrame, unit: Unit) -> None:
+        self.snapshot, self.unit = snapshot, unit
+        found = snapshot.sql(
+            """SELECT recording_id, sentence AS "#sentence", value::DOUBLE AS speaking_rate
+            FROM clip_features WHERE unit = ? AND feature = 'timing.speaking_rate'""",
+            [unit],
+        )
+        rows = recordings.drop("speaking_rate", strict=False).join(found, "recording_id")
+        self.rows = rows.sort("speaker_id", "recording_id", "#sentence").with_row_index("#clip")
+        self.speakers = (self.rows["speaker_id"].rank("dense") - 1).cast(pl.Int64).to_numpy()
+        self.covariates = np.empty((len(self), 0))
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    @cached_property
+    def poor(self) -> np.ndarray:
+        return self.rows["#poor"].to_numpy()
+
+    @cached_property
+    def texts(self) -> np.ndarray:
+        """A number for each text or sentence that was read; -1 without a text."""
+        numbers = pl.when(pl.col("text_id").is_not_null()).then(
+            pl.struct("text_id", "#sentence").rank("dense")
+        )
+        return self.rows.select(numbers.cast(pl.Int64).fill_null(-1)).to_series().to_numpy()
+
+    def stored(self, table: str, columns: str, order: str = "") -> pl.DataFrame:
+        """Columns of a `clip_` table, after `clip`, in the order of the clips."""
+        return self.snapshot.sql(
+            f"""SELECT clip, {columns} FROM {table} JOIN chosen USING (recording_id, sentence)
+            WHERE unit = ? ORDER BY clip {order}""",
+            [self.unit],
+            chosen=self.rows.select("recording_id", sentence="#sentence", clip="#clip"),
+        )
+
+    def vectors(self, table: str, column: str) -> np.ndarray:
+        """A list column as (clips, length). A clip without a row is NaN."""
+        rows = self.stored(table, column)
+        found = matrix(rows[column])
+        values = np.full((len(self), found.shape[1]), np.nan, dtype=found.dtype)
+        values[rows["clip"].to_numpy()] = found
+        return values
+
+    def per_clip(self, rows: pl.DataFrame) -> Features:
+        """Rows with the column `clip` as features. A clip without a row is NaN."""
+        every = self.rows.select(clip=pl.col("#clip").cast(rows["clip"].dtype))
+        return Features.of(every.join(rows, "clip", "left", maintain_order="left").drop("clip"))
+
+    @cached_property
+    def features(self) -> Features:
+        rows = self.stored("clip_features", "feature, value")
+        names = rows["feature"].unique().sort().to_list()
+        values = np.full((len(self), len(names)), np.nan, dtype=np.float32)
+        columns = rows["feature"].cast(pl.Enum(names)).to_physical()
+        values[rows["clip"].to_numpy(), columns.to_numpy()] = rows["value"].to_numpy()
+        return Features(names, values)
+
+    @cached_property
+    def phones(self) -> pl.DataFrame:
+        """The clips' phones in order. `kind` numbers the phones, and `slot` their places in a text."""
+        columns = "recording_id, start_s, end_s, phone AS label, position, mispronounced, scores, posteriors"
+        rows = described(
+            self.stored("clip_phones", columns, ", start_s").with_columns(alphabet=pl.lit("ipa"))
+        )
+        occurrence = pl.int_range(pl.len()).over("clip", "position", "label") * pl.col("position").sign()
+        return rows.with_columns(
+            kind=pl.col("label").rank("dense").cast(pl.Int64) - 1,
+            slot=pl.struct("position", "label", occurrence.alias("occurrence")).rank("dense").cast(pl.Int64)
+            - 1,
+        )
+
+
+def matrix(lists: pl.Series) -> np.ndarray:
+    return lists.list.to_array(len(lists[0])).to_numpy()

@@ -1,0 +1,94 @@
+"""What a run tells its user, and its methods paragraph."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from afdb.analyses.intelligibility import best
+from afdb.analyses.intelligibility.evaluation import PERMUTATIONS
+from afdb.analyses.intelligibility.parameters import JOINT, JOINT_BASE, NETWORKS, Parameters, voters
+from afdb.analyses.intelligibility.preparation import LEAST_READERS, LEAST_READERS_A_CLASS, own_classifier
+from afdb.analyses.intelligibility.systems import Systems
+
+
+def detected(parameters: Parameters) -> str:
+    if parameters.label:
+        return "a patient rather than a control"
+    consensus = "median" if parameters.consensus == "median" else "evaluator-weighted mean"
+    rule = f"the raters' {consensus} on the scale {parameters.scale} at or under {parameters.threshold:g}"
+    return f"not intelligible ({rule})"
+
+
+def notes(systems: Systems) -> list[str]:
+    by_reason = defaultdict(list)
+    for system, reason in systems.skipped.items():
+        by_reason[reason].append(system)
+    found = [f"Not run: {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
+    if JOINT_BASE in systems.outcomes and systems.without_compare:
+        found.append(
+            "The joint systems chose their five features from afdb's own measures, not from ComParE."
+        )
+    if {"prosody", JOINT_BASE} & set(systems.fits):
+        scored = systems.clips.rows["audio_file"].is_not_null().to_numpy()
+        if count := (systems.acoustic.unvoiced & scored).sum():
+            found.append(
+                f"Praat found no pitch in {count} clips. They are scored: their lack of voicing counts, and "
+                "their other pitch and voice features take the training mean."
+            )
+    if one_sided := _sentence_counts(systems)[1]:
+        found.append(
+            f"{one_sided} sentences that many read have under {LEAST_READERS_A_CLASS} training "
+            "speakers in one class, or none. They have no classifier of their own, and are scored pooled."
+        )
+    for need in ("text", "audio"):
+        if count := (~best.supports(systems.clips.features, need)).sum():
+            found.append(
+                f"{count} clips have no {need}, so the features that need it were not used for them."
+            )
+    if "best" in systems.outcomes and systems.parameters.adjust:
+        found.append(
+            "With --adjust no model is stored, since its scores would depend on this sample's covariates."
+        )
+    return found
+
+
+def _sentence_counts(systems: Systems) -> tuple[int, int]:
+    """Of the sentences that many read, those with a classifier in the first trial, and those without."""
+    clips, train = systems.clips, np.flatnonzero(systems.plan.within(systems.plan.trials[0].train))
+    texts, counts = np.unique(clips.texts[train], return_counts=True)
+    readers = [train[clips.texts[train] == text] for text in texts[(texts >= 0) & (counts >= LEAST_READERS)]]
+    own = [own_classifier(clips, each) for each in readers if len(set(clips.speakers[each])) >= LEAST_READERS]
+    return sum(own), len(own) - sum(own)
+
+
+def methods(systems: Systems, baseline: str | None) -> str:
+    clips, parameters, ran = systems.clips, systems.parameters, set(systems.outcomes)
+    things = "sentences, cut by the word tier," if clips.unit == "sentence" else "recordings"
+    own = _sentence_counts(systems)[0]
+    sentences = [
+        f"{len(clips)} {things} of {clips.speakers.max() + 1} speakers were classified as "
+        f"{detected(parameters)} or not; {clips.poor.sum()} were of that class.",
+        f"Only the patients' visit {parameters.visit} was used." if parameters.visit else "",
+        f"Systems were trained and tested on the speaker-disjoint sets of the column {parameters.split}."
+        if parameters.split
+        else f"Systems were tested on {parameters.folds} speaker-disjoint folds (seed {parameters.seed}).",
+        "All scaling, selection, tuning and calibration used the training speakers only.",
+        f"Features were adjusted for {', '.join(parameters.adjust)}." if parameters.adjust else "",
+        f"The subsystems had a classifier for each of {own} texts or sentences, and pooled any others."
+        if own
+        else "No sentence had its own classifier: the subsystems pooled, normalised for the text.",
+        f"Bayesian networks fused the out-of-fold decisions of {', '.join(voters(parameters))}."
+        if ran & set(NETWORKS)
+        else "",
+        "The joint systems smoothed decisions within voice clusters of the test clips; their five added "
+        f"features came from {'afdb' if systems.without_compare else 'ComParE 2016'}'s measures."
+        if ran & set(JOINT)
+        else "",
+        "The 95% intervals of unweighted average recall come from a jackknife over speakers"
+        + ("." if parameters.split else ", with the variance of refitting without each fold added."),
+        f"Systems were compared with {baseline} by {PERMUTATIONS:,} paired permutations of speakers, "
+        "with Holm's correction."
+        if baseline
+        else "",
+    ]
+    return " ".join(filter(None, sentences))

@@ -1,0 +1,102 @@
+"""The subsystems that compare each phone with the training speakers': `mlpp` and `articulation`."""
+
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+
+from afdb.analyses.intelligibility.clips import Clips, matrix
+from afdb.analyses.intelligibility.folds import Classifier, unweighted_recall
+from afdb.analyses.intelligibility.preparation import by_sentence, discriminant, prepared
+from afdb.analyses.measures.evidence import MANNERS
+from afdb.analyses.measures.hearing import feature_table
+from afdb.articulation.features import GROUP_COLUMNS
+
+_EPSILONS, _CAPS = (0.01, 0.1), (1.0, 3.0, 10.0)
+_SCORE_EPSILON = 0.1
+_LEAST_EXAMPLES = 3
+
+
+def _sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (count, len(groups)))
+    return members @ values
+
+
+class _Phones:
+    def __init__(self, clips: Clips, column: str) -> None:
+        self.clips, self.values = clips, matrix(clips.phones[column])
+        self.clip = clips.phones["clip"].to_numpy().astype(np.int64)
+
+    def deviations(
+        self, reference: np.ndarray, scored: np.ndarray, same_text: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The `scored` clips' phones, their distances from the `reference` clips' mean, and its deviation.
+
+        A phone is compared with the same place in the text, or else the same phone anywhere, and never
+        with its own speaker's. One with too few examples is left out.
+        """
+        rows = np.flatnonzero(np.isin(self.clip, scored))
+        slots = self.clips.phones["slot" if same_text else "kind"].to_numpy()[rows]
+        speakers = self.clips.speakers[self.clip[rows]]
+        cells, own = np.unique(slots * len(self.clips) + speakers, return_inverse=True)
+        values, known = self.values[rows] / np.float32(255), np.isin(self.clip[rows], reference)
+        moments = np.column_stack([np.ones(known.sum(), dtype=np.float32), values[known], values[known] ** 2])
+        per_cell, cell_slots = _sums(own[known], moments, len(cells)), cells // len(self.clips)
+        others = _sums(cell_slots, per_cell, slots.max() + 1)[cell_slots] - per_cell
+        mean, square = np.hsplit((others[:, 1:] / np.maximum(others[:, :1], 1)).astype(np.float32), 2)
+        usable = others[own, 0] >= _LEAST_EXAMPLES
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        return rows[usable], np.abs(values[usable] - mean[own[usable]]), deviation[own[usable]]
+
+    def clip_means(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(clips, columns); NaN for a clip without any of these phones."""
+        counts = np.bincount(self.clip[rows], minlength=len(self.clips))[:, None]
+        sums = _sums(self.clip[rows], values, len(self.clips))
+        return (sums / np.where(counts, counts, np.nan)).astype(np.float32)
+
+
+def mlpp(clips: Clips) -> Classifier:
+    """Multiple-language phone probabilities: the sum of min(|p - mean| / (sd + epsilon), cap), then LDA."""
+    phones = _Phones(clips, "posteriors")
+
+    def classify(train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:
+        rows, distance, deviation = phones.deviations(train, np.r_[train, test], same_text)
+        sums = [
+            np.minimum(distance / (deviation + e), cap).sum(axis=1) for e, cap in product(_EPSILONS, _CAPS)
+        ]
+        values = phones.clip_means(rows, np.column_stack(sums))
+        known, asked = prepared(clips, values, train, test, for_text=not same_text)
+        poor = clips.poor[train]
+        best = np.argmax(
+            [round(unweighted_recall(poor, discriminant(each, poor, each)), 9) for each in known.T]
+        )
+        return discriminant(known[:, best], poor, asked[:, best])
+
+    return by_sentence(clips, classify)
+
+
+def articulation(clips: Clips) -> Classifier:
+    """Distance of the 28 features from the good speakers', and their precision, by group and by manner."""
+    from sklearn.linear_model import LogisticRegression
+
+    phones, manners = _Phones(clips, "scores"), clips.phones["manner"].to_numpy()
+    starts = [columns.start for columns in GROUP_COLUMNS.values()]
+
+    def summarised(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        groups = np.add.reduceat(values, starts, axis=1)
+        classes = [manners[rows] == manner for manner in MANNERS]
+        by_manner = [phones.clip_means(rows[own], groups[own].mean(axis=1, keepdims=True)) for own in classes]
+        return np.hstack([phones.clip_means(rows, groups), *by_manner])
+
+    targets = feature_table(tuple(clips.phones["label"].unique().sort()))[clips.phones["kind"].to_numpy()]
+    precision = summarised(np.arange(len(targets)), targets * phones.values / 255)
+
+    def classify(train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:
+        poor = clips.poor[train]
+        rows, distance, deviation = phones.deviations(train[~poor], np.r_[train, test], same_text)
+        values = np.hstack([summarised(rows, distance / (deviation + _SCORE_EPSILON)), precision])
+        known, asked = prepared(clips, values, train, test, for_text=not same_text)
+        model = LogisticRegression(C=0.1, class_weight="balanced", solver="newton-cholesky")
+        return model.fit(known.astype(float), poor).predict_proba(asked.astype(float))[:, 1]
+
+    return by_sentence(clips, classify)

@@ -1,0 +1,171 @@
+"""Running the chosen systems over the folds."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from afdb.analyses.intelligibility import baselines, best, phone_systems
+from afdb.analyses.intelligibility.acoustic_systems import AcousticSystems
+from afdb.analyses.intelligibility.clips import Clips, Features
+from afdb.analyses.intelligibility.folds import Blocks, Classifier, Fits, Outcome, Plan, Trial
+from afdb.analyses.intelligibility.joint import Joint
+from afdb.analyses.intelligibility.parameters import (
+    JOINT,
+    JOINT_BASE,
+    NETWORKS,
+    Parameters,
+    chosen_systems,
+    kinds_of,
+    parts_of,
+    voters,
+)
+from afdb.analyses.intelligibility.sample import class_names, class_shortage
+from afdb.analyses.measures import compare
+from afdb.analyses.measures.upkeep import problems
+
+
+class Systems:
+    """After `run`, `outcomes` has the systems that ran, and `skipped` the others with the reason.
+
+    `left_out` has, for each system, the recordings that it could not score, with the reason.
+    """
+
+    def __init__(self, clips: Clips, plan: Plan, parameters: Parameters, without_compare: str | None) -> None:
+        self.clips, self.plan, self.parameters = clips, plan, parameters
+        self.without_compare = without_compare
+        self.acoustic = AcousticSystems(clips, parameters.seed)
+        self.outcomes: dict[str, Outcome] = {}
+        self.skipped: dict[str, str] = {}
+        self.left_out: dict[str, dict[str, str]] = {}
+        self.tables: dict[str, list[pl.DataFrame]] = defaultdict(list)
+        self.clusters: np.ndarray | None = None
+        self.best: Outcome | None = None
+        self.fits: dict[str, Fits] = {}
+        self._problems: dict[str, dict[str, str]] = {}
+
+    def run(self) -> None:
+        for system in chosen_systems(self.parameters):
+            usable = self._usable(system)
+            if reason := self._obstacle(system, usable):
+                self.skipped[system] = reason
+                del self.left_out[system]
+            elif system in NETWORKS:
+                self.outcomes[system] = self._fused(system)
+            elif system in JOINT:
+                self.outcomes[JOINT_BASE] = self._plain(JOINT_BASE)
+                self.outcomes[system], clusters = self._joint.outcome(hard=system == "joint")
+                self.clusters = clusters if self.clusters is None else self.clusters
+            elif system == "best":
+                self.best = self._plain(system)
+                self.outcomes[system] = column_of(self.best, best.SCORE)
+            else:
+                self.outcomes[system] = self._plain(system)
+
+    def _usable(self, system: str) -> np.ndarray:
+        reasons: dict[str, str] = {}
+        for part in parts_of(system, self.parameters):
+            for kind in kinds_of(part, self.parameters, self.without_compare is None):
+                if kind.name not in self._problems:
+                    self._problems[kind.name] = problems(self.clips.snapshot, kind, self.clips.rows)
+                reasons |= self._problems[kind.name]
+        self.left_out[system] = reasons
+        return ~self.clips.rows["recording_id"].is_in(list(reasons)).to_numpy()
+
+    def _obstacle(self, system: str, usable: np.ndarray) -> str | None:
+        if system in ("svm", "forest") and self.without_compare:
+            return self.without_compare
+        why = " or ".join(sorted(set(self.left_out[system].values())))
+        if not usable.any():
+            return f"no recording can be used: {why}"
+        shortage = class_shortage(self.clips.rows.filter(usable), self.parameters)
+        return (
+            shortage and f"too few speakers remain ({shortage}); the others' recordings cannot be used: {why}"
+        )
+
+    def _fits(self, name: str) -> Fits:
+        if name not in self.fits:
+            classify, poor = self._classifiers[name](), self.clips.poor
+
+            def guarded(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+                # Among few speakers, leaving out two folds can leave one class.
+                undecided = name != "best" and (poor[train].all() or not poor[train].any())
+                return np.full(len(test), 0.5) if undecided else classify(train, test)
+
+            chosen = chosen_systems(self.parameters)
+            nested = any(name in parts_of(each, self.parameters) for each in chosen if each != name)
+            reported = name in self.left_out
+            self.fits[name] = self.plan.fit(guarded, self._usable(name), nested=nested, name=name)
+            if not reported:
+                del self.left_out[name]
+        return self.fits[name]
+
+    @property
+    def _classifiers(self) -> dict[str, Callable[[], Classifier]]:
+        clips, seed = self.clips, self.parameters.seed
+        return {
+            "mlpp": lambda: phone_systems.mlpp(clips),
+            "prosody": self.acoustic.prosody,
+            "voice": self.acoustic.voice,
+            "articulation": lambda: phone_systems.articulation(clips),
+            "svm": lambda: baselines.svm(clips, self._functionals, seed),
+            "forest": lambda: baselines.forest(clips, self._functionals, seed),
+            "duration": lambda: baselines.duration(clips),
+            JOINT_BASE: lambda: self.acoustic.joint_base(self._joint_candidates()),
+            "best": lambda: best.classifier(clips, self.parameters),
+        }
+
+    @cached_property
+    def _functionals(self) -> np.ndarray:
+        return self.clips.vectors("clip_compare", "functionals")
+
+    def _joint_candidates(self) -> Features:
+        if self.without_compare:
+            return self.acoustic.voice_features.beside(
+                self.clips.features.starting("voice.", "spectrum.mean_")
+            )
+        return Features(compare.feature_names(), self._functionals)
+
+    @cached_property
+    def _joint(self) -> Joint:
+        usable = np.any([np.isfinite(scores) for scores in self._fits(JOINT_BASE).values()], axis=0)
+        return Joint(self.clips, self.plan, self._fits(JOINT_BASE), usable, self.parameters.seed)
+
+    def _plain(self, name: str) -> Outcome:
+        return self.plan.outcome(lambda _, training: self._fits(name)[training])
+
+    def _fused(self, system: str) -> Outcome:
+        from afdb.analyses.intelligibility.networks import Fusion
+
+        names = voters(self.parameters)
+        fits = {
+            own: np.column_stack([self._fits(name)[own] for name in names]) for own in self._fits(names[0])
+        }
+
+        def fitted(scores: np.ndarray) -> Fusion:
+            known = np.isfinite(scores).all(axis=1)
+            return Fusion(system, names, scores[known] > 0.5, self.clips.poor[known])
+
+        networks = {trial: fitted(self.plan.out_of_fold(fits, trial)) for trial in self.plan.trials}
+
+        def predict(trial: Trial, training: Blocks) -> np.ndarray:
+            scores = fits[training]
+            return np.where(np.isfinite(scores).all(axis=1), networks[trial].scores(scores > 0.5), np.nan)
+
+        # The network on view scored the last set or, after cross-validation, is fitted to all folds.
+        shown = networks[self.plan.trials[-1]]
+        if self.parameters.split is None:
+            shown = fitted(self.plan.outcome(lambda _, training: fits[training]).scores)
+        tables = {
+            "network_edges": shown.edges(),
+            "network_tables": shown.tables(class_names(self.parameters)),
+        }
+        for name, rows in tables.items():
+            self.tables[name].append(rows.select(pl.lit(system).alias("system"), pl.all()))
+        return self.plan.outcome(predict)
+
+
+def column_of(outcome: Outcome, column: int) -> Outcome:
+    return Outcome(outcome.scores[:, column], [refit[:, column] for refit in outcome.refits])

@@ -1,0 +1,1 @@
+"""Acoustic measures that are computed once, when first needed, and kept in the corpus."""

@@ -1,0 +1,209 @@
+"""A clip's features, in families. `fit` and `pace` need the text; `voice` and `spectrum` need the audio."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from afdb.acoustics.periodicity import voice_tracks
+from afdb.acoustics.spectrum import mfcc
+from afdb.analyses.measures.hearing import Hearing, Phones
+from afdb.analyses.measures.timing import SHORTEST_PAUSE_S
+from afdb.articulation.features import COLUMN, FEATURES, GROUP_COLUMNS, GROUPS
+from afdb.articulation.pronunciation import Word
+from afdb.timebase import frame_at, seconds_at
+
+Features = dict[str, float]
+
+TEXT_FAMILIES, AUDIO_FAMILIES = ("fit", "pace"), ("voice", "spectrum")
+MANNERS = GROUPS["manner"][1:]
+
+_PAUSE_FRAMES = frame_at(SHORTEST_PAUSE_S)
+_GROUP_STARTS = [columns.start for columns in GROUP_COLUMNS.values()]
+# Below this, a goodness of pronunciation says no more than "another sound". A missing phone scores it.
+_WORST_GOODNESS = -8.0
+_POOR_GOODNESS = -3.0
+_LEAST_FRAMES = 5
+
+
+def clip_features(
+    hearing: Hearing, samples: np.ndarray | None, words: Sequence[Word], forced: Phones
+) -> Features:
+    """Features named `family.name`. Those that this clip does not define are left out."""
+    families = {"clarity": _clarity(hearing), "timing": _timing(hearing)}
+    if words:
+        # A reader may stop after any sentence, but the words of one that was begun are owed.
+        begun = {words[index].sentence for index in forced.word} or {word.sentence for word in words}
+        owed = {index: len(word.phones) for index, word in enumerate(words) if word.sentence in begun}
+        families |= {"fit": _fit(hearing, forced, owed), "pace": _pace(hearing, forced, owed)}
+    if samples is not None:
+        families |= {"voice": _voice(hearing, samples), "spectrum": _spectrum(hearing, samples)}
+    return {
+        f"{family}.{name}": float(value)
+        for family, features in families.items()
+        for name, value in features.items()
+        if math.isfinite(value)
+    }
+
+
+def _mean(values: np.ndarray) -> float:
+    return values.sum() / len(values) if len(values) else math.nan
+
+
+def _spread(name: str, values: np.ndarray) -> Features:
+    if not len(values):
+        return {}
+    ordered, mean = np.sort(values), _mean(values)
+    quantiles = {f"{name}_q{share}": ordered[len(values) * share // 100] for share in (10, 50, 90)}
+    return {f"{name}_mean": mean, f"{name}_sd": math.sqrt(_mean(np.square(values - mean))), **quantiles}
+
+
+def _named(prefix: str, names: Sequence[object], values: np.ndarray) -> Features:
+    return {f"{prefix}_{name}": value for name, value in zip(names, values.tolist(), strict=True)}
+
+
+def _fit(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:
+    """How well the sounds fit the expected phones."""
+    missing = max(sum(owed.values()) - len(forced.first), 0)
+    goodness = np.maximum(hearing.goodness(forced), _WORST_GOODNESS)
+    per_phone, peaks = forced.means(goodness), forced.peaks(goodness)
+    sizes = np.bincount(forced.word, minlength=max(owed) + 1)[list(owed)]
+    sums = np.bincount(forced.word, per_phone, minlength=max(owed) + 1)[list(owed)]
+    per_word = np.where(sizes > 0, sums / np.maximum(sizes, 1), _WORST_GOODNESS)
+    every_phone, every_peak = (np.append(each, [_WORST_GOODNESS] * missing) for each in (per_phone, peaks))
+    features = {
+        **_spread("phone_goodness", every_phone),
+        **_spread("word_goodness", per_word),
+        "peak_goodness": _mean(every_peak),
+        "likelihood": _mean(np.exp(every_phone)),
+        "mispronounced_share": _mean(every_peak < 0),
+        "poor_phone_share": _mean(every_peak < _POOR_GOODNESS),
+        "poor_word_share": _mean(per_word < _POOR_GOODNESS),
+        "poor_words": math.sqrt(np.sum(per_word < _POOR_GOODNESS)),
+        "missing_share": missing / len(every_phone),
+    }
+    if not len(forced.first):
+        return features
+    # Forced against free decoding: the heard phones that are nowhere the expected one.
+    expected = np.full(len(hearing.scores), -1)
+    expected[forced.frames] = np.repeat(forced.column, forced.lengths)
+    heard = hearing.decoded
+    matched = heard.peaks(expected[heard.frames] == np.repeat(heard.column, heard.lengths))
+    targets = hearing.table[forced.column]
+    precision = np.add.reduceat(forced.means(hearing.scores[forced.frames]) * targets, _GROUP_STARTS, axis=1)
+    features |= {
+        "frame_goodness": _mean(goodness),
+        "matched_share": _mean(matched),
+        "inserted": math.log1p(np.sum(~matched) / len(every_phone)),
+        **_named("precision", list(GROUPS), precision.mean(axis=0)),
+    }
+    for manner in MANNERS:
+        own = targets[:, COLUMN[f"manner_{manner}"]] > 0
+        features[f"goodness_{manner}"] = _mean(per_phone[own])
+        features[f"precision_{manner}"] = _mean(precision[own, 0])
+    return features
+
+
+def _pace(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:
+    """Time taken, against the length of the text."""
+    phones, speech = sum(owed.values()), np.flatnonzero(hearing.speech)
+    gaps = forced.first[1:] - forced.end[:-1]
+    lengths = np.log(forced.lengths)
+    vowels = hearing.table[forced.column, COLUMN["manner_vowel"]] > 0
+    return {
+        "phones": math.log(phones),
+        "phones_per_word": math.log(phones / len(owed)),
+        "speech_per_phone": math.log(len(speech) / phones),
+        "span_per_phone": math.log((speech[-1] - speech[0] + 1) / phones),
+        "heard_per_phone": math.log((len(hearing.decoded.first) + 1) / phones),
+        "pauses_per_word": np.sum(gaps >= _PAUSE_FRAMES) / len(owed),
+        "pause_per_word": math.sqrt(seconds_at(gaps.sum()) / len(owed)),
+        "outside_text_share": 1 - hearing.speech[forced.frames].sum() / len(speech),
+        "length_change": _mean(np.abs(np.diff(lengths))),
+        **_spread("vowel_length", lengths[vowels]),
+        **_spread("consonant_length", lengths[~vowels]),
+    }
+
+
+def _clarity(hearing: Hearing) -> Features:
+    """How distinct the sounds are, whichever they are."""
+    speech = hearing.speech
+    scores = hearing.scores[speech]
+    entropy = -np.einsum("ij,ij->i", hearing.posteriors, hearing.log_posteriors)
+    tops = np.maximum.reduceat(scores, _GROUP_STARTS, axis=1)
+    movement = np.add.reduceat(np.abs(np.diff(scores, axis=0)).mean(axis=0), _GROUP_STARTS)
+    features = {
+        **_spread("entropy", entropy[speech]),
+        **_spread("peak", np.exp(hearing.decoded.peaks(hearing.likeliest[hearing.decoded.frames]))),
+        **_named("sureness", list(GROUPS), tops.mean(axis=0)),
+        **_named("movement", list(GROUPS), movement),
+        **_named("mean", FEATURES, scores.mean(axis=0)),
+    }
+    for manner in MANNERS:
+        features[f"entropy_{manner}"] = _mean(entropy[hearing.of_manner(manner)])
+    vowels = hearing.scores[hearing.of_manner("vowel")]
+    for feature in ("manner_nasal", "manner_fric", "voice_voiced"):
+        features[f"vowel_{feature}"] = _mean(vowels[:, COLUMN[feature]])
+    return features
+
+
+def _timing(hearing: Hearing) -> Features:
+    """Rate and pauses without the text. Silence before and after the speech does not count."""
+    speech, heard = np.flatnonzero(hearing.speech), hearing.decoded
+    span, gaps = speech[-1] - speech[0] + 1, np.diff(speech) - 1
+    pauses = gaps[gaps >= _PAUSE_FRAMES]
+    syllables = np.sum(np.diff(hearing.of_manner("vowel"), prepend=False)) / 2
+    return {
+        "speech": math.log(seconds_at(len(speech))),
+        "span": math.log(seconds_at(span)),
+        "pauses": math.sqrt(len(pauses)),
+        "pause_share": pauses.sum() / span,
+        "longest_pause": math.sqrt(seconds_at(gaps.max())),
+        "stretch": math.log(seconds_at(len(speech)) / (len(pauses) + 1)),
+        "phone_rate": len(heard.first) / seconds_at(len(speech)),
+        "articulation_rate": syllables / seconds_at(span - pauses.sum()),
+        "speaking_rate": syllables / seconds_at(span),
+        **_spread("length", np.log(heard.lengths)),
+    }
+
+
+def _sonorants(hearing: Hearing) -> np.ndarray:
+    """The frames that should be voiced, or all speech in a voice so poor that none seem so."""
+    frames = hearing.of_manner("vowel") | hearing.of_manner("approx") | hearing.of_manner("nasal")
+    return frames if frames.sum() >= _LEAST_FRAMES else hearing.speech
+
+
+def _voice(hearing: Hearing, samples: np.ndarray) -> Features:
+    # Neighbouring windows mostly overlap, so every second one is enough.
+    frames = np.flatnonzero(_sonorants(hearing))[::2]
+    tracks = voice_tracks(samples, frames)
+    pitch, periodic = tracks.pop("pitch"), tracks["periodicity_low"] > 0.7
+    steps = np.abs(np.diff(pitch))[np.diff(frames) == 2]
+    # The noise in a voice matters most when there is little.
+    tracks["harmonicity"] = -np.log(1.005 - tracks.pop("periodicity_low"))
+    features = {
+        "periodic_share": _mean(periodic),
+        "pitch_jump_share": _mean(steps > 3),
+        **_spread("pitch", pitch[periodic]),
+        **_spread("pitch_step", np.log(steps + 0.1)),
+    }
+    for name, values in tracks.items():
+        features |= _spread(name, values)
+    return features
+
+
+def _spectrum(hearing: Hearing, samples: np.ndarray) -> Features:
+    """The 39 MFCCs: their spread over the speech, and their mean in vowels less the cepstral mean."""
+    cepstra = mfcc(samples)[: len(hearing.speech)]
+    deltas = np.gradient(cepstra, axis=0)
+    coefficients = np.hstack([cepstra, deltas, np.gradient(deltas, axis=0)])
+    speech, vowels = (
+        coefficients[own[: len(cepstra)]] for own in (hearing.speech, hearing.of_manner("vowel"))
+    )
+    centre, count = speech.mean(axis=0), cepstra.shape[1]
+    names = [f"{order}{number}" for order in ("c", "d", "dd") for number in range(count)]
+    features = _named("mean", names[:count], centre[:count])
+    features |= _named("sd", names, np.log(speech.std(axis=0) + 1e-3))
+    if len(vowels):
+        features |= _named("vowel", names, vowels.mean(axis=0) - centre)
+    return features

@@ -1,0 +1,33 @@
+"""`measure`."""
+
+from typing import Annotated
+
+import typer
+
+import afdb
+from afdb.analyses.measures.kinds import CLASSICAL, KINDS
+from afdb.cli.options import CorpusPath, Where
+from afdb.cli.output import Format, Output, emit
+
+
+def measure(
+    corpus: CorpusPath,
+    kinds: Annotated[str, typer.Option(metavar="A,B,...", help=f"Any of: {', '.join(KINDS)}.")] = ",".join(
+        kind.name for kind in CLASSICAL
+    ),
+    where: Where = None,
+    format: Format = "table",
+    output: Output = None,
+) -> None:
+    """Compute pitch, intensity, voice quality, formants and timing.
+
+    They are kept in the tables measures, acoustic_frames, timing_measures and phone_measures. Only what is
+    missing or stale is computed. SQL that names one of these tables does the same by itself.
+
+    \b
+    Examples:
+      afdb measure study
+      afdb sql study "SELECT role, avg(hnr_db) FROM measures JOIN cohort USING (recording_id) GROUP BY role"
+      afdb sql study vowel-space
+    """
+    emit(afdb.open(corpus).measure(kinds, where=where), format, output)

@@ -1,0 +1,9 @@
+-- Median closure of plosives that follow another sound, and the share that close at all, by speaker and visit.
+SELECT speaker_id, visit, role, place, voiced, count(*) AS plosives,
+    avg((closure_s IS NOT NULL)::INTEGER) AS closed_share,
+    median(closure_s) AS closure_s, median(duration_s) AS duration_s
+FROM (SELECT recording_id, speaker_id, visit, role FROM cohort WHERE audio_file IS NOT NULL)
+JOIN phone_measures USING (recording_id)
+WHERE manner = 'stop' AND NOT after_pause
+GROUP BY ALL
+ORDER BY speaker_id, visit, place, voiced
