@@ -12,6 +12,8 @@ CREATE TABLE recordings (
     audio_hash VARCHAR, -- SHA-256 of the source file; null for imported frames
     frames_hash VARCHAR NOT NULL, -- Stands for the scores: the same for the same audio, channel and estimator
     channel INTEGER, -- The source file's channel, from 1
+    source_start_s DOUBLE, -- Where it starts in the source file, if it is a part of that file
+    source_end_s DOUBLE, -- Where it ends in the source file, if before its end
     sample_rate INTEGER, -- In hertz
     estimator VARCHAR NOT NULL, -- SHA-256 of the estimator's weights, or imported
     clipping DOUBLE, -- Share of samples at full scale

@@ -1,0 +1,134 @@
+"""Joining new rows with stored ones, so that nothing is lost or overwritten unasked."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from afdb.ingest.report import PLACE, Report, some
+from afdb.store import schema
+from afdb.store.commit import Commit
+
+_OLD = "_old_"
+
+# Columns that only describe another one, and are taken from the row that gave that one.
+Followers = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Whole rows to add to a table, and whole rows that take the place of stored ones."""
+
+    table: str
+    added: pl.DataFrame = field(default_factory=pl.DataFrame)
+    changed: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    def __bool__(self) -> bool:
+        return bool(self.added.height or self.changed.height)
+
+    def apply(self, commit: Commit) -> None:
+        if self:
+            commit.delete(self.table, self.changed[list(schema.table(self.table).key)])
+            commit.append(self.table, pl.concat([self.changed, self.added]))
+
+
+def stacked(frames: Sequence[pl.DataFrame], report: Report) -> pl.DataFrame:
+    """Frames one under the other. A column whose types disagree becomes text."""
+    types: dict[str, set[pl.DataType]] = {}
+    for frame in frames:
+        for name, dtype in frame.schema.items():
+            types.setdefault(name, set()).add(dtype)
+    mixed = [name for name, each in types.items() if len(each) > 1 and not all(t.is_numeric() for t in each)]
+    report.notes += [
+        f"The column {name} holds values of several kinds, and is kept as text" for name in mixed
+    ]
+    as_text = [frame.cast({name: pl.String for name in mixed if name in frame.columns}) for frame in frames]
+    return pl.concat(as_text, how="diagonal_relaxed")
+
+
+def one_row_each(
+    rows: pl.DataFrame, key: Sequence[str], report: Report, followers: Followers | None = None
+) -> pl.DataFrame:
+    """Join the rows that share a key, each filling the other's gaps. They may not contradict each other."""
+    rows = rows.drop_nulls(key)
+    if not rows[list(key)].is_duplicated().any():
+        return rows
+    followers = followers or {}
+    values = [name for name in rows.columns if name not in (*key, PLACE)]
+    for name in [name for name in values if name not in followers]:
+        filled = rows.drop_nulls(name).with_columns(
+            _first=pl.col(name).first().over(key), _first_place=pl.col(PLACE).first().over(key)
+        )
+        for row in filled.filter(pl.col(name) != pl.col("_first")).iter_rows(named=True):
+            cause = f"{name} {_shown(row[name])} here and {_shown(row['_first'])} in {row['_first_place']}"
+            report.problem(row[PLACE], f"duplicate {_named(row, key)}, with conflicting values: {cause}")
+    return rows.group_by(key, maintain_order=True).agg(
+        pl.col(PLACE).first(), *(pl.col(name).drop_nulls().first() for name in values)
+    )
+
+
+def merge(
+    table: str,
+    stored: pl.DataFrame,
+    rows: pl.DataFrame,
+    report: Report,
+    *,
+    replace: bool = False,
+    followers: Followers | None = None,
+    cleared: Collection[str] = (),
+) -> Merge:
+    """New keys are added and empty cells filled. Another value is a problem, unless `replace`.
+
+    An empty cell never erases a value, but for the `cleared` columns, which are taken as they come.
+    """
+    key, followers = list(schema.table(table).key), followers or {}
+    own = [name for name in rows.columns if name not in (*key, PLACE, *followers, *cleared)]
+    both = stacked([stored, rows], report)
+    stored, rows = both.head(stored.height).drop(PLACE), both.tail(rows.height)
+    pairs = rows.join(
+        stored.rename(lambda name: name if name in key else _OLD + name), key, maintain_order="left"
+    )
+    for name in own:
+        for row in pairs.filter(pl.col(name) != pl.col(_OLD + name)).iter_rows(named=True):
+            old, new = _shown(row[_OLD + name]), _shown(row[name])
+            if replace:
+                report.notes.append(f"{row[PLACE]}: {name} of {_named(row, key)} changes from {old} to {new}")
+            else:
+                cause = f"{_named(row, key)} has {name} {old} in the corpus, not {new}"
+                report.problem(row[PLACE], f"{cause}. --replace overwrites it.")
+    pairs = pairs.with_columns(
+        _merged(name, followers, cleared) for name in stored.columns if name not in key
+    )
+    differs = {
+        name: pl.col(name).ne_missing(pl.col(_OLD + name)) for name in stored.columns if name not in key
+    }
+    changed = pairs.filter(pl.any_horizontal(differs.values()))
+    gaps = (name for name in own if changed.filter(differs[name], pl.col(_OLD + name).is_null()).height)
+    if changed.height and (filled := list(gaps)):
+        report.notes.append(f"Stored {table} get values that they lacked: {some(filled, 12)}")
+    added = rows.join(stored, key, "anti", maintain_order="left")
+    report.count(table, added=added.height, changed=changed.height, unchanged=pairs.height - changed.height)
+    return Merge(table, added[stored.columns], changed[stored.columns])
+
+
+def _merged(name: str, followers: Followers, cleared: Collection[str]) -> pl.Expr:
+    new, old = pl.col(name), pl.col(_OLD + name)
+    if name in cleared:
+        return new
+    if leader := followers.get(name):
+        moved = pl.col(leader).ne_missing(pl.col(_OLD + leader))
+        if leader not in cleared:
+            moved &= pl.col(leader).is_not_null()
+        return pl.when(moved).then(new).otherwise(pl.coalesce(old, new)).alias(name)
+    return pl.coalesce(new, old)
+
+
+def _named(row: dict[str, Any], key: Sequence[str]) -> str:
+    return ", ".join(f"{name} {row[name]!r}" for name in key)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, str):
+        return repr(value if len(value) <= 60 else f"{value[:57]}...")
+    return str(value).removesuffix(".0")

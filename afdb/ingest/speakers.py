@@ -1,0 +1,161 @@
+"""Speakers sheets: their vocabulary, their validation, and joining them with the stored speakers."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from afdb.ingest import tumours
+from afdb.ingest.cells import without_missing
+from afdb.ingest.forms import Form, Renames, SheetSource
+from afdb.ingest.headers import SPEAKER_COLUMNS, plain
+from afdb.ingest.merging import Merge, merge, one_row_each, stacked
+from afdb.ingest.redcap import without_redcap_layout
+from afdb.ingest.references import refuse_unknown, without_forgotten
+from afdb.ingest.report import PLACE, Report
+from afdb.store import schema
+from afdb.store.commit import Commit
+from afdb.store.snapshot import Snapshot
+
+MAX_AGE = 120
+
+# Once a sheet has listed the speakers, a recording of anyone else is a mistake.
+_LISTED = "speakers_listed"
+
+
+def _spellings(**normal_forms: str) -> dict[str, str]:
+    return {plain(name): form for form, names in normal_forms.items() for name in [form, *names.split(",")]}
+
+
+# C and P are safe together; a lone `c` could be "case", and codes such as 1 and 2 differ by study.
+_ROLES = _spellings(
+    patient="""patients, pat, pt, p, case, cases, patientin, patienten, patient group, pathological, cancer,
+        hnc""",
+    control="""controls, ctrl, ctl, ctr, con, c, hc, healthy, healthy control, healthy controls,
+        control group, controle, controles, controlegroep, kontrolle, gezond, gesund""",
+)
+_SEXES = _spellings(
+    f="female, woman, girl, v, vrouw, vrouwelijk, w, weiblich, frau, femme",
+    m="male, man, boy, mannelijk, mannlich, mann, homme",
+    other="x, d, divers, diverse, non binary, nonbinary, intersex, anders",
+)
+
+
+@dataclass(frozen=True)
+class SpeakerChanges:
+    speakers: Merge
+    tumours: Merge
+    listed: bool
+
+    def __bool__(self) -> bool:
+        return bool(self.speakers or self.tumours)
+
+    def apply(self, commit: Commit) -> None:
+        self.speakers.apply(commit)
+        self.tumours.apply(commit)
+        if self.listed:
+            commit.manifest.settings[_LISTED] = True
+
+
+def read_speakers(source: SheetSource, renames: Renames = None) -> Form:
+    form = Form.read(source, SPEAKER_COLUMNS, renames)
+    form.require("speaker_id")
+    return without_redcap_layout(without_false_role(form))
+
+
+def without_false_role(form: Form) -> Form:
+    """A `group` or `status` column is the role only if it speaks of patients or controls."""
+    if plain(form.known.get("role", "role")) == "role":
+        return form
+    cells = {plain(cell) for cell in without_missing(form.text("role")).drop_nulls().unique()}
+    if cells & _ROLES.keys() - {"c", "p"} or cells <= {"c", "p"}:
+        return form
+    return replace(form, known={column: header for column, header in form.known.items() if column != "role"})
+
+
+def plan_speakers(
+    snapshot: Snapshot,
+    forms: Sequence[Form],
+    report: Report,
+    *,
+    listed: bool = True,
+    replace: bool = False,
+    cleared: Collection[str] = (),
+    also: Iterable[str] = (),
+    taken: Collection[str] = (),
+) -> SpeakerChanges:
+    """What speakers sheets change. `also` are speakers known by id alone; `taken` are column names."""
+    stored = snapshot.table("speakers")
+    taken = {*taken, *columns_of(snapshot, "recordings", "tumours"), *schema.table("speakers").types}
+    bare = pl.DataFrame({"speaker_id": list(also)}, schema={"speaker_id": pl.String}).with_columns(
+        _place=pl.lit("")
+    )
+    people = stacked([*(_speaker_rows(form, stored.schema, taken, report) for form in forms), bare], report)
+    people = one_row_each(people, ["speaker_id"], report)
+    people = without_forgotten(snapshot, "speakers", people, report, "speaker")
+    speakers = merge("speakers", stored, people, report, replace=replace, cleared=cleared)
+    growths = [rows for form in forms if (rows := tumours.tumour_rows(form, report)).height]
+    if not growths and not set(cleared) & set(schema.table("tumours").types):
+        return SpeakerChanges(speakers, Merge("tumours"), listed)
+    stored = snapshot.table("tumours")
+    # A row whose only tumour cell is being cleared still has to meet the stored one.
+    growths += [people[[PLACE, "speaker_id"]].join(stored, "speaker_id", "semi")] * bool(cleared)
+    rows = one_row_each(stacked(growths, report), ["speaker_id"], report, tumours.FOLLOWERS)
+    rows = rows.join(people, "speaker_id", "semi", maintain_order="left")
+    changes = merge(
+        "tumours", stored, rows, report, replace=replace, followers=tumours.FOLLOWERS, cleared=cleared
+    )
+    return SpeakerChanges(speakers, changes, listed)
+
+
+def update_speakers(commit: Commit, rows: pl.DataFrame) -> pl.DataFrame:
+    """Validate rows as a speakers sheet, and overwrite their columns in this commit. A null clears."""
+    form, report = read_speakers(rows), Report()
+    changes = plan_speakers(
+        commit.pending(), [form], report, listed=False, replace=True, cleared=form.emptied
+    )
+    report.stop_on_problems()
+    changes.apply(commit)
+    return report.finish()
+
+
+def refuse_unlisted(
+    snapshot: Snapshot, rows: pl.DataFrame, forms: Sequence[Form], report: Report, *, always: bool = False
+) -> None:
+    """A problem for each row whose speaker no sheet has listed, if any sheet has listed speakers."""
+    if always or forms or snapshot.manifest.settings.get(_LISTED):
+        known = {*snapshot.sql("SELECT speaker_id FROM speakers").to_series()}
+        known.update(name for form in forms for name in form.text("speaker_id").drop_nulls())
+        refuse_unknown(rows, "speaker_id", known, "unknown speaker {}: no speakers sheet lists it.", report)
+
+
+def columns_of(snapshot: Snapshot, *tables: str) -> list[str]:
+    return [name for table in tables for name in snapshot.sql(f"FROM {table} LIMIT 0").columns]
+
+
+def _speaker_rows(form: Form, stored: pl.Schema, taken: Collection[str], report: Report) -> pl.DataFrame:
+    if "role" not in form.known and (groups := [each for each in form.others if plain(each) == "group"]):
+        report.notes.append(
+            f"{form.sheet.name}: {groups[0]!r} does not say patient or control, so it is no role"
+        )
+    known = [
+        form.places,
+        form.ids("speaker_id", report),
+        _normal_forms(form, "role", _ROLES, "patient or control", report),
+        _normal_forms(form, "sex", _SEXES, "f, m or other", report),
+        form.numbers("age", report, 0, MAX_AGE),
+    ]
+    return pl.DataFrame([*known, *form.extras(stored, taken, "speaker", report)])
+
+
+def _normal_forms(
+    form: Form, column: str, forms: Mapping[str, str], wanted: str, report: Report
+) -> pl.Series:
+    cells = without_missing(form.text(column))
+    read = {cell: forms.get(plain(cell)) for cell in cells.drop_nulls().unique()}
+    values = pl.Series(column, map(read.get, cells), pl.String)
+    unknown, coded = values.is_null() & cells.is_not_null(), cells.str.contains(r"^\d+$")
+    form.refuse(column, unknown & ~coded, f"is not {wanted}", report)
+    advice = f"is a code whose meaning afdb cannot know. Export the labels, or write {wanted}"
+    form.refuse(column, unknown & coded, advice, report)
+    return values

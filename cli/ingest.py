@@ -1,0 +1,176 @@
+"""`ingest`, `import` and `reestimate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import afdb
+from afdb.cli.options import CorpusPath
+from afdb.cli.output import Format, Output, emit
+from afdb.errors import AfdbError
+from afdb.progress import log
+
+TextId = Annotated[
+    str | None, typer.Option(metavar="ID", help="The text that was read, where no sheet says.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="HEADER=NAME", help="Read a sheet's column under another name. Repeatable."
+    ),
+]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps. auto takes a CUDA GPU if there is one.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on a Dask cluster. The audio then travels to its workers."),
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite stored audio and values that differ.")]
+SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Leave out bad files and rows, and add the rest.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Check everything and say what would change.")]
+
+
+def ingest(
+    corpus: CorpusPath,
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="SOURCE...", help="Audio files, folders, or sheets with file and speaker_id."),
+    ],
+    speakers: Annotated[
+        Path | None, typer.Option(metavar="SHEET", help="The speakers, with role, sex, age and tumour data.")
+    ] = None,
+    texts: Annotated[
+        Path | None, typer.Option(metavar="SHEET", help="The texts: text_id, language, text.")
+    ] = None,
+    text_id: TextId = None,
+    visit: Annotated[str | None, typer.Option(metavar="NAME", help="The visit, where no sheet says.")] = None,
+    names: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEMPLATE",
+            help="How file names give speakers, such as '{speaker_id}_{visit}' or '{speaker_id}/*'. "
+            "Without it or a sheet, each file is its own speaker.",
+        ),
+    ] = None,
+    columns: Columns = None,
+    channel: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="The channel, from 1. By default the first, unless another is far stronger."
+        ),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="A new corpus's estimator: default, paper or a weights file."),
+    ] = None,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    replace: Replace = False,
+    skip_bad: SkipBad = False,
+    dry_run: DryRun = False,
+    format: Format = "table",
+    output: Output = None,
+) -> None:
+    """Add recordings to a corpus, which is made if it is absent.
+
+    Running it again adds only what is new, and an interrupted run resumes. A TextGrid or ELAN file
+    beside an audio file comes with it.
+
+    \b
+    Examples:
+      afdb ingest study recordings.csv --speakers speakers.xlsx --texts texts.csv
+      afdb ingest study audio/ --names '{speaker_id}_{visit}' --text-id story --dry-run
+    """
+    summary = afdb.open(corpus, create=True).ingest(
+        *sources,
+        speakers=speakers,
+        texts=texts,
+        text_id=text_id,
+        visit=visit,
+        names=names,
+        columns=_renames(columns),
+        channel=channel,
+        model=model,
+        device=device,
+        scheduler=scheduler,
+        replace=replace,
+        skip_bad=skip_bad,
+        dry_run=dry_run,
+    )
+    _note_dry_run(dry_run)
+    emit(summary, format, output)
+
+
+def import_(
+    corpus: CorpusPath,
+    kind: Annotated[
+        Literal["speakers", "texts", "ratings", "segments", "frames"],
+        typer.Argument(help="What the files hold."),
+    ],
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Sheets; for segments also TextGrids, ELAN files or folders."),
+    ],
+    columns: Columns = None,
+    text_id: TextId = None,
+    replace: Replace = False,
+    skip_bad: SkipBad = False,
+    dry_run: DryRun = False,
+    format: Format = "table",
+    output: Output = None,
+) -> None:
+    """Add speakers, texts, ratings, segments, or another estimator's frames.
+
+    New rows are added and empty cells filled. A stored value is overwritten only with --replace,
+    but a tier always takes the place of your earlier tier of that name.
+
+    \b
+    Examples:
+      afdb import study speakers clinic.sav
+      afdb import study segments corrected/p01_before.TextGrid
+      afdb import other frames scores.parquet --text-id story
+    """
+    summary = afdb.open(corpus, create=True).import_(
+        kind,
+        *files,
+        columns=_renames(columns),
+        text_id=text_id,
+        replace=replace,
+        skip_bad=skip_bad,
+        dry_run=dry_run,
+    )
+    _note_dry_run(dry_run)
+    emit(summary, format, output)
+
+
+def reestimate(
+    corpus: CorpusPath,
+    model: Annotated[str, typer.Option(metavar="NAME|FILE", help="default, paper or a weights file.")],
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    format: Format = "table",
+    output: Output = None,
+) -> None:
+    """Move a corpus to another estimator.
+
+    Sheets, ratings, your own tiers and stored runs stay. Run `afdb align` afterwards.
+
+    \b
+    Example:
+      afdb reestimate study --model paper
+    """
+    emit(afdb.open(corpus).reestimate(model, device=device, scheduler=scheduler), format, output)
+
+
+def _renames(columns: list[str] | None) -> dict[str, str]:
+    pairs = [column.rpartition("=") for column in columns or []]
+    if not all(header and name for header, _, name in pairs):
+        raise AfdbError("--column takes a header and a name, as in --column 'Pat. nr=speaker_id'")
+    return {header: name for header, _, name in pairs}
+
+
+def _note_dry_run(dry_run: bool) -> None:
+    if dry_run:
+        log.info("Dry run: nothing was written. A real run would do this:")
