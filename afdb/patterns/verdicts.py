@@ -1,0 +1,79 @@
+"""Listeners' verdicts on matches, and the precision that they give a pattern."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, get_args
+
+import polars as pl
+
+from afdb.errors import AfdbError
+from afdb.patterns.parser import parse
+from afdb.patterns.search import matches
+from afdb.progress import log
+from afdb.store.library import resolve
+from afdb.store.snapshot import Snapshot
+from afdb.store.store import Store
+
+Verdict = Literal["accepted", "rejected"]
+
+_KEY = ["match_id", "recording_id"]
+# The viewer commits after almost every key press, and each file slows the queries.
+_MAX_FILES = 16
+
+
+class Judged(NamedTuple):
+    """A match that can take a verdict. `frames_hash` is its recording's, at the time of the search."""
+
+    match_id: str
+    recording_id: str
+    pattern: str
+    anchor_s: float
+    frames_hash: str
+
+
+def checked_verdict(verdict: object) -> Verdict | None:
+    if verdict is not None and verdict not in get_args(Verdict):
+        raise AfdbError(f"A verdict is accepted or rejected, or None to withdraw it, not {verdict!r}")
+    return verdict  # type: ignore[return-value]
+
+
+def store_verdicts(store: Store, verdicts: Mapping[Judged, Verdict | None]) -> None:
+    """Replace the verdicts on these matches. None withdraws one."""
+    rows = pl.DataFrame([match._asdict() for match in verdicts]).with_columns(
+        verdict=pl.Series(verdicts.values(), dtype=pl.String),
+        judged=pl.lit(datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")),
+    )
+    with store.commit() as commit:
+        # A late verdict must not bring back the id of a recording that has just been erased.
+        valid = commit.base.sql(
+            "FROM given SEMI JOIN recordings USING (recording_id, frames_hash)", given=rows
+        )
+        if valid.height < rows.height:
+            log.warning("Verdicts on removed or replaced recordings were dropped: %d", len(rows) - len(valid))
+        files = commit.manifest.tables.get("verdicts", [])
+        if len(files) >= _MAX_FILES:
+            commit.replace("verdicts", commit.read(files))
+        commit.delete("verdicts", valid.select(_KEY))
+        commit.append("verdicts", valid.drop_nulls("verdict"))
+
+
+def judge(store: Store, pattern: str, verdicts: Mapping[str, Verdict | None]) -> None:
+    """Store verdicts by `match_id`. Each must be a match of the pattern."""
+    spelling = str(parse(pattern))
+
+    def locate(snapshot: Snapshot) -> pl.DataFrame:
+        found = matches(snapshot, pattern).filter(pl.col("match_id").is_in(list(verdicts)))
+        return found.join(snapshot.sql("SELECT recording_id, frames_hash FROM recordings"), "recording_id")
+
+    found = store.read(locate).with_columns(pattern=pl.lit(spelling))
+    if unknown := set(verdicts) - set(found["match_id"]):
+        raise AfdbError(f"{min(unknown)} is not a match of {pattern}")
+    if verdicts:
+        judged = map(Judged._make, found.select(Judged._fields).iter_rows())
+        store_verdicts(store, {match: checked_verdict(verdicts[match.match_id]) for match in judged})
+
+
+def precision(snapshot: Snapshot, pattern: str | None = None) -> pl.DataFrame:
+    """The named query `pattern-precision`, for one pattern or for all that were judged."""
+    rows = snapshot.sql(resolve("pattern-precision", "sql"))
+    return rows if pattern is None else rows.filter(pl.col("pattern") == str(parse(pattern)))

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports: one for the cohort, and one for a patient."""

@@ -1,0 +1,107 @@
+"""The content of one patient's page."""
+
+from typing import Any
+
+import polars as pl
+
+from afdb.errors import AfdbError, did_you_mean
+from afdb.store.snapshot import Snapshot
+from afdb.views.cells import shown
+from afdb.views.embedding import embedded
+from afdb.views.report.coloured_text import SHADE_LIMITS, coloured_text
+from afdb.views.report.listening import embedded_audio
+from afdb.views.report.patient_figures import change_figure, profile_figure
+from afdb.views.report.patient_scores import Scores, scores_of
+from afdb.views.report.quality import recording_quality
+
+_MAX_AUDIO_S = 300
+
+# A sheet's other columns stay out: a remark or a matched partner there may name someone else.
+_FACTS = {
+    "role": "Role",
+    "sex": "Sex",
+    "age": "Age",
+    "location": "Tumour location",
+    "site": "Site",
+    "t_stage": "T",
+    "n_stage": "N",
+    "m_stage": "M",
+    "treatment": "Treatment",
+}
+
+# A recording without a date takes its place from the other recordings of its visit.
+_READINGS = """
+    SELECT recording_id, text_id, visit, days_since_treatment AS days, text, language, audio_file,
+        coalesce(days, usual_days) AS sequence, coalesce(visit, recording_id) AS label
+    FROM recordings LEFT JOIN texts USING (text_id) LEFT JOIN (
+        SELECT visit, median(days_since_treatment) AS usual_days FROM recordings GROUP BY visit
+    ) USING (visit)
+    WHERE speaker_id = ? ORDER BY text_id, sequence, recording_id"""
+
+
+def patient_page(snapshot: Snapshot, speaker_id: str, audio: bool) -> dict[str, Any]:
+    facts = _facts(snapshot, speaker_id)
+    quality = recording_quality(snapshot).select("recording_id", "concerns")
+    readings = snapshot.sql(_READINGS, [speaker_id]).join(quality, "recording_id", maintain_order="left")
+    texts, unscored = [], {}
+    for (text_id,), own in readings.partition_by("text_id", as_dict=True).items():
+        scores = scores_of(snapshot, speaker_id, text_id, own)
+        if isinstance(scores, str):
+            unscored |= dict.fromkeys(own["recording_id"], scores)
+            continue
+        unscored |= {recording_id: f"Left out: {reason}." for recording_id, reason in scores.left_out.items()}
+        if scores.overall.height:
+            texts.append(_text_section(snapshot, own, scores))
+    audible = readings.drop_nulls("audio_file").rows(named=True) if audio else []
+    return {
+        "speaker": speaker_id,
+        "facts": facts,
+        "texts": texts,
+        "unscored": {
+            reason: [each for each in unscored if unscored[each] == reason] for reason in unscored.values()
+        },
+        "recorded": readings.height > 0,
+        "shade_limits": SHADE_LIMITS,
+        "audio": audio,
+        "samples": [
+            row | {"source": embedded_audio(snapshot.root, row["audio_file"], _MAX_AUDIO_S)}
+            for row in audible
+        ],
+    }
+
+
+def _facts(snapshot: Snapshot, speaker_id: str) -> dict[str, str]:
+    speakers = snapshot.sql("FROM speakers LEFT JOIN tumours USING (speaker_id)")
+    if speaker_id not in speakers["speaker_id"]:
+        hint = did_you_mean(speaker_id, speakers["speaker_id"])
+        raise AfdbError(f"{snapshot.root}: there is no speaker {speaker_id}.{hint}")
+    own = speakers.filter(speaker_id=speaker_id).row(0, named=True)
+    return {title: shown(own[column]) for column, title in _FACTS.items() if shown(own[column])}
+
+
+def _text_section(snapshot: Snapshot, readings: pl.DataFrame, scores: Scores) -> dict[str, Any]:
+    visits = readings.join(scores.overall.drop("visit"), "recording_id", maintain_order="left")
+    ordered = not visits["sequence"].has_nulls()
+    rows = visits.rows(named=True)
+    for row in rows:
+        words = scores.words.filter(recording_id=row["recording_id"])
+        row |= {
+            "pieces": coloured_text(words, row["text"], row["language"]),
+            "flagged": words["flagged"].sum(),
+        }
+        row |= {"scored_words": words.height, "ratings": _ratings(snapshot, row["recording_id"])}
+    several = visits.height > 1
+    return {
+        "text_id": rows[0]["text_id"],
+        "scores": scores,
+        "visits": rows,
+        "ordered": ordered,
+        "scales": sorted({scale for row in rows for scale in row["ratings"]}),
+        "profile": embedded("Profile against the controls' range", profile_figure(scores, visits)),
+        "change": embedded("Score by visit", change_figure(visits, ordered=ordered)) if several else None,
+    }
+
+
+def _ratings(snapshot: Snapshot, recording_id: str) -> dict[str, float]:
+    query = "SELECT scale, median(value) FROM ratings WHERE recording_id = ? GROUP BY scale"
+    return dict(snapshot.sql(query, [recording_id]).iter_rows())

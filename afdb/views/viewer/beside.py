@@ -1,0 +1,83 @@
+"""Finding the same place of the text in another speaker's recording."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from afdb.errors import AfdbError
+from afdb.store.snapshot import Snapshot
+from afdb.views.viewer.scenes import Recording, Stretch, find_recording, scene
+
+# The most alike control may have stopped reading before this place.
+_CANDIDATES = 8
+
+
+def scenes_side_by_side(
+    snapshot: Snapshot,
+    recording: Recording,
+    stretch: Stretch,
+    features: Sequence[str],
+    other_id: str | None = None,
+) -> dict[str, Any]:
+    """The recording's scene, and that of `other_id` or a control; or else a remark on why there is none."""
+    scenes = [scene(snapshot, recording, stretch, features)]
+    try:
+        other_id, there = _same_place(snapshot, recording, stretch, other_id)
+        scenes.append(scene(snapshot, find_recording(snapshot, other_id), there, features))
+    except AfdbError as error:
+        return {"scenes": scenes, "remark": f"No control beside it. {error}"}
+    return {"scenes": scenes}
+
+
+def _same_place(
+    snapshot: Snapshot, recording: Recording, stretch: Stretch, other_id: str | None
+) -> tuple[str, Stretch]:
+    from afdb.alignment.trajectories import aligned_frames, alignment_status
+
+    if recording["text_id"] is None:
+        raise AfdbError("This recording has no text_id, so it cannot be aligned to another.")
+    others = [other_id] if other_id else _alike_controls(snapshot, recording)
+    ids = [recording["recording_id"], *others]
+    status = alignment_status(snapshot, ids).filter(recording_id=ids[0]).row(0, named=True)
+    if not status["aligned"]:
+        raise AfdbError(f"This recording is not aligned: {status['reason']}.")
+    own, *theirs = aligned_frames(snapshot, recording["text_id"], ids)
+    for candidate, frames in zip(others, theirs, strict=True):
+        if there := _carried(stretch, own, frames):
+            return candidate, there
+    raise AfdbError("This stretch lies outside what both read of the text.")
+
+
+def _alike_controls(snapshot: Snapshot, recording: Recording) -> list[str]:
+    """Other controls who read the text: those of the same sex first, then by nearness in age."""
+    rows = snapshot.sql(
+        f"""SELECT recording_id FROM cohort
+        WHERE role = 'control' AND text_id = $text_id AND speaker_id <> $speaker_id
+        ORDER BY sex IS DISTINCT FROM $sex::VARCHAR, abs(age - $age::DOUBLE), recording_id
+        LIMIT {_CANDIDATES}""",
+        {name: recording[name] for name in ("text_id", "speaker_id", "sex", "age")},
+    )
+    if rows.is_empty():
+        raise AfdbError("No other speaker with the role control read this text.")
+    return rows["recording_id"].to_list()
+
+
+def _carried(stretch: Stretch, own: np.ndarray, theirs: np.ndarray) -> Stretch | None:
+    """A stretch of the same length in the other recording, so that slowness stays visible."""
+
+    def place(frame: int) -> int:
+        distance = np.where(own >= 0, np.abs(own - frame), np.inf)
+        return int(np.median(np.flatnonzero(distance == distance.min())))
+
+    centre = stretch.match[1] if stretch.match else (stretch.first + stretch.end) // 2
+    here, there = int(own[place(centre)]), int(theirs[place(centre)])
+    if there < 0 or not stretch.first <= here < stretch.end:
+        return None
+    shift = there - (centre if stretch.match else here)
+    if stretch.match is None:
+        return Stretch(stretch.first + shift, stretch.end + shift)
+    start, end = (int(theirs[place(frame)]) for frame in stretch.match[::2])
+    return Stretch(
+        stretch.first + shift, stretch.end + shift, (start if start >= 0 else there, there, max(end, there))
+    )

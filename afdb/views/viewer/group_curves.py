@@ -1,0 +1,81 @@
+"""Each group's mean track round the anchors of a search's matches."""
+
+import polars as pl
+
+from afdb.analyses.statistics.intervals import mean
+from afdb.patterns import search
+from afdb.patterns.curves import curves
+from afdb.patterns.syntax import MS_PER_FRAME
+from afdb.store.snapshot import Snapshot
+from afdb.store.sql import checked_condition, identifier
+from afdb.timebase import FRAMES_PER_SECOND
+from afdb.views.cells import shown
+from afdb.views.style import CONTROL, PALETTE, PATIENT
+from afdb.views.viewer.listing import Listing
+
+_REACH_FRAMES = 15
+_SHIFTS = range(-_REACH_FRAMES, _REACH_FRAMES + 1)
+# A larger group is sampled, so that its curve comes at once.
+_GROUP_SECONDS = 3600
+_ROLE_COLOURS = {"control": CONTROL, "patient": PATIENT}
+
+
+def group_curves(snapshot: Snapshot, listing: Listing, by: str) -> dict[str, object]:
+    """The speaker is the unit: a curve is the mean of its speakers' means, with its 95% interval."""
+    pattern = listing.pattern
+    feature = pattern.target_feature or pattern.first_feature
+    if feature is None:
+        return {"groups": [], "remark": "This pattern wants no feature high, so there is none to draw."}
+    features = list(dict.fromkeys([feature, pattern.first_feature or feature]))
+    recordings, remark = _sample(snapshot, listing.where, by)
+    found = search.matches(
+        snapshot, pattern.text, recording_ids=recordings["recording_id"], verdicts=listing.verdicts
+    )
+    if found.is_empty():
+        return {"groups": [], "remark": "There are no matches to draw."}
+    anchors = found.select("recording_id", "speaker_id", "anchor_s").join(recordings, "recording_id")
+    scores = curves(snapshot, anchors, features, before=_REACH_FRAMES, after=_REACH_FRAMES)
+    shift = (pl.col("offset_s") * FRAMES_PER_SECOND).round().cast(int).alias("shift")
+    speakers = scores.group_by("level", "speaker_id", shift).agg(pl.col(features).mean())
+    levels = speakers.sort("level", nulls_last=True).partition_by("level", maintain_order=True)
+    spare = iter(colour for colour in PALETTE if by != "role" or colour not in _ROLE_COLOURS.values())
+    return {
+        "times_ms": [each * MS_PER_FRAME for each in _SHIFTS],
+        "feature": feature,
+        "before": features[1] if len(features) > 1 else None,
+        "groups": [
+            _group(rows, features, (by == "role" and _ROLE_COLOURS.get(rows["level"][0])) or next(spare))
+            for rows in levels
+        ],
+        "remark": f"Means over speakers, with 95% intervals.{remark}",
+    }
+
+
+def _sample(snapshot: Snapshot, where: str | None, by: str) -> tuple[pl.DataFrame, str]:
+    """The recordings to draw with their `level`, and what to say about any that were left out."""
+    [column] = search.group_columns(snapshot, by)
+    every = snapshot.sql(f"""
+        SELECT recording_id, {identifier(column)} AS level, duration_s FROM cohort
+        WHERE {checked_condition(where)} ORDER BY md5(recording_id)""")
+    sizes = every.group_by("level").len().sort("len", "level", descending=[True, False], nulls_last=True)
+    largest = every.join(sizes.head(len(PALETTE)), "level", "semi", nulls_equal=True, maintain_order="left")
+    sample = largest.filter(
+        (pl.col("duration_s").cum_sum() - pl.col("duration_s")).over("level") < _GROUP_SECONDS
+    )
+    remark = f" The {len(PALETTE)} largest of {sizes.height} groups." * (largest.height < every.height)
+    remark += " From a random hour of each group." * (sample.height < largest.height)
+    return sample.drop("duration_s"), remark
+
+
+def _group(speakers: pl.DataFrame, features: list[str], colour: str) -> dict[str, object]:
+    at = [speakers.filter(pl.col("shift") == shift) for shift in _SHIFTS]
+    estimates = [mean(rows[features[0]]) for rows in at]
+    return {
+        "name": shown(speakers["level"][0]) or "none",
+        "colour": colour,
+        "speakers": speakers["speaker_id"].n_unique(),
+        "mean": [each.value for each in estimates],
+        "low": [each.low and max(each.low, 0) for each in estimates],
+        "high": [each.high and min(each.high, 1) for each in estimates],
+        "before": [rows[features[1]].mean() for rows in at] if len(features) > 1 else None,
+    }

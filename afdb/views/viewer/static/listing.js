@@ -1,0 +1,75 @@
+// The matches of one search. They are fetched a page at a time, and shown a page at a time.
+
+import { get } from "./api.js";
+import { byId, element, fill, note, number } from "./dom.js";
+
+const MARKS = { accepted: "✓", rejected: "✗" };
+
+export class Listing {
+  constructor({ search, blind, page_size, matches, more, total }, choose) {
+    Object.assign(this, { search, blind, pageSize: page_size, matches, more, total, choose });
+    this.current = -1;
+  }
+
+  get match() {
+    return this.matches[this.current];
+  }
+
+  get pageStart() {
+    return Math.floor(Math.max(this.current, 0) / this.pageSize) * this.pageSize;
+  }
+
+  // Whether there is a match at this index, once enough pages are here.
+  async has(index) {
+    while (index >= this.matches.length && this.more) {
+      this.fetching ??= this.#fetchPage().finally(() => (this.fetching = undefined));
+      await this.fetching;
+    }
+    return index >= 0 && index < this.matches.length;
+  }
+
+  async #fetchPage() {
+    const page = await get(`searches/${this.search}/matches`, { offset: this.matches.length });
+    this.matches.push(...page.matches);
+    this.more = page.more;
+  }
+
+  async firstUnjudged() {
+    for (let index = 0; await this.has(index); index++) if (!this.matches[index].verdict) return index;
+    return 0;
+  }
+
+  draw() {
+    const start = this.pageStart;
+    const page = this.matches.slice(start, start + this.pageSize);
+    const total = this.total === null ? "" : ` of ${number(this.total)}`;
+    const range = `Matches ${number(start + 1)}–${number(start + page.length)}${total}`;
+    byId("page-title").textContent = page.length ? range : "No matches";
+    byId("previous-page").disabled = start === 0;
+    byId("next-page").disabled = !this.more && start + page.length >= this.matches.length;
+    const lines = page.map((match, index) => this.#line(match, start + index));
+    fill(byId("matches"), lines.length ? lines : note("Nothing matches this pattern and filter."));
+    this.#reveal(lines[this.current - start]);
+  }
+
+  // Only the list scrolls, so that the scene stays where it is.
+  #reveal(line) {
+    const list = byId("matches");
+    if (!line) return void (list.scrollTop = 0);
+    const lowest = line.offsetTop + 2 * line.offsetHeight - list.clientHeight;
+    list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), line.offsetTop - line.offsetHeight);
+  }
+
+  #line(match, index) {
+    const cell = (className, text) => element("span", { className, title: text ?? "" }, text);
+    return element(
+      "li",
+      { className: index === this.current ? "current" : "", onclick: () => this.choose(index) },
+      element("span", { className: `verdict ${match.verdict ?? ""}`, title: match.verdict ?? "" }, MARKS[match.verdict]),
+      this.blind
+        ? cell("who", `Match ${number(index + 1)}`)
+        : [cell(`who ${match.role ?? ""}`, match.recording_id), cell("when", `${match.anchor_s.toFixed(2)} s`)],
+      cell("word", match.word),
+    );
+  }
+}

@@ -1,0 +1,97 @@
+// The search tab: its form and its keys.
+
+import { post } from "./api.js";
+import { byId, element, fill, note } from "./dom.js";
+import { judge, listenTo, next, playMatch, playScene, previous, showTotal, turnPage } from "./listening.js";
+import { showGroups, showPrecision } from "./overview.js";
+
+const form = byId("search");
+let shown;
+let searches = 0;
+
+const KEYS = {
+  arrowdown: next,
+  arrowup: previous,
+  j: next,
+  k: previous,
+  arrowright: () => turnPage(1),
+  arrowleft: () => turnPage(-1),
+  " ": () => playScene(0),
+  c: () => playScene(1),
+  m: playMatch,
+  a: () => judge("accepted"),
+  r: () => judge("rejected"),
+  u: () => judge(null),
+  b: () => byId("blind").click(),
+};
+
+export function setUpSearch({ patterns, columns }) {
+  fill(form.elements.by, columns.map((name) => element("option", { value: name, selected: name === "role" }, name)));
+  fill(byId("named-patterns"), patterns.map(({ name, text }) => element("option", { value: name }, text)));
+  fill(byId("examples"), patterns.map(example));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    search(shown?.blind ?? false);
+  };
+  form.elements.by.onchange = () => shown && showCounts();
+  form.elements.verdicts.onchange = () => shown && form.requestSubmit();
+  byId("blind").onclick = () => form.reportValidity() && search(!shown?.blind);
+  byId("previous-page").onclick = () => turnPage(-1);
+  byId("next-page").onclick = () => turnPage(1);
+  for (const button of document.querySelectorAll("[data-verdict]")) {
+    button.onclick = () => judge(button.dataset.verdict || null);
+  }
+  addEventListener("keydown", onKey);
+  addEventListener("verdicts-saved", () => showPrecision(shown.search));
+  // After a click, Space should play the match and not press that button again.
+  byId("results").onclick = (event) => event.detail && focusList();
+}
+
+function example({ name, text, description }) {
+  const onclick = () => {
+    form.elements.pattern.value = text;
+    form.requestSubmit();
+  };
+  return element("button", { onclick }, element("strong", {}, name), element("code", {}, text), note(description));
+}
+
+const focusList = () => byId("matches").focus({ preventScroll: true });
+
+const showCounts = () => showGroups(shown.search, form.elements.by.value, showTotal);
+
+async function search(blind) {
+  const turn = ++searches;
+  const { pattern, where, verdicts } = Object.fromEntries(new FormData(form));
+  byId("results").ariaBusy = "true";
+  const answer = await post("searches", { pattern, where, verdicts, blind }).catch((error) => ({ error }));
+  if (turn !== searches) return;
+  byId("results").ariaBusy = "false";
+  Object.assign(byId("search-error"), { textContent: answer.error?.message, hidden: !answer.error });
+  byId("results").hidden = Boolean(answer.error);
+  if (answer.error) return;
+  shown = answer;
+  showMode(blind);
+  listenTo(answer);
+  focusList();
+  showPrecision(answer.search);
+  if (!blind) showCounts();
+}
+
+function showMode(blind) {
+  byId("welcome").hidden = true;
+  byId("counts-card").hidden = byId("curves-card").hidden = blind;
+  byId("judging-card").hidden = !blind;
+  form.elements.by.disabled = form.elements.verdicts.disabled = blind;
+  Object.assign(byId("blind"), { ariaPressed: String(blind), textContent: blind ? "Stop judging" : "Judge blind" });
+  document.body.classList.toggle("judging", blind);
+}
+
+function onKey(event) {
+  const key = event.key?.toLowerCase();
+  const typing = event.target.matches("input, select") || (key === " " && event.target.matches("button"));
+  const modified = event.ctrlKey || event.metaKey || event.altKey;
+  if (!Object.hasOwn(KEYS, key) || typing || modified || !byId("results").checkVisibility()) return;
+  event.preventDefault();
+  // A key that is held down must not judge matches that nobody has heard.
+  if (!event.repeat || key.startsWith("arrow")) KEYS[key]();
+}

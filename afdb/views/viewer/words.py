@@ -1,0 +1,31 @@
+"""The words tier, which labels matches and lets the user move through a recording."""
+
+import polars as pl
+
+from afdb.patterns.names import tier_key
+from afdb.store.snapshot import Snapshot
+from afdb.store.sql import literal
+
+
+def words_in(snapshot: Snapshot, recording_ids: list[str]) -> pl.DataFrame:
+    """Rows of `recording_id, start_s, end_s, label`. A user's tier comes before the model's."""
+    rows = snapshot.sql(f"""
+        SELECT recording_id, start_s, end_s, label, tier FROM segments
+        WHERE recording_id IN ({", ".join(map(literal, recording_ids))}) AND label <> ''
+        QUALIFY source = max(source) OVER (PARTITION BY recording_id, tier)
+        ORDER BY source DESC, tier, start_s""")
+    names = [name for name in rows["tier"].unique() if tier_key(name) == "words"]
+    tier = pl.col("tier")
+    return rows.filter(tier.is_in(names)).filter(tier == tier.first().over("recording_id")).drop("tier")
+
+
+def words_at_anchors(snapshot: Snapshot, matches: pl.DataFrame) -> list[str | None]:
+    if not snapshot.row_count("segments"):
+        return [None] * matches.height
+    words = words_in(snapshot, matches["recording_id"].unique().to_list())
+    anchors = matches.select("recording_id", "anchor_s").with_row_index()
+    inside = anchors.join(words, "recording_id").filter(
+        pl.col("anchor_s").is_between("start_s", "end_s", closed="left")
+    )
+    labels = dict(inside.select("index", "label").iter_rows())
+    return [labels.get(index) for index in range(matches.height)]

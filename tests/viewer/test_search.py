@@ -1,0 +1,170 @@
+import base64
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afdb.views.viewer.listing import shuffled_range
+from tests.viewer.study import LEADS, MARKUP, MATCHES_PER_RECORDING, PATTERN, RECORDINGS, frames_only, scores
+
+
+def decoded(text, dtype):
+    return np.frombuffer(base64.b64decode(text), dtype)
+
+
+@pytest.mark.parametrize("where", [None, "age > 58"])
+def test_the_pages_hold_the_matches_of_the_query(api, full_study, where):
+    viewer = api(full_study)
+    search, listed = viewer.search(where=where)
+    expected = full_study.query(PATTERN, where=where)
+    assert [(each["recording_id"], each["anchor_s"]) for each in listed] == expected[
+        "recording_id", "anchor_s"
+    ].rows()
+    assert [each["word"] for each in listed[:3]] == [MARKUP, "mik", "fup"]
+    counts = viewer(f"searches/{search}/counts", by="sex")
+    assert counts["total"] == expected.height
+    by_sex = full_study.count(PATTERN, where=where, by="sex")
+    assert [(row[0], int(row[1])) for row in counts["counts"]["rows"]] == by_sex["sex", "matches"].rows()
+
+
+def test_group_curves_are_means_of_speakers_means(api, full_study):
+    viewer = api(full_study)
+    curves = viewer(f"searches/{viewer.search()[0]}/curves", by="role")
+    assert (curves["feature"], curves["before"]) == ("manner_stop", "manner_vowel")
+    patients = full_study.query(PATTERN, where="role = 'patient'")
+    at_50_ms = [
+        scores(recording)[round(100 * time) + 5, 4]
+        for recording, time in patients["recording_id", "anchor_s"].rows()
+    ]
+    expected = (
+        patients.with_columns(score=pl.Series(at_50_ms)).group_by("speaker_id").agg(pl.mean("score"))["score"]
+    )
+    [group] = [each for each in curves["groups"] if each["name"] == "patient"]
+    index = curves["times_ms"].index(50)
+    assert group["speakers"] == 4
+    assert group["mean"][index] == pytest.approx(expected.mean() - 1 / 512, abs=0.002)
+    assert group["high"][index] - group["mean"][index] == pytest.approx(3.182 * expected.std() / 2, abs=0.002)
+
+
+@pytest.mark.parametrize("nth", [0, 3])
+def test_sound_spectrogram_and_tracks_share_one_time_axis(api, full_study, nth):
+    """The first match's scene begins before the recording does."""
+    viewer = api(full_study)
+    scene = viewer(f"matches/{viewer.search()[1][nth]['handle']}")["scenes"][0]
+    sound, stop = scene["sound"], np.array(scene["tracks"]["manner_stop"], dtype=float) >= 0.5
+    assert stop[round(100 * (scene["match"]["anchor_s"] - scene["start_s"])) + np.arange(-1, 1)].tolist() == [
+        False,
+        True,
+    ]
+    samples = decoded(sound["samples"], "<i2").astype(float)
+    assert np.array_equal(samples.reshape(len(stop), -1).std(axis=1) > 5000, stop)
+    levels = decoded(sound["spectrogram"]["levels"], np.uint8).reshape(-1, sound["spectrogram"]["columns"])
+    loudest = levels.mean(axis=1).argmax()
+    assert sound["top_hz"] * (1 - loudest / (len(levels) - 1)) == pytest.approx(2000, abs=50)
+    centres = ((np.arange(len(stop)) + 0.5) * levels.shape[1] / len(stop)).astype(int)
+    assert np.array_equal(levels[loudest, centres] > 200, stop)
+
+
+def test_the_most_alike_control_is_shown_at_the_same_place(api, full_study):
+    viewer = api(full_study)
+    _, listed = viewer.search(where="recording_id = 'patient1-pre'")
+    own, control = viewer(f"matches/{listed[2]['handle']}")["scenes"]
+    assert (control["title"], control["detail"]) == ("control4", "m, age 55")
+    later_s = (LEADS["control4"] - LEADS["patient1-pre"]) / 100
+    assert control["match"]["anchor_s"] == pytest.approx(own["match"]["anchor_s"] + later_s, abs=0.021)
+    assert control["end_s"] - control["start_s"] == pytest.approx(own["end_s"] - own["start_s"])
+
+
+def test_while_judging_no_answer_tells_who_speaks(api, study):
+    study.judge(PATTERN, dict.fromkeys(study.query(PATTERN)["match_id"], "accepted"))
+    viewer = api(study)
+    search, listed = viewer.search(blind=True)
+    scenes = [viewer(f"matches/{each['handle']}") for each in listed[:6]]
+    for answer in scenes:
+        [scene] = answer["scenes"]
+        assert scene["match"]["anchor_s"] == 0
+        assert [tier["name"] for tier in scene["tiers"]] == ["words"]
+        del scene["sound"]
+    told = json.dumps([listed, scenes, viewer(f"searches/{search}/precision")])
+    for clue in ("patient", "control", "presurgery", "followup", "hoarse", "age", "match_id"):
+        assert clue not in told
+    for groups in ("counts", "curves"):
+        assert viewer.request(f"searches/{search}/{groups}").status_code == 409
+
+
+def test_the_shuffle_is_reproducible_and_holds_each_match_once(api, study):
+    def order(seed):
+        viewer = api(study, seed)
+        return [each["word"] for each in viewer.search(blind=True)[1]]
+
+    viewer = api(study)
+    _, listed = viewer.search(blind=True)
+    assert order(0) == [each["word"] for each in listed] != order(1)
+    viewer("verdicts", [{"handle": each["handle"], "verdict": "accepted"} for each in listed])
+    viewer.queue.close()
+    assert len(listed) == MATCHES_PER_RECORDING * len(RECORDINGS)
+    assert sorted(study.sql("FROM verdicts")["match_id"]) == sorted(study.query(PATTERN)["match_id"])
+
+
+@given(st.integers(0, 300), st.text())
+def test_a_shuffled_range_is_a_permutation(count, seed):
+    assert sorted(shuffled_range(count, seed)) == list(range(count))
+
+
+def test_every_order_is_as_likely_as_another():
+    orders = pl.Series([str(list(shuffled_range(3, str(seed)))) for seed in range(3000)])
+    assert orders.value_counts()["count"].to_list() == pytest.approx([500] * 6, abs=70)
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [
+        ({"pattern": "<+vowl>"}, "vowel"),
+        ({"pattern": '<tone="H">'}, "tier"),
+        ({"pattern": PATTERN, "where": "agee > 4"}, "agee"),
+        ({"pattern": PATTERN, "where": "true; DROP TABLE speakers"}, "SELECT"),
+        ({"pattern": PATTERN, "verdicts": "maybe"}, "accepted"),
+        ({"pattern": 4}, "pattern"),
+    ],
+)
+def test_a_bad_search_gets_a_message(api, bare_study, search, message):
+    response = api(bare_study).request("searches", search)
+    assert response.status_code == 400
+    assert message in response.json["error"]
+
+
+@pytest.mark.parametrize("blind", [False, True])
+@pytest.mark.parametrize("search", [{"pattern": "<+vowel,+plosive>"}, {"where": "age > 200"}])
+def test_a_search_may_find_nothing(api, bare_study, search, blind):
+    viewer = api(bare_study)
+    number, listed = viewer.search(**search, blind=blind)
+    assert listed == []
+    assert blind or viewer(f"searches/{number}/curves")["remark"] == "There are no matches to draw."
+
+
+def test_what_a_corpus_lacks_is_said(api, bare_study, tmp_path):
+    viewer = api(bare_study)
+    answer = viewer(f"matches/{viewer.search()[1][0]['handle']}")
+    assert "imported" in answer["scenes"][0]["silent_because"]
+    assert "afdb align" in answer["remark"]
+    assert viewer("runs")["total"] == 0
+    assert (
+        "role control"
+        in api(frames_only(tmp_path / "s", controls=False))("recording/scenes", recording="control1")[
+            "remark"
+        ]
+    )
+
+
+def test_the_matrix_holds_each_pair_in_its_cell(api, full_study):
+    matrix = api(full_study)("runs/1")["matrix"]
+    cells = {
+        (patient["speaker_id"], control["speaker_id"], value)
+        for control, row in zip(matrix["controls"], matrix["values"], strict=True)
+        for patient, value in zip(matrix["patients"], row, strict=True)
+    }
+    assert cells == set(full_study.sql("SELECT patient_id, control_id, separability FROM run_1.pairs").rows())
+    assert all(each["recording_id"].endswith("-pre") for each in matrix["patients"])
