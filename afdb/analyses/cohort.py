@@ -1,18 +1,24 @@
 """The speakers that an analysis selected, and the tables that every analysis reports about them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from afdb.analyses.summaries import estimate_table, with_holm
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import seconds_at
 
-ESTIMATE = dict.fromkeys(["low", "high", "p"], pl.Float64)
+if TYPE_CHECKING:
+    from afdb.analyses.statistics.intervals import Estimate
+
+# The group of speakers without a role, where an analysis scores them.
+UNLABELLED = "no role"
 
 
 @dataclass(frozen=True)
@@ -115,80 +121,100 @@ class Cohort:
             tables["correlations"] = self._correlations(scores)
         return tables
 
+    def identities(self) -> pl.DataFrame:
+        """The columns with which a table of the members begins. `role` holds the member's group."""
+        columns = (
+            "speaker_id",
+            "recording_id",
+            pl.col("#group").replace(UNLABELLED, None).alias("role"),
+            "visit",
+        )
+        return self.members.select(*columns, "speaking_rate")
+
+    def occasions(self) -> list[tuple[str | None, np.ndarray]]:
+        """Each visit of the patients, with the members who are compared at it."""
+        visits, is_patient, is_control = self.members["visit"], self.is_patient, self.is_control
+        found = self.members.filter(is_patient).group_by("visit").agg(days=pl.median("days_since_treatment"))
+        if found.height < 2:
+            return [(self.visit, is_patient | is_control)]
+        ordered = found.sort("days", "visit")["visit"]
+        return [(visit, is_patient & visits.eq_missing(visit).to_numpy() | is_control) for visit in ordered]
+
+    def speaking_rate_ratio(self, present: np.ndarray | bool = True) -> "Estimate":
+        from afdb.analyses.statistics.intervals import ratio
+
+        rates = self.members["speaking_rate"].to_numpy()
+        return ratio(rates[self.is_patient & present], rates[self.is_control])
+
     def _left_out(self) -> list[str]:
         counts = self.exclusions.group_by("group", "reason").len().sort("group", "reason", nulls_last=True)
         parts = [f"{count} of group {group or '(none)'} ({reason})" for group, reason, count in counts.rows()]
-        return [f"Recordings left out: {'; '.join(parts)}."] if parts else []
-
-    def _occasions(self) -> list[tuple[str | None, np.ndarray]]:
-        """Each visit of the patients, with the members who are compared at it."""
-        visits = self.members["visit"]
-        found = visits.filter(self.is_patient).unique().sort().to_list()
-        if len(found) < 2:
-            return [(self.visit, self.is_patient | self.is_control)]
-        return [
-            (each, self.is_patient & visits.eq_missing(each).to_numpy() | self.is_control) for each in found
-        ]
+        return [f"Left out: {'; '.join(parts)}."] if parts else []
 
     def _speaking_rate(self) -> pl.DataFrame:
         from afdb.analyses.statistics.intervals import difference, finite, mean
 
         rows = []
-        for visit, present in self._occasions():
+        for visit, present in self.occasions():
+            groups = present & self.is_patient, self.is_control
             for measure in ("speaking_rate", "words_per_minute"):
-                values = self.members[measure].to_numpy()
-                first, second = (
-                    finite(values[present & is_in]) for is_in in (self.is_patient, self.is_control)
-                )
+                first, second = (finite(self.members[measure].to_numpy()[group]) for group in groups)
                 if len(first) + len(second):
                     sizes, means = (len(first), len(second)), (mean(first).value, mean(second).value)
                     rows.append((measure, visit, *sizes, *means, *difference(first, second)))
-        schema = {
-            **dict.fromkeys(["measure", "visit"], pl.String),
-            **dict.fromkeys(["n_patient", "n_control"], pl.Int64),
-            **dict.fromkeys(["patient", "control", "difference"], pl.Float64),
-        }
-        return pl.DataFrame(rows, {**schema, **ESTIMATE}, orient="row")
+        numbers = ["patient", "control", "difference", "low", "high", "p"]
+        return estimate_table(rows, ["measure", "visit"], ["n_patient", "n_control"], numbers)
 
     def _correlations(self, scores: Mapping[str, ArrayLike]) -> pl.DataFrame:
         from afdb.analyses.statistics.ranks import spearman
-        from afdb.analyses.statistics.testing import holm
 
         ratings = self.members["#rating"].to_numpy()
         rows = []
-        for visit, present in self._occasions():
+        for visit, present in self.occasions():
             # Over both groups, a correlation may only repeat that they differ.
-            for among, which in ((self.groups[0], present & self.is_patient), ("all", present)):
+            among = {self.groups[0]: present & self.is_patient} | (
+                {"all": present} if self.is_control.any() else {}
+            )
+            for group, which in among.items():
                 for name, values in scores.items():
                     count, estimate = spearman(np.asarray(values, dtype=float)[which], ratings[which])
-                    rows.append((name, self.scale, visit, among, count, *estimate))
-        text = dict.fromkeys(["measure", "scale", "visit", "among"], pl.String)
-        table = pl.DataFrame(rows, {**text, "n": pl.Int64, "rho": pl.Float64, **ESTIMATE}, orient="row")
-        return table.with_columns(p_adjusted=pl.Series(holm(table["p"].to_numpy()), nan_to_null=True))
+                    rows.append((name, self.scale, visit, group, count, *estimate))
+        keys = ["measure", "scale", "visit", "among"]
+        return with_holm(estimate_table(rows, keys, ["n"], ["rho", "low", "high", "p"]))
 
 
-def with_speaking_rate(snapshot: Snapshot, rows: pl.DataFrame, text_id: str | None) -> pl.DataFrame:
-    """Add the pace from a reading's first speech to its last, pauses included.
+def with_speaking_rate(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
+    """Add the pace from a reading's first speech to its last, pauses included, if one text is aligned.
 
     `speaking_rate` is relative to the text's time axis: 0.8 is a fifth slower. Unread parts do not count.
     """
-    ids = rows.filter(pl.col("#reason").is_null())["recording_id"].to_list() if text_id else []
-    paces: list[tuple[str, float, float | None]] = []
-    if text_id and ids:
-        from afdb.alignment.trajectories import aligned_frames, reference_labels
+    from afdb.alignment.trajectories import aligned_frames, reference_labels
 
-        labels = reference_labels(snapshot, text_id)
-        speech, positions = labels["speech"].to_numpy(), labels["position"].fill_null(0).to_numpy()
-        for recording_id, frames in zip(ids, aligned_frames(snapshot, text_id, ids), strict=True):
-            spoken = np.flatnonzero(speech & (frames >= 0))
-            if len(spoken):
-                elapsed = int(np.ptp(frames[spoken])) + 1
-                words = np.count_nonzero(np.unique(positions[spoken]))
-                rate = np.mean(frames[spoken[0] : spoken[-1] + 1] >= 0) * (np.ptp(spoken) + 1) / elapsed
-                paces.append((recording_id, rate, 60 * words / seconds_at(elapsed) if words else None))
+    readings = rows.filter(pl.col("#reason").is_null(), pl.col("text_id").is_not_null())
+    paces: list[tuple[str, float, float | None]] = []
+    # An analysis that needs the alignment has already asked for it; the others go without the rate.
+    with suppress(AfdbError):
+        if readings["text_id"].n_unique() == 1:
+            text_id, ids = readings["text_id"][0], readings["recording_id"].to_list()
+            paces = _paces(ids, aligned_frames(snapshot, text_id, ids), reference_labels(snapshot, text_id))
     schema = {"recording_id": pl.String, "speaking_rate": pl.Float64, "words_per_minute": pl.Float64}
     rows = rows.drop("speaking_rate", "words_per_minute", strict=False)
     return rows.join(pl.DataFrame(paces, schema, orient="row"), "recording_id", "left", maintain_order="left")
+
+
+def _paces(
+    ids: list[str], aligned: np.ndarray, labels: pl.DataFrame
+) -> list[tuple[str, float, float | None]]:
+    speech, positions = labels["speech"].to_numpy(), labels["position"].fill_null(-1).to_numpy()
+    paces = []
+    for recording_id, frames in zip(ids, aligned, strict=True):
+        spoken = np.flatnonzero(speech & (frames >= 0))
+        if len(spoken):
+            elapsed = int(np.ptp(frames[spoken])) + 1
+            words = int(np.sum(np.unique(positions[spoken]) >= 0))
+            rate = int(np.sum(frames[spoken[0] : spoken[-1] + 1] >= 0)) / elapsed
+            paces.append((recording_id, rate, 60 * words / seconds_at(elapsed) if words else None))
+    return paces
 
 
 def with_ratings(snapshot: Snapshot, rows: pl.DataFrame, scale: str | None) -> pl.DataFrame:
@@ -214,4 +240,6 @@ def rating_scales(snapshot: Snapshot) -> list[str]:
 
 
 def _exclusions(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop_nulls("#reason").select("speaker_id", "recording_id", group="#group", reason="#reason")
+    return rows.drop_nulls("#reason").select(
+        "speaker_id", "recording_id", group="#group", reason="#reason", visit="visit"
+    )

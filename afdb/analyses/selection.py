@@ -6,15 +6,13 @@ from typing import Annotated
 
 import polars as pl
 
-from afdb.analyses.cohort import Cohort, with_ratings, with_speaking_rate
+from afdb.analyses.cohort import UNLABELLED, Cohort, with_ratings, with_speaking_rate
 from afdb.analyses.interface import Common
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition
 
 ROLES = ("patient", "control")
-# The group of speakers without a role, where an analysis scores them.
-UNLABELLED = "no role"
 
 _CONTROL = pl.col("role").eq_missing("control")
 _KEPT = pl.col("#reason").is_null()
@@ -56,19 +54,61 @@ def select_cohort(
     Without `aligned`, recordings need no alignment and may be of any text. With `every_visit`, a patient
     has a recording for each visit. With `unlabelled`, speakers without a role form a third group.
     """
-    rows = _filtered(snapshot, parameters.where)
+    rows = filtered(snapshot, parameters.where, unrecorded=True)
     rows, groups = _grouped(rows, parameters, unlabelled)
     rows, text_id = _of_one_text(rows, parameters.text, groups, required=aligned)
     rows, visit = at_one_visit(rows, getattr(parameters, "visit", None), every_visit)
     if aligned and text_id is not None:
         rows = _aligned(snapshot, rows)
     rows = _one_a_speaker(rows, visit, every_visit)
-    rows = with_speaking_rate(snapshot, rows, text_id if aligned else None)
+    return _completed(snapshot, rows, parameters, groups, text_id, visit).checked(minimum)
+
+
+def select_scored(
+    snapshot: Snapshot, parameters: ReadingParameters, name: str, scores: pl.DataFrame, every_visit: bool
+) -> Cohort:
+    """The speakers other than controls, with `#score`: one row each, or one for each visit.
+
+    `scores` has `#score` and either `recording_id` or `speaker_id`; a speaker's score needs no recording.
+    The recordings of one visit are averaged.
+    """
+    key = scores.columns[0]
+    rows = (
+        filtered(snapshot, parameters.where, unrecorded=True)
+        .filter(~_CONTROL)
+        .with_columns(pl.lit(ROLES[0]).alias("#group"))
+    )
+    if key == "speaker_id":
+        rows = rows.with_columns(pl.lit(None, pl.String).alias("#reason"))
+    rows = rows.join(scores.cast({"#score": pl.Float64}).filter(pl.col("#score").is_finite()), key, "left")
+    unscored = pl.col("#score").is_null()
+    rows, text_id = _of_one_text(rows, parameters.text, ROLES, required=False)
+    rows, visit = leave_out(rows, unscored, f"no {name}", per_speaker=not every_visit), None
+    wanted = getattr(parameters, "visit", None)
+    if key == "recording_id" or wanted is not None:
+        rows, visit = at_one_visit(rows, wanted, every_visit)
+    unit = ["speaker_id", "visit"] if every_visit else ["speaker_id"]
+    rows = rows.sort("speaker_id", ~_KEPT, "recording_id")
+    rows = rows.with_columns(pl.col("#score").filter(_KEPT).mean().over(unit)).unique(
+        unit, keep="first", maintain_order=True
+    )
+    return _completed(snapshot, rows, parameters, ROLES, text_id, visit)
+
+
+def _completed(
+    snapshot: Snapshot,
+    rows: pl.DataFrame,
+    parameters: ReadingParameters,
+    groups: tuple[str, str],
+    text_id: str | None,
+    visit: str | None,
+) -> Cohort:
+    rows = with_speaking_rate(snapshot, rows)
     covariates = tuple(dict.fromkeys(column_named(rows, name, "--adjust") for name in parameters.adjust))
     for name in covariates:
-        rows = _leave_out(rows, pl.col(name).is_null(), f"no {name} to adjust for")
+        rows = leave_out(rows, pl.col(name).is_null(), f"no {name} to adjust for")
     rows = with_ratings(snapshot, rows, parameters.scale)
-    return Cohort.of(rows, groups, text_id, visit, covariates, parameters.scale).checked(minimum)
+    return Cohort.of(rows, groups, text_id, visit, covariates, parameters.scale)
 
 
 def column_named(rows: pl.DataFrame, name: str, option: str) -> str:
@@ -95,7 +135,7 @@ def at_one_visit(
     if wanted is not None:
         wanted = spelt_as(wanted, visits.drop_nulls().to_list(), "--visit")
         other = ~_CONTROL & pl.col("visit").ne_missing(wanted)
-        return _leave_out(rows, other, f"not recorded at visit {wanted}", per_speaker=True), wanted
+        return leave_out(rows, other, f"not recorded at visit {wanted}", per_speaker=True), wanted
     if len(visits) > 1 and not every_visit:
         raise AfdbError(
             f"The patients were recorded at several visits: {_listed(visits.fill_null('(none)').to_list())}. "
@@ -104,22 +144,30 @@ def at_one_visit(
     return rows, visits[0] if len(visits) == 1 else None
 
 
-def _filtered(snapshot: Snapshot, where: str | None) -> pl.DataFrame:
+def filtered(snapshot: Snapshot, where: str | None, *, unrecorded: bool = False) -> pl.DataFrame:
+    """The rows of `cohort` that pass, with `#reason`. `unrecorded` adds speakers without a recording."""
     condition = checked_condition(where)
-    query = f"SELECT recording_id FROM cohort WHERE {condition}"
+    query = f"FROM everyone cohort WHERE {condition}"
     if re.search(r"\b(visit|days_since_treatment)\b", condition, re.IGNORECASE):
         # A control who was recorded once passes if they would at any patient's visit.
-        query += f""" UNION SELECT recording_id FROM (
+        query += f""" OR cohort.recording_id IN (SELECT recording_id FROM (
             SELECT once.* REPLACE (visits.visit AS visit, visits.days_since_treatment AS days_since_treatment)
             FROM (
-                FROM cohort WHERE role = 'control'
+                FROM everyone WHERE role = 'control'
                 QUALIFY count(DISTINCT visit) OVER (PARTITION BY speaker_id, text_id) <= 1
             ) once, (SELECT DISTINCT visit, days_since_treatment FROM recordings) visits
-        ) cohort WHERE {condition}"""
-    rows = snapshot.sql(f"FROM cohort WHERE recording_id IN ({query}) ORDER BY speaker_id, recording_id")
+        ) cohort WHERE {condition})"""
+    rows = snapshot.sql(f"""
+        WITH everyone AS (
+            FROM recordings {"RIGHT" if unrecorded else "LEFT"} JOIN speakers USING (speaker_id)
+            LEFT JOIN tumours USING (speaker_id)
+        )
+        {query} ORDER BY speaker_id, recording_id""")
     if rows.is_empty():
-        raise AfdbError(f"No recording matches --where {where}" if where else "The corpus has no recordings")
-    return rows.with_columns(pl.lit(None, pl.String).alias("#reason"))
+        raise AfdbError(f"Nobody matches --where {where}" if where else "The corpus has no recordings")
+    return rows.with_columns(
+        pl.when(pl.col("recording_id").is_null()).then(pl.lit("no recording")).alias("#reason")
+    )
 
 
 def _grouped(
@@ -139,7 +187,7 @@ def _grouped(
     rows = rows.with_columns(values.alias("#group"))
     if unlabelled:
         rows = rows.with_columns(pl.col("#group").fill_null(UNLABELLED))
-    rows = _leave_out(rows, pl.col("#group").is_null(), f"no {by}")
+    rows = leave_out(rows, pl.col("#group").is_null(), f"no {by}")
     rows = rows.filter(pl.col("#group").is_in([*groups, UNLABELLED]).fill_null(True))
     if rows.filter(_KEPT).select((pl.col("#group").n_unique().over("speaker_id") > 1).any()).item():
         raise AfdbError(f"--by {by} puts a speaker in both groups. The analysis `change` compares visits.")
@@ -161,10 +209,10 @@ def _of_one_text(
         if len(texts) > 1:
             raise AfdbError(f"Several texts were read: {_listed(texts)}. Choose one with --text.")
         if not texts:
-            return _leave_out(rows, pl.lit(True), "no text_id, so it cannot be aligned"), None
+            return leave_out(rows, pl.lit(True), "no text_id, so it cannot be aligned"), None
         [text_id] = texts
     other = pl.col("text_id").ne_missing(text_id)
-    return _leave_out(rows, other, f"no recording of text {text_id}", per_speaker=True), text_id
+    return leave_out(rows, other, f"no recording of text {text_id}", per_speaker=True), text_id
 
 
 def _aligned(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
@@ -174,21 +222,21 @@ def _aligned(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
     status = status.select("recording_id", pl.col("aligned", "reason").name.prefix("#status_"))
     rows = rows.join(status, "recording_id", "left", maintain_order="left")
     reason = pl.concat_str(pl.lit("not aligned"), "#status_reason", separator=": ", ignore_nulls=True)
-    return _leave_out(rows, pl.col("#status_aligned").eq_missing(False), reason)
+    return leave_out(rows, pl.col("#status_aligned").eq_missing(False), reason)
 
 
 def _one_a_speaker(rows: pl.DataFrame, visit: str | None, every_visit: bool) -> pl.DataFrame:
     """The first recording stands for its speaker; for a control, one from the patients' visit comes first."""
-    occasion = pl.when(~_CONTROL & every_visit).then("visit")
+    occasion = pl.when(~_CONTROL & pl.lit(every_visit)).then("visit")
     preferred = rows.sort(
         ~_KEPT, pl.col("visit").ne_missing(visit), "days_since_treatment", "recording_id", nulls_last=True
     )
     repeat = pl.int_range(pl.len()).over("speaker_id", occasion) > 0
-    preferred = _leave_out(preferred, repeat, "another recording stands for this speaker")
+    preferred = leave_out(preferred, repeat, "another recording stands for this speaker")
     return preferred.sort("speaker_id", "recording_id")
 
 
-def _leave_out(
+def leave_out(
     rows: pl.DataFrame, which: pl.Expr, reason: str | pl.Expr, per_speaker: bool = False
 ) -> pl.DataFrame:
     """With `per_speaker`, a recording that was not asked for is listed only if its speaker has no other."""

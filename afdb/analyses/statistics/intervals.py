@@ -53,6 +53,15 @@ def difference(first: ArrayLike, second: ArrayLike) -> Estimate:
     return t_estimate(groups[0].mean() - groups[1].mean(), math.sqrt(sum(variances)), degrees)
 
 
+def proportion(count: int, total: int) -> Estimate:
+    """A share of independent speakers, with Clopper and Pearson's exact interval."""
+    if not total:
+        return Estimate(None)
+    low = special.betaincinv(count, total - count + 1, ALPHA / 2) if count else 0
+    high = special.betaincinv(count + 1, total - count, 1 - ALPHA / 2) if count < total else 1
+    return Estimate(count / total, float(low), float(high))
+
+
 def jackknife_variance(left_out: Sequence[ArrayLike]) -> tuple[float, float]:
     """A statistic's variance and degrees of freedom.
 

@@ -1,12 +1,13 @@
 """Rank statistics: the AUC, its interval and test, and Spearman's correlation."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special, stats
 
-from afdb.analyses.statistics.intervals import ALPHA, Estimate, critical_t, finite, jackknife_variance
+from afdb.analyses.statistics.intervals import ALPHA, Estimate, finite, jackknife_variance
 
 _Z = float(special.ndtri(1 - ALPHA / 2))
 
@@ -16,8 +17,11 @@ def auc(higher: ArrayLike, lower: ArrayLike) -> float:
     return float(_placements(finite(higher), finite(lower)).mean())
 
 
-def auc_estimate(higher: ArrayLike, lower: ArrayLike) -> Estimate:
-    """The AUC of scores that were not fitted to these groups, with Mann and Whitney's two-sided p."""
+def auc_estimate(higher: ArrayLike, lower: ArrayLike, shared_variance: float = 0) -> Estimate:
+    """The AUC of scores that were not fitted to these groups, with Mann and Whitney's two-sided p.
+
+    `shared_variance` widens the interval: it is what an error that all scores share adds to the AUC's.
+    """
     first, second = finite(higher), finite(lower)
     if not len(first) or not len(second):
         return Estimate(None)
@@ -26,7 +30,27 @@ def auc_estimate(higher: ArrayLike, lower: ArrayLike) -> Estimate:
     # DeLong's variance.
     variance = sum(each.var(ddof=1) / len(each) for each in placements if len(each) > 1)
     p = 1.0 if np.ptp(np.r_[first, second]) == 0 else float(stats.mannwhitneyu(first, second).pvalue)
-    return Estimate(value, *_score_interval(value, len(first), len(second), variance, _Z), p)
+    return Estimate(value, *_score_interval(value, len(first), len(second), variance + shared_variance), p)
+
+
+def widened_p(estimate: Estimate, sizes: tuple[int, int], shared_variance: float) -> float | None:
+    """Mann and Whitney's p, once the AUC's variance under chance has grown by `shared_variance`."""
+    if estimate.p is None:
+        return None
+    chance = _chance_variance(*sizes)
+    return float(
+        2 * special.ndtr(special.ndtri(estimate.p / 2) * math.sqrt(chance / (chance + shared_variance)))
+    )
+
+
+def stratified_auc(strata: Sequence[tuple[np.ndarray, np.ndarray]]) -> Estimate:
+    """The AUC of pairs within a stratum, weighted by precision, with van Elteren's two-sided test."""
+    weights = np.array([1 / _chance_variance(len(higher), len(lower)) for higher, lower in strata])
+    value = float(np.average([auc(*stratum) for stratum in strata], weights=weights))
+    chance = 1 / weights.sum()
+    first, second = (sum(map(len, side)) for side in zip(*strata, strict=True))
+    interval = _score_interval(value, first, second, chance * 4 * value * (1 - value))
+    return Estimate(value, *interval, float(2 * special.ndtr(-abs(value - 0.5) / math.sqrt(chance))))
 
 
 def refitted_auc(value: float, without_first: ArrayLike, without_second: ArrayLike) -> Estimate:
@@ -34,10 +58,9 @@ def refitted_auc(value: float, without_first: ArrayLike, without_second: ArrayLi
 
     It also serves any other share of pairs.
     """
-    variance, degrees = jackknife_variance([without_first, without_second])
+    variance, _ = jackknife_variance([without_first, without_second])
     sizes = np.size(without_first), np.size(without_second)
-    critical = critical_t(max(degrees, min(sizes) - 1, 1))
-    return Estimate(float(value), *_score_interval(value, *sizes, variance, critical))
+    return Estimate(float(value), *_score_interval(value, *sizes, variance))
 
 
 def spearman(first: ArrayLike, second: ArrayLike) -> tuple[int, Estimate]:
@@ -55,15 +78,17 @@ def spearman(first: ArrayLike, second: ArrayLike) -> tuple[int, Estimate]:
     return count, Estimate(rho, min(rho, math.tanh(centre - margin)), max(rho, math.tanh(centre + margin)), p)
 
 
+def _chance_variance(first: int, second: int) -> float:
+    return (first + second + 1) / (12 * first * second)
+
+
 def _placements(values: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each value, the share of the others below it."""
     ordered = np.sort(others)
     return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(others))
 
 
-def _score_interval(
-    value: float, first: int, second: int, variance: float, critical: float
-) -> tuple[float, float]:
+def _score_interval(value: float, first: int, second: int, variance: float) -> tuple[float, float]:
     """Newcombe's score interval, widened where the measured variance exceeds his model's.
 
     Unlike an interval from the measured variance alone, it keeps a width at an AUC of 1.
@@ -79,7 +104,7 @@ def _score_interval(
     widening = max(1.0, variance / modelled(min(max(value, half_pair), 1 - half_pair)))
 
     def excess(share: float) -> float:
-        return abs(share - inner) - critical * math.sqrt(widening * modelled(share))
+        return abs(share - inner) - _Z * math.sqrt(widening * modelled(share))
 
     low = optimize.brentq(excess, 0, inner) if value > edge else 0.0
     high = optimize.brentq(excess, inner, 1) if value < 1 - edge else 1.0

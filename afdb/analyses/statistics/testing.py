@@ -1,10 +1,13 @@
 """Permutation tests and Holm's correction."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 # Rounding must not turn a tie with the observed statistic into a win.
 _TIE = 1e-9
+_FIRST_LOOK, _HOPELESS = 99, 0.2
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
@@ -22,6 +25,14 @@ def permutation_p(observed: float, permuted: ArrayLike) -> float:
     """The share of arrangements, the observed one included, whose statistic is at least as large."""
     null = np.asarray(permuted, dtype=float)
     return float((1 + np.sum(null >= observed - _TIE)) / (1 + len(null)))
+
+
+def sequential_p(observed: float, permuted: Callable[[int], Iterable[float]], count: int) -> float:
+    """`permutation_p` from `permuted(count)` statistics, unless the first 99 already put it over 0.2."""
+    null = list(permuted(min(count, _FIRST_LOOK)))
+    if count > _FIRST_LOOK and permutation_p(observed, null) <= _HOPELESS:
+        null += permuted(count - _FIRST_LOOK)
+    return permutation_p(observed, null)
 
 
 def shuffled(values: ArrayLike, count: int, random: np.random.Generator) -> np.ndarray:

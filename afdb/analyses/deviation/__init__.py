@@ -1,0 +1,1 @@
+"""How far each recording lies from the controls, and where."""

@@ -1,0 +1,93 @@
+"""Score how far each recording lies from the controls, and in which words and features.
+
+It learns nothing from the patients, so it also scores one new patient, or speakers without a role.
+
+\b
+Examples:
+  afdb run study deviation --visit post --plot deviation.pdf
+  afdb run study deviation --each-visit --input voice
+  afdb results study deviation --table speakers
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from afdb.analyses.interface import Result
+from afdb.analyses.selection import CohortParameters, select_cohort
+from afdb.errors import AfdbError
+from afdb.store.snapshot import Snapshot
+
+Input = Literal["trajectories", "precision", "voice", "mfcc"]
+INPUT_HELP = (
+    "Distance between articulatory features, the posterior of the expected phones, the voice's "
+    "aperiodicity (which suits voice disorders), or distance between MFCCs."
+)
+FEATURES_HELP = "Use only these features or groups, such as manner,place_velar."
+
+_MEASURES = {
+    "trajectories": "its articulation's squared distance from the controls' mean, over their variance",
+    "mfcc": "its MFCCs' squared distance from the controls' mean, over their variance",
+    "precision": "one minus the posterior of the expected phone",
+    "voice": "its aperiodicity in voiced sounds (cepstral peak prominence, and autocorrelation in two bands)",
+}
+_MAX_PERMUTATIONS = 100_000
+# Each permutation goes through all values; above this many, the default number is smaller.
+_MANY_VALUES = 500_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters(CohortParameters):
+    each_visit: Annotated[bool, "Score the recordings of all visits, and summarise each visit apart."] = False
+    input: Annotated[Input, INPUT_HELP] = "trajectories"
+    features: Annotated[tuple[str, ...], FEATURES_HELP] = ()
+    permutations: Annotated[
+        int | None, "Permutations of the roles; by default 999, or 199 on much speech."
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.permutations is not None and not 19 <= self.permutations <= _MAX_PERMUTATIONS:
+            raise AfdbError(
+                f"--permutations {self.permutations}: give a number from 19 to {_MAX_PERMUTATIONS}"
+            )
+
+
+def run(snapshot: Snapshot, parameters: Parameters) -> Result:
+    from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, measure
+    from afdb.analyses.deviation.tables import FEWEST_PATIENTS, recording_tables, summary
+
+    cohort = select_cohort(
+        snapshot,
+        parameters,
+        minimum=(0, FEWEST_CONTROLS),
+        every_visit=parameters.each_visit,
+        unlabelled=parameters.by.lower() == "role",
+    )
+    measured = measure(snapshot, cohort, parameters.input, parameters.features)
+    cohort, tables = measured.cohort, recording_tables(measured)
+    permutations = parameters.permutations or (199 if measured.readings.values.size > _MANY_VALUES else 999)
+    overview = summary(measured, tables["speakers"], permutations, parameters.seed)
+    notes = cohort.notes
+    if overview["n_patient"].lt(FEWEST_PATIENTS).any():
+        notes.append(
+            f"The AUC and the heterogeneity need at least {FEWEST_PATIENTS} in group {cohort.groups[0]}. "
+            "The table `speakers` has each recording's score."
+        )
+    methods = (
+        f"{cohort.description} {score_method(parameters.input, parameters.features)} Individual limits are "
+        "from Crawford and Howell's t, with Holm's correction over a recording's words. Heterogeneity is the "
+        "ratio of the groups' dispersions round their own mean trajectories. Intervals (95%) are from a "
+        "jackknife that rebuilt the norm without each speaker, and the AUC's one-sided p is from up to "
+        f"{permutations} permutations of the roles."
+    )
+    scores = {"score": tables["speakers"]["score"].to_numpy()}
+    return Result({"summary": overview, **tables, **cohort.tables(scores)}, methods, notes)
+
+
+def score_method(input: str, features: tuple[str, ...]) -> str:
+    """A sentence for a methods paragraph."""
+    return (
+        f"A recording's deviation was {_MEASURES[input]}"
+        + (f" ({', '.join(features)})" if features else "")
+        + ", averaged over the aligned speech that it had read; its logarithm was standardised against "
+        "left-out controls at the same places."
+    )

@@ -1,0 +1,94 @@
+"""What `deviation` measures at each place."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from afdb.analyses.axis import Axis
+from afdb.analyses.cohort import Cohort
+from afdb.analyses.deviation.cases import overall_cases
+from afdb.analyses.deviation.norms import Readings
+from afdb.analyses.deviation.places import Places
+from afdb.analyses.tracks import (
+    PERIODICITY,
+    Tracks,
+    acoustic_tracks,
+    feature_tracks,
+    precision_tracks,
+    with_audio,
+)
+from afdb.errors import AfdbError
+from afdb.store.snapshot import Snapshot
+
+FEWEST_CONTROLS = 4
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`groups` name the columns of the readings' pooling. `nasality` is (members, places), if measured."""
+
+    cohort: Cohort
+    places: Places
+    readings: Readings
+    groups: list[str]
+    nasality: np.ndarray | None
+
+    def without(self, which: np.ndarray, reason: str) -> "Measured":
+        nasality = None if self.nasality is None else self.nasality[~which]
+        cohort = self.cohort.without(which, reason).checked((0, FEWEST_CONTROLS))
+        return replace(self, cohort=cohort, readings=self.readings.of(~which), nasality=nasality)
+
+    def scores(self) -> np.ndarray:
+        return overall_cases(self.readings, self.cohort.is_control, self.cohort.covariates).z
+
+    def scorable(self) -> "Measured":
+        """Without the members who cannot be compared with the controls."""
+        unscored = np.isnan(self.scores())
+        if unscored.all():
+            raise AfdbError(
+                "The controls give no norm: they are copies of one recording, have read different parts of "
+                "the text, or are too few for the covariates."
+            )
+        if not unscored.any():
+            return self
+        return self.without(unscored, "too few controls have read the same places").scorable()
+
+
+def measure(snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str, ...]) -> Measured:
+    cohort = with_audio(cohort, input).checked((0, FEWEST_CONTROLS))
+    axis = Axis.of(snapshot, cohort.text_id)
+    usable = axis.has("voice_voiced") if input == "voice" else axis.speech
+    if not usable.any():
+        raise AfdbError(f"--input voice needs voiced sounds, and text {cohort.text_id} has none")
+    places = Places.of(axis, usable)
+    tracks = _tracks(snapshot, cohort, input)
+    if input != "precision":  # Its gaps are also the speaker's own pauses.
+        tracks.trim_breaks(axis.speech)
+    tracks = replace(tracks, values=places.means(tracks.values))
+    nasality = None
+    if "manner_nasal" in tracks.channels:
+        nasality = np.nan_to_num(tracks.values[:, :, tracks.channels.index("manner_nasal")])
+    tracks = tracks.only(features)
+    groups = list(dict.fromkeys(tracks.groups))
+    membership = np.equal.outer(tracks.groups, groups).astype(np.float32)
+    read = np.isfinite(tracks.values[:, :, 0])
+    shortfall = input in ("voice", "precision")
+    readings = Readings(
+        np.nan_to_num(tracks.values), read, places.lengths, membership / membership.sum(axis=0), shortfall
+    )
+    return Measured(cohort, places, readings, groups, nasality).scorable()
+
+
+def _tracks(snapshot: Snapshot, cohort: Cohort, input: str) -> Tracks:
+    """`voice` and `precision` run from 0 (ideal) to 1: a clearer voice than the controls' is no fault."""
+    if input == "trajectories":
+        return feature_tracks(snapshot, cohort)
+    if input == "mfcc":
+        return acoustic_tracks(snapshot, cohort, spectrum=True, periodicity=False)
+    if input == "precision":
+        tracks = precision_tracks(snapshot, cohort)
+        return replace(tracks, values=1 - tracks.values)
+    prominence, low, high = np.moveaxis(
+        acoustic_tracks(snapshot, cohort, spectrum=False, periodicity=True).values, 2, 0
+    )
+    return Tracks(np.stack([10 ** (-prominence / 20), 1 - low, 1 - high], axis=2), PERIODICITY, PERIODICITY)

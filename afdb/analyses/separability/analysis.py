@@ -1,0 +1,125 @@
+"""Experiment B: can a classifier tell a held-out patient from a held-out control?
+
+It gives the AUC, the matrix of pairs, each speaker's score, the features and words that carry the
+difference, and a check for confounds.
+
+\b
+Examples:
+  afdb run study separability --visit post --plot matrix.pdf
+  afdb run study separability --input voice --adjust age,sex
+"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+import polars as pl
+
+from afdb.analyses.interface import Result
+from afdb.analyses.selection import CohortParameters, select_cohort
+from afdb.errors import AfdbError
+from afdb.store.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from afdb.analyses.separability.preparation import Prepared
+    from afdb.analyses.separability.protocol import Settings
+
+_INPUTS = {
+    "trajectories": "articulatory-feature trajectories",
+    "mfcc": "MFCC trajectories",
+    "voice": "MFCC and periodicity trajectories",
+}
+_LIMITS = {
+    "draws": (1, 1000),
+    "margin": (0.5, 0.999),
+    "strength": (0.01, 10_000),
+    "permutations": (19, 100_000),
+}
+# Most checks have few dimensions, in which a weakly regularised fit would follow noise and miss the confound.
+_CONFOUND_STRENGTH = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters(CohortParameters):
+    input: Annotated[
+        Literal["trajectories", "mfcc", "voice"],
+        "Articulatory features, MFCCs, or MFCCs with periodicity, which suits voice disorders.",
+    ] = "trajectories"
+    features: Annotated[
+        tuple[str, ...], "Use only these features or groups, such as manner,place_velar."
+    ] = ()
+    pattern: Annotated[str | None, "Use only the stretches of the text where this pattern matches."] = None
+    draws: Annotated[int, "Training groups drawn for each pair."] = 10
+    margin: Annotated[float, "The membership that both of a pair must reach."] = 0.6
+    strength: Annotated[float, "Inverse regularisation, relative to the training speakers' spread."] = 100.0
+    permutations: Annotated[int, "Permutations of the roles for the p-value."] = 999
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _LIMITS.items():
+            if not least <= getattr(self, name) <= most:
+                raise AfdbError(f"--{name} {getattr(self, name)}: give a number from {least} to {most}")
+
+    @property
+    def settings(self) -> "Settings":
+        from afdb.analyses.separability.protocol import Settings
+
+        return Settings(self.draws, self.margin, self.strength, self.permutations, self.seed)
+
+
+def run(snapshot: Snapshot, parameters: Parameters) -> Result:
+    from afdb.analyses.separability import tables
+    from afdb.analyses.separability.confounds import confound_checks
+    from afdb.analyses.separability.preparation import FEWEST_SPEAKERS, prepare_material
+    from afdb.analyses.separability.protocol import estimates, held_out_trials
+
+    cohort = select_cohort(snapshot, parameters, minimum=FEWEST_SPEAKERS)
+    prepared = prepare_material(snapshot, cohort, parameters.input, parameters.features, parameters.pattern)
+    cohort, material, settings = prepared.cohort, prepared.material, parameters.settings
+    trials = held_out_trials(material, settings)
+    unread = np.isnan(material.values[:, :, 0])
+    confounds, warnings = confound_checks(
+        snapshot, cohort, unread, replace(settings, strength=_CONFOUND_STRENGTH)
+    )
+    pairs, speakers = tables.pairs_and_speakers(cohort, material, trials, settings.margin)
+    return Result(
+        {
+            "summary": tables.summary(
+                cohort, *estimates(material, trials, settings), settings.draws, confounds
+            ),
+            "pairs": pairs,
+            "speakers": speakers.sort(pl.col("role") != cohort.groups[0], "rank"),
+            **tables.features_and_words(prepared, trials),
+            "confounds": confounds,
+            **cohort.tables({"score": speakers.select(tables.patient_likeness(cohort)).to_series()}),
+        },
+        _methods(prepared, parameters),
+        cohort.notes + warnings,
+    )
+
+
+def _methods(prepared: "Prepared", parameters: Parameters) -> str:
+    from afdb.analyses.separability.plans import paper_plan
+    from afdb.analyses.separability.protocol import jackknife_plan, permutation_plan
+
+    is_patient = prepared.cohort.is_patient
+    main = paper_plan(is_patient, parameters.draws)
+    jackknife, permuted = (
+        plan(is_patient, parameters.settings) for plan in (jackknife_plan, permutation_plan)
+    )
+    return (
+        f"{prepared.cohort.description} Each pair of speakers, one from each group, was classified by "
+        f"L2-regularised logistic regression (C = {parameters.strength:g} over the training speakers' mean "
+        f"squared distance from their mean), trained on {main.size} other speakers of each group in each of "
+        f"{parameters.draws} draws"
+        + (", with one fit serving several of the pairs that it had not seen" if main.shared else "")
+        + f". The input was the aligned {_INPUTS[parameters.input]}"
+        + (f" ({', '.join(parameters.features)})" if parameters.features else "")
+        + f" over the {len(prepared.material.frames_used)} frames of "
+        + (f"the pattern {parameters.pattern}" if parameters.pattern else "speech")
+        + " that 90% of each group had read; gaps took the training mean. A pair was separated if both "
+        f"memberships reached {parameters.margin:g}. Intervals (95%) are from a jackknife that refitted "
+        f"without each speaker (training groups of {jackknife.size}), and p is from up to "
+        f"{parameters.permutations} permutations of the roles (training groups of {permuted.size}). The test "
+        "was repeated on the pauses alone, on age and sex alone, and on which frames were missing, with "
+        "Holm's correction."
+    )

@@ -1,0 +1,48 @@
+"""Figures of `tumour`."""
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from afdb.analyses.runs import Run
+from afdb.views.marks import few_labels, forest, has_tumour_data, level_name, scattered, tumour_strips
+from afdb.views.style import PATIENT
+
+
+def levels(run: Run) -> Figure:
+    """Each level's scores, beside its AUC against the rest."""
+    summary, ranked = run.summary, run.table("ranked")
+    figure = Figure(figsize=(7.2, 1.4 + 0.36 * summary.height))
+    left, right = figure.subplots(1, 2, sharey=True, width_ratios=[3, 2])
+    labels = []
+    for place, (factor, level, count) in enumerate(summary.select("factor", "level", "n").rows()):
+        scores = ranked.filter(pl.col(factor).cast(pl.String) == level)["score"]
+        left.scatter(scores, scattered(place, count), 12, PATIENT, alpha=0.75, linewidths=0)
+        left.vlines(np.median(scores), place - 0.33, place + 0.33, color="black")
+        labels.append(f"{level_name(factor, level)} (n = {count})")
+        if place and factor != summary["factor"][place - 1]:
+            for axes in (left, right):
+                axes.axhline(place - 0.5, color="0.85", linewidth=0.8)
+    forest(right, labels, summary.select("auc", "low", "high", "p_adjusted"), 0.5)
+    left.set_xlabel(f"Score: {run.parameters['score']}\n(line: median)")
+    right.set(xlim=(-0.03, 1.03), xlabel="AUC against the rest, with 95% CI\n(filled: corrected p < 0.05)")
+    return figure
+
+
+def ranking(run: Run) -> Figure | None:
+    """The paper's table 24 as a picture."""
+    ranked = run.table("ranked")
+    if not has_tumour_data(ranked):
+        return None
+    figure = Figure(figsize=(7.2, 4.2))
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[7, 1])
+    top.bar(range(ranked.height), ranked["score"], color="0.5")
+    top.axvline(ranked.height // 2 - 0.5, color="black", linewidth=0.8, linestyle="--")
+    top.set_ylabel(f"Score: {run.parameters['score']}")
+    figure.legend(handles=tumour_strips(bottom, ranked), loc="outside lower center", ncols=4)
+    bottom.set_xticks(*few_labels(ranked["speaker_id"]), rotation=90, fontsize=6)
+    bottom.set_xlabel("Patients by score (dashed: the halves)")
+    return figure
+
+
+FIGURES = {"levels": levels, "ranking": ranking}
