@@ -1,11 +1,11 @@
 """Every speaker at the same places of the text, whether the pattern matches there or not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from afdb.alignment.trajectories import aligned_frames, alignment_status
+from afdb.alignment.trajectories import alignment_status, frames_by_text
 from afdb.alignment.votes import Ballot, Places, nearest
 from afdb.errors import AfdbError
 from afdb.patterns.search import matches
@@ -26,6 +26,7 @@ _SCHEMA = {
     "place_id": pl.Int64,
     "reference_frame": pl.Int64,
     "matched": pl.Boolean,
+    "used": pl.Boolean,
 }
 
 
@@ -38,44 +39,46 @@ def aligned_matches(
     """
     if places not in PLACES:
         raise AfdbError(f"places must be {' or '.join(PLACES)}, not {places!r}")
+    readers = _readers(snapshot, where, need_voters=places == "controls")
+    found = matches(snapshot, pattern, recording_ids=readers["recording_id"].to_list())
+    rows = read_places(snapshot, pattern, readers, found, from_text=places == "text")
+    rows = rows.filter("used").drop("used").join(readers.filter("wanted"), "recording_id", "semi")
+    if readers.height and rows.is_empty():
+        log.warning("%s", no_place(places))
+    return rows.sort("recording_id", "place_id")
+
+
+def _readers(snapshot: Snapshot, where: str | None, need_voters: bool) -> pl.DataFrame:
+    """The aligned recordings that are `wanted`, and the controls of their texts."""
     rows = snapshot.sql(
         f"""SELECT recording_id, speaker_id, text_id, role IS NOT DISTINCT FROM 'control' AS voter,
-            coalesce({checked_condition(where)}, false)::BOOLEAN AS wanted
+            recording_id IN (SELECT recording_id FROM cohort WHERE {checked_condition(where)}) AS wanted
         FROM cohort ORDER BY recording_id"""
     )
     rows = rows.filter(pl.col("wanted") | pl.col("voter") & pl.col("wanted").any().over("text_id"))
     rows = rows.hstack(alignment_status(snapshot, rows["recording_id"].to_list())[["aligned", "reason"]])
-    if places == "controls":
-        has_voters = (pl.col("voter") & pl.col("aligned")).any().over("text_id")
-        if rows["aligned"].any() and not rows.select(has_voters.any()).item():
+    if need_voters:
+        votes = pl.col("voter") & pl.col("aligned")
+        if rows["aligned"].any() and not rows.select(votes.any()).item():
             raise AfdbError(
                 "Aligned places come from the controls, and no control read the text. Give speakers the "
                 "role control, or take the places from the text with --places text."
             )
-        rows = rows.with_columns(
-            pl.col("reason").fill_null(pl.when(~has_voters).then(pl.lit("no control read its text")))
-        )
-    for (reason,), left_out in (
-        rows.filter("wanted").drop_nulls("reason").group_by("reason", maintain_order=True)
+        others = pl.col("speaker_id").filter(votes).n_unique().over("text_id") - votes
+        lacking = pl.when(others == 0).then(pl.lit("no other control read the text"))
+        rows = rows.with_columns(pl.col("reason").fill_null(lacking))
+    for reason, ids in (
+        rows.filter("wanted")
+        .drop_nulls("reason")
+        .group_by("reason")
+        .agg("recording_id")
+        .sort("reason")
+        .rows()
     ):
-        log.warning(
-            "%d recordings are left out (%s), such as %s",
-            left_out.height,
-            reason,
-            left_out["recording_id"][0],
-        )
-    rows = rows.filter(pl.col("reason").is_null())
-    found = matches(snapshot, pattern, recording_ids=rows["recording_id"].to_list())
-    texts = [
-        read_places(snapshot, pattern, text, found, from_text=places == "text")
-        for text in rows.partition_by("text_id")
-    ]
-    result = pl.concat([pl.DataFrame(schema=_SCHEMA), *texts]).join(
-        rows.filter("wanted"), "recording_id", "semi"
-    )
-    if rows.height and result.is_empty():
-        log.warning("%s", no_place(places))
-    return result.sort("recording_id", "place_id")
+        log.warning("Recordings left out (%s): %d, such as %s", reason, len(ids), ids[0])
+    # A text's only control has no places, but still votes.
+    has_places = (pl.col("wanted") & pl.col("reason").is_null()).any().over("text_id")
+    return rows.filter(pl.col("aligned") & has_places)
 
 
 def no_place(places: str) -> str:
@@ -87,31 +90,48 @@ def no_place(places: str) -> str:
 def read_places(
     snapshot: Snapshot, pattern: str, readers: pl.DataFrame, found: pl.DataFrame, *, from_text: bool
 ) -> pl.DataFrame:
-    """The aligned recordings of one text at the places of the voters among them, or of the text.
+    """Aligned recordings at the places of the voters among them, or of their text.
 
     `readers` has `recording_id`, `speaker_id`, `text_id` and `voter`; `found` has their plain matches.
     The times are the place's, carried through the alignment, so they are found alike whether `matched` or
-    not. `match_id` is that of the plain match there, if any.
+    not. `match_id` is that of the plain match there, if any. A row is not `used` if the place is some
+    other speaker's, but not this one's.
     """
-    text_id = readers["text_id"][0]
-    frames = aligned_frames(snapshot, text_id, readers["recording_id"].to_list())
-    found = found.join(readers.with_row_index("row")[["recording_id", "row"]], "recording_id").sort(
-        "row", "anchor_s", "end_s"
-    )
+    rows = [pl.DataFrame(schema=_SCHEMA)]
+    if readers.height:
+        readers = readers.with_columns(row=pl.int_range(pl.len()).over("text_id"))
+        found = found.join(readers["recording_id", "text_id", "row"], "recording_id").sort(
+            "row", "anchor_s", "end_s"
+        )
+        texts, found_in = readers.partition_by("text_id"), found.partition_by("text_id", as_dict=True)
+        for text, frames in zip(texts, frames_by_text(snapshot, texts), strict=True):
+            own = found_in.get((text["text_id"][0],), found.clear())
+            canonical = _canonical(snapshot, text["text_id"][0], pattern) if from_text else None
+            rows.append(_text_rows(text, own, frames, canonical))
+    return pl.concat(rows)
+
+
+def _text_rows(
+    readers: pl.DataFrame, found: pl.DataFrame, frames: np.ndarray, canonical: Places | None
+) -> pl.DataFrame:
     bounds = np.searchsorted(found["row"].to_numpy(), np.arange(readers.height + 1))
     times = frame_at(found.select(_TIMES).to_numpy())
     located = [_on_axis(times[bounds[row] : bounds[row + 1]], frames[row]) for row in range(readers.height)]
-    places_of = _places(snapshot, pattern, readers, [spans for spans, _ in located], frames, from_text)
-    numbered = np.zeros(len(places_of(None).used), dtype=bool)
+    places = (
+        [canonical] * readers.height
+        if canonical
+        else _voted(readers, [spans for spans, _ in located], frames)
+    )
+    numbered = np.any([own.used for own in places], axis=0)
     pieces = []
-    for row, (speaker_id, (spans, indices)) in enumerate(zip(readers["speaker_id"], located, strict=True)):
-        places = places_of(speaker_id)
-        numbered |= places.used
-        place = np.flatnonzero(places.used & (frames[row, places.spans[:, 1]] >= 0))
-        match = np.append(indices + bounds[row], -1)[nearest(spans[:, 1], places.spans[place, 1])]
-        own = _in_own_time(places.spans[place], frames[row])
-        pieces.append(np.column_stack([np.full(len(place), row), place, places.spans[place, 1], match, own]))
-    row, place, reference_frame, match, *own_frames = np.concatenate(pieces).T
+    for row, (own, (spans, indices)) in enumerate(zip(places, located, strict=True)):
+        place = np.flatnonzero(numbered & (frames[row, own.spans[:, 1]] >= 0))
+        anchors, times = own.spans[place, 1], _in_own_time(own.spans[place], frames[row])
+        match = np.append(indices + bounds[row], -1)[nearest(spans[:, 1], anchors)]
+        pieces.append(
+            np.column_stack([np.full(len(place), row), place, anchors, match, own.used[place], times])
+        )
+    row, place, reference_frame, match, used, *own_frames = np.concatenate(pieces).T
     columns = {
         "match_id": found["match_id"].gather(pl.Series(match).replace(-1, None)),
         **readers.select("recording_id", "speaker_id", "text_id")[row].to_dict(),
@@ -119,28 +139,22 @@ def read_places(
         "place_id": np.cumsum(numbered)[place],
         "reference_frame": reference_frame,
         "matched": match >= 0,
+        "used": used > 0,
     }
     return pl.DataFrame({name: columns[name] for name in _SCHEMA}, _SCHEMA)
 
 
-def _places(
-    snapshot: Snapshot,
-    pattern: str,
-    readers: pl.DataFrame,
-    spans: Sequence[np.ndarray],
-    frames: np.ndarray,
-    from_text: bool,
-) -> Callable[[str | None], Places]:
-    """A function from a speaker to their places."""
-    if from_text:
-        from afdb.alignment.canonical import text_places
+def _canonical(snapshot: Snapshot, text_id: str, pattern: str) -> Places:
+    from afdb.alignment.canonical import text_places
 
-        canonical = text_places(snapshot, readers["text_id"][0], pattern)
-        return lambda _: Places(canonical, np.ones(len(canonical), dtype=bool))
-    voters = np.flatnonzero(readers["voter"].to_numpy())
-    return Ballot(
-        [spans[row] for row in voters], frames[voters] >= 0, readers["speaker_id"].to_numpy()[voters]
-    ).places
+    spans = text_places(snapshot, text_id, pattern)
+    return Places(spans, np.ones(len(spans), dtype=bool))
+
+
+def _voted(readers: pl.DataFrame, spans: Sequence[np.ndarray], frames: np.ndarray) -> list[Places]:
+    voters, speakers = np.flatnonzero(readers["voter"].to_numpy()), readers["speaker_id"].to_numpy()
+    ballot = Ballot([spans[row] for row in voters], frames[voters] >= 0, speakers[voters])
+    return [ballot.places(without=speaker_id) for speaker_id in speakers]
 
 
 def _on_axis(matches: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

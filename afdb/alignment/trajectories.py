@@ -72,14 +72,32 @@ def reference_length(snapshot: Snapshot, text_id: str) -> int:
 
 def aligned_frames(snapshot: Snapshot, text_id: str, recording_ids: Sequence[str]) -> np.ndarray:
     """Each recording's frame at each reference frame: (recordings, reference frames), -1 where unread."""
-    states = current_states(snapshot, recording_ids).with_row_index("row")
-    frames = np.full((states.height, reference_length(snapshot, text_id)), -1, dtype=np.int32)
-    readers = states.filter(pl.col("text_id") == text_id).select("recording_id", "row")
-    query = "SELECT row, reference_frame, frame FROM alignments JOIN readers USING (recording_id)"
+    of_this_text = pl.when(pl.col("text_id") == text_id).then("recording_id")
+    ids = current_states(snapshot, recording_ids).select(of_this_text).to_series()
+    length = reference_length(snapshot, text_id)
+    return _paths(snapshot, ids, np.full(len(ids), length)).reshape(-1, length)
+
+
+def frames_by_text(snapshot: Snapshot, texts: Sequence[pl.DataFrame]) -> list[np.ndarray]:
+    """`aligned_frames` for many texts in one pass. Each frame has one text's aligned recordings."""
+    lengths = dict(snapshot.sql("SELECT text_id, frame_count FROM reference_axes").rows())
+    shapes = np.array([(readers.height, lengths[readers["text_id"][0]]) for readers in texts])
+    ids = pl.concat(readers["recording_id"] for readers in texts)
+    paths = _paths(snapshot, ids, np.repeat(shapes[:, 1], shapes[:, 0]))
+    return [
+        each.reshape(shape)
+        for each, shape in zip(np.split(paths, shapes.prod(axis=1).cumsum()[:-1]), shapes, strict=True)
+    ]
+
+
+def _paths(snapshot: Snapshot, recording_ids: pl.Series, lengths: np.ndarray) -> np.ndarray:
+    """The recordings' frames at each of their `lengths` reference frames, end to end."""
+    frames = np.full(lengths.sum(), -1, dtype=np.int32)
+    readers = pl.DataFrame({"recording_id": recording_ids, "first": np.cumsum(lengths) - lengths})
+    query = "SELECT first + reference_frame, frame FROM alignments JOIN readers USING (recording_id)"
     with snapshot.relation(query, readers=readers) as relation:
         for batch in relation.to_arrow_reader():
-            row, place, frame = (column.to_numpy() for column in batch.columns)
-            frames[row, place] = frame
+            frames[batch.column(0).to_numpy()] = batch.column(1).to_numpy()
     return frames
 
 

@@ -9,10 +9,7 @@ TOLERANCE = 4
 
 
 class Places(NamedTuple):
-    """`spans` has each place's start, anchor and end, in reference frames: (places, 3).
-
-    `used` says whether a place counts. Both gain a first axis where they differ from speaker to speaker.
-    """
+    """`spans` has each place's start, anchor and end in reference frames; `used`, whether it counts."""
 
     spans: np.ndarray
     used: np.ndarray
@@ -37,13 +34,15 @@ class Ballot:
         self._weights = (read[:, self.centres] | self._voted) / counts[speaker_of, None]
         self._totals = self._tally(np.ones(len(speakers), dtype=bool))
 
-    def places(self, without: str | None = None) -> Places:
+    def places(self, without: str) -> Places:
         """The places where half of the voters who read that far match, leaving one speaker's votes out."""
         read, votes, sums = (
             all_ - own for all_, own in zip(self._totals, self._tally(self._speakers == without), strict=True)
         )
         used = (votes > 1e-9) & (2 * votes >= read - 1e-9)
-        spans = np.where(used[:, None], sums / np.maximum(votes, 1e-9)[:, None], self.centres[:, None])
+        spans = np.where(
+            votes[:, None] > 1e-9, sums / np.maximum(votes, 1e-9)[:, None], self.centres[:, None]
+        )
         return Places(np.floor(spans + 0.5 + 1e-6).astype(np.int64), used)
 
     def _tally(self, voters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

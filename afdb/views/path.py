@@ -43,7 +43,7 @@ def draw_path(snapshot: Snapshot, recording_id: str) -> Figure:
     _name_words(axes, reference_labels(snapshot, text_id))
     # Time runs downwards, as in the paper.
     axes.set(xlim=(0, end[0]), ylim=(end[1], 0), ylabel=f"Time in {recording_id} (s)")
-    axes.legend(loc="lower left")
+    axes.legend(loc="lower left", frameon=True, edgecolor="none", framealpha=0.85)
     figure.suptitle(
         f"{recording_id}: coverage {status['coverage']:.0%}, quality {status['quality']:.2f}", fontsize=10
     )

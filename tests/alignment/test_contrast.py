@@ -5,7 +5,9 @@ import polars as pl
 import pytest
 
 from afdb.alignment.votes import Ballot
+from afdb.analyses.contrast import analysis
 from afdb.analyses.contrast.transitions import measure_transitions
+from afdb.articulation.features import COLUMN
 from afdb.errors import AfdbError
 from tests.alignment.readings import PLOSIVES, made_up_text, read
 from tests.cohorts import frames_corpus
@@ -126,3 +128,21 @@ def test_nothing_to_compare_is_a_clear_message(study, cli, options, message):
     outcome = cli("run", study.path, "contrast", *options)
     assert outcome.status == 1
     assert message in outcome.err
+
+
+def test_random_roles_show_no_effect_even_where_matches_are_a_toss_up(tmp_path):
+    """With own votes, the controls would be measured just where they happened to do well."""
+    random = np.random.default_rng(0)
+    scores = {f"s{seed:02}": read(TEXT, seed, ramp_frames=random.uniform(3, 5)).scores for seed in range(40)}
+    for own in scores.values():
+        strength = np.interp(np.arange(len(own)), np.arange(0, 900, 20), random.uniform(0.2, 1, 45))
+        own[:, COLUMN["manner_stop"]] *= strength
+    roles = ["p"] * 8 + ["c"] * 6 + ["neither"] * 26
+    draws = {f"draw_{draw}": random.permutation(roles).tolist() for draw in range(30)}
+    corpus = frames_corpus(tmp_path / "study", scores, speakers={"speaker_id": list(scores), **draws})
+    corpus.align()
+    options = (analysis.Parameters(pattern=PATTERN, by=column, groups=("p", "c")) for column in draws)
+    summaries = pl.concat(analysis.run(corpus.store.snapshot(), each).tables["summary"] for each in options)
+    assert summaries.filter(measure="attainment")["ratio"].mean() == pytest.approx(1, abs=0.035)
+    # The same share says how often an interval misses the true difference of zero.
+    assert (summaries.drop_nulls("p_adjusted")["p"] < 0.05).mean() <= 0.09

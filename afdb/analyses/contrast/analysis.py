@@ -56,8 +56,9 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     features = list(dict.fromkeys([target, pattern.first_feature or target]))
     cohort = select_cohort(snapshot, parameters, aligned=parameters.places != "pooled", minimum=_MINIMUM)
     cohort, places = _places(snapshot, cohort, parameters)
-    transitions, curves = _measured(snapshot, cohort, places, features)
-    values = speaker_values(transitions, cohort.is_control)
+    measured, curves = _measured(snapshot, cohort, places, features)
+    values = speaker_values(measured, cohort.is_control)
+    transitions = measured.filter("used").drop("used", "member").fill_nan(None)
     speakers = cohort.members.select("speaker_id", "recording_id", group="#group").with_columns(
         pl.Series("transitions", [len(own) for own in curves]),
         *(pl.Series(measure, own, nan_to_null=True) for measure, own in values.items()),
@@ -66,8 +67,8 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     tables = {
         "summary": summary_table(cohort, values | rate),
         "speakers": speakers,
-        "transitions": transitions.drop("member").fill_nan(None),
-        **_place_table(snapshot, cohort, transitions),
+        "transitions": transitions,
+        **_place_table(snapshot, cohort, measured),
         **curve_tables(cohort, curves, features, _DRAWS, parameters.seed),
         **cohort.tables(values),
     }
@@ -80,6 +81,7 @@ def _places(snapshot: Snapshot, cohort: Cohort, parameters: Parameters) -> tuple
     from afdb.alignment.places import no_place, read_places
 
     places = matches(snapshot, parameters.pattern, recording_ids=cohort.recording_ids)
+    places = places.with_columns(used=True)
     if places.is_empty() and parameters.places != "text":
         raise AfdbError(f"The pattern {parameters.pattern} has no match in the selected recordings")
     if parameters.places != "pooled":
@@ -89,7 +91,7 @@ def _places(snapshot: Snapshot, cohort: Cohort, parameters: Parameters) -> tuple
         )
         if places.is_empty():
             raise AfdbError(f"{no_place(parameters.places)} `--places pooled` compares the plain matches.")
-    has_none = ~cohort.members["recording_id"].is_in(places["recording_id"].implode())
+    has_none = ~cohort.members["recording_id"].is_in(places.filter("used")["recording_id"].implode())
     reason = "no match" if parameters.places == "pooled" else "read none of the places"
     return cohort.without(has_none, reason).checked(_MINIMUM), places.drop("text_id", strict=False)
 
@@ -106,6 +108,7 @@ def _measured(
     places = places.join(members, "recording_id", maintain_order="left").sort("member", maintain_order=True)
     bounds = np.searchsorted(places["member"].to_numpy(), np.arange(members.height + 1))
     spans = frame_at(places.select("start_s", "anchor_s", "end_s").to_numpy())
+    used = places["used"].to_numpy()
     number = {recording_id: member for member, recording_id in enumerate(cohort.recording_ids)}
     measures, curves = np.empty((places.height, len(MEASURES))), [np.empty(0)] * members.height
     for recording_id, scores in stored_scores(snapshot, cohort.recording_ids):
@@ -114,7 +117,7 @@ def _measured(
         measures[own] = measure_transitions(
             tracks[:, 0], tracks[:, 1] if len(features) > 1 else None, spans[own]
         )
-        curves[member] = cut_curves(tracks, spans[own, 1])
+        curves[member] = cut_curves(tracks, spans[own, 1][used[own]])
     return places.hstack(pl.DataFrame(measures, list(MEASURES), orient="row")), curves
 
 

@@ -10,7 +10,7 @@ from afdb.timebase import seconds_at
 OFFSETS = np.arange(-10, 15)
 
 _Z = 1.959964
-_TRACES = 150
+_TRACES = 100
 
 
 def cut_curves(tracks: np.ndarray, anchors: np.ndarray) -> np.ndarray:

@@ -21,20 +21,23 @@ _SUMMARY = {
 
 
 def speaker_values(transitions: pl.DataFrame, is_control: np.ndarray) -> dict[str, np.ndarray]:
-    """Each member's value of each measure; NaN without any. `transitions` has `member` and `place_id`.
+    """Each member's value of each measure; NaN without any.
 
     Speakers read different places, and places differ. So each transition is set against the other
     controls at its place, and the result is put on the scale of the controls' own mean.
+    A transition that is not `used` is no place of its own speaker, but still counts for the others.
     """
     member = transitions["member"].to_numpy()
     place = transitions["place_id"].to_numpy() if "place_id" in transitions.columns else None
     values = {}
     for measure in MEASURES:
         own = transitions[measure].to_numpy()
-        values[measure] = _means(member, own, len(is_control))
         if place is None:
+            values[measure] = _means(member, own, len(is_control))
             continue
-        expected = _other_controls(own, place, is_control[member])
+        expected = np.where(
+            transitions["used"].to_numpy(), _other_controls(own, place, is_control[member]), np.nan
+        )
         observed, expected = (
             _means(member, each, len(is_control)) for each in (own + 0 * expected, expected)
         )
@@ -46,7 +49,7 @@ def speaker_values(transitions: pl.DataFrame, is_control: np.ndarray) -> dict[st
         else:
             relative = observed - expected
             values[measure] = relative + level - np.nanmean(relative[is_control])
-    return values
+    return values | {"missed": np.clip(values["missed"], 0, 1)}
 
 
 def _means(member: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

@@ -65,13 +65,14 @@ def transitions(run: Run) -> Figure:
             curve = run.table("curves").filter(group=group, feature=feature)
             traces = _lines(run.table("traces").filter(group=group, feature=feature), "value")
             time = curve["offset_s"].to_numpy() * _MS
-            axes.plot(time, traces, color=colour, linewidth=0.4, alpha=0.2)
+            axes.plot(time, traces, color=colour, linewidth=0.45, alpha=0.28)
             axes.plot(time, curve["mean"], color="white", linewidth=3.6, zorder=3)
             axes.plot(
                 time, curve["mean"], color=colour, linestyle=dashes, linewidth=2, label=feature, zorder=4
             )
         axes.set_title(f"{group}: {traces.shape[1]} of {curve['n_transitions'].max():,} transitions")  # type: ignore[str-bytes-safe]
         _time_axes(axes)
+        axes.set_xlim(-55, 65)
     panels[0].set_ylabel("Score")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
