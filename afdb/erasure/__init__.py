@@ -1,0 +1,1 @@
+"""Correcting, removing and forgetting."""

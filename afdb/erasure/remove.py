@@ -1,0 +1,43 @@
+"""Removing recordings. The snapshots that runs keep still hold them: only `forget` rewrites history."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from afdb.errors import AfdbError, did_you_mean
+from afdb.store.snapshot import Snapshot
+from afdb.store.store import Store
+
+
+@dataclass(frozen=True)
+class Removal:
+    """`references` lists the texts whose reference was built from these recordings. Their time axes stay."""
+
+    recordings: list[str]
+    ratings: int
+    references: list[str]
+
+
+def preview(snapshot: Snapshot, recording_ids: Iterable[str]) -> Removal:
+    wanted = list(dict.fromkeys(recording_ids))
+    check_recordings(snapshot, wanted)
+    ids = pl.DataFrame({"recording_id": wanted}, schema={"recording_id": pl.String})
+    ratings = snapshot.sql("SELECT count(*) FROM ratings SEMI JOIN ids USING (recording_id)", ids=ids)
+    texts = snapshot.sql("SELECT text_id FROM reference_sources SEMI JOIN ids USING (recording_id)", ids=ids)
+    return Removal(wanted, ratings.item(), sorted(set(texts["text_id"])))
+
+
+def remove(store: Store, recording_ids: Iterable[str]) -> Removal:
+    with store.commit() as commit:
+        removal = preview(commit.base, recording_ids)
+        commit.delete_everywhere("recording_id", removal.recordings)
+    return removal
+
+
+def check_recordings(snapshot: Snapshot, recording_ids: Collection[str]) -> None:
+    known = set(snapshot.sql("SELECT recording_id FROM recordings").to_series())
+    if unknown := [name for name in recording_ids if name not in known]:
+        raise AfdbError(
+            f"{snapshot.root}: there is no recording {', '.join(unknown)}.{did_you_mean(unknown[0], known)}"
+        )

@@ -1,0 +1,1 @@
+"""Exports for Praat, statistics programs and Kaldi."""

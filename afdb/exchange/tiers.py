@@ -1,0 +1,58 @@
+"""The tiers that go into exported TextGrids: the corpus's own, and two for a pattern's matches."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from afdb.alignment.status import refuse_stale
+from afdb.errors import AfdbError, did_you_mean
+from afdb.formats.segments import numbered
+from afdb.formats.textgrid_writer import Mark
+from afdb.store.snapshot import Snapshot
+
+Tiers = dict[str, list[Mark]]
+Row = dict[str, Any]
+
+# Tiers are read for about this much speech at once.
+_BATCH_S = 20_000
+
+
+def with_tiers(
+    snapshot: Snapshot, recordings: pl.DataFrame, names: Sequence[str]
+) -> Iterator[tuple[Row, Tiers]]:
+    """Each recording with the named tiers, or all. The user's tier wins over the model's."""
+    refuse_stale(snapshot)
+    known = snapshot.sql("SELECT DISTINCT tier FROM segments ORDER BY 1")["tier"].to_list()
+    for name in names:
+        if name not in known:
+            raise AfdbError(
+                f"No tier is named {name}.{did_you_mean(name, known)} There are: {', '.join(known) or 'none'}"
+            )
+    order = list(dict.fromkeys(names or [name for name in ("words", "phones") if name in known] + known))
+    for _, batch in recordings.group_by(
+        pl.col("duration_s").cum_sum().alias("#") // _BATCH_S, maintain_order=True
+    ):
+        segments = snapshot.sql(
+            "SELECT recording_id, tier, start_s, end_s, label FROM tiers SEMI JOIN ids USING (recording_id)",
+            ids=batch.select("recording_id"),
+        )
+        marks: dict[str, Tiers] = {}
+        for recording_id, tier, start, end, label in segments.filter(pl.col("tier").is_in(order)).iter_rows():
+            marks.setdefault(recording_id, {}).setdefault(tier, []).append((start, end, label))
+        for recording in batch.iter_rows(named=True):
+            own = marks.get(recording["recording_id"], {})
+            yield recording, {name: sorted(own[name]) for name in order if name in own}
+
+
+def with_matches(tiers: Tiers, matches: Iterable[Mapping[str, Any]]) -> Tiers:
+    """The tiers, then one of the matches and one of their anchors, labelled as in the query's table."""
+    spans, anchors = [], []
+    for match in matches:
+        label = str(match.get("place_id", match.get("match_id", "match")))
+        label += " (not matched)" * (match.get("matched") is False)
+        spans.append((match["start_s"], match["end_s"], label))
+        if match.get("anchor_s") is not None:
+            anchors.append((match["anchor_s"], match["anchor_s"], label))
+    names = numbered([*tiers, "matches", "match_points"])
+    return dict(zip(names, [*tiers.values(), spans, anchors], strict=True))

@@ -1,0 +1,1 @@
+"""Writers killed at random moments, beside a reader and a second writer."""

@@ -1,0 +1,171 @@
+"""`correct`, `remove` and `forget`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import afdb
+from afdb.cli.options import CorpusPath
+from afdb.cli.output import Format, Output, emit
+from afdb.errors import AfdbError
+from afdb.progress import log
+
+if TYPE_CHECKING:
+    from afdb.erasure.forget import Erasure
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+
+_LISTED = 10
+
+
+def correct(
+    corpus: CorpusPath,
+    settings: Annotated[
+        list[str], typer.Option("--set", metavar="KEY=VALUE", help="A new value; none clears it. Repeatable.")
+    ],
+    speaker: Annotated[str | None, typer.Argument(metavar="[SPEAKER]", help="The speaker's id.")] = None,
+    recording: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Correct this recording's speaker, text or visit instead."),
+    ] = None,
+    format: Format = "table",
+    output: Output = None,
+) -> None:
+    """Correct a speaker's or a recording's data, with the same checks as for a sheet.
+
+    \b
+    Examples:
+      afdb correct study P07 --set age=63 --set t_stage=pT3
+      afdb correct study --recording P07_a --set visit=after --set speaker_id=P08
+    """
+    values: dict[str, str] = {}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        if not equals or not key.strip() or values.setdefault(key.strip(), value) != value:
+            raise AfdbError(f"--set {setting}: write KEY=VALUE, once for each key")
+    opened = afdb.open(corpus)
+    if speaker is not None and recording is None:
+        changes = opened.correct(speaker, values)
+    elif recording is not None and speaker is None:
+        changes = opened.correct_recording(recording, values)
+    else:
+        raise AfdbError("Name either a SPEAKER or a --recording")
+    emit(changes, format, output)
+    if changes.is_empty():
+        log.info("Nothing changed: the corpus had these values already.")
+
+
+def remove(
+    corpus: CorpusPath,
+    recordings: Annotated[list[str], typer.Argument(metavar="RECORDING...", help="The recordings' ids.")],
+    yes: Yes = False,
+) -> None:
+    """Remove recordings, with their frames, tiers, ratings and verdicts.
+
+    Stored runs still reproduce, so their snapshots keep the audio. To erase it, use `afdb forget`.
+
+    \b
+    Example:
+      afdb remove study P07_a P07_b
+    """
+    opened = afdb.open(corpus)
+    if not yes:
+        plan = opened.remove(*recordings, dry_run=True)
+        _confirm(
+            f"Remove {_listed(plan.recordings)}, with {plan.ratings} ratings, and all tiers and verdicts?"
+        )
+    removal = opened.remove(*recordings)
+    log.info("Removed %s. `afdb compact` frees the space.", _listed(removal.recordings))
+    if removal.references:
+        log.warning(
+            "They helped to build the reference of %s, which stays until `afdb align --rebuild`.",
+            _listed(removal.references),
+        )
+
+
+def forget(
+    corpus: CorpusPath,
+    speaker: Annotated[str, typer.Argument(metavar="SPEAKER", help="The speaker's id.")],
+    yes: Yes = False,
+    absent: Annotated[
+        bool, typer.Option("--absent", help="Allow an id that the corpus does not hold.")
+    ] = False,
+    readmit: Annotated[
+        bool,
+        typer.Option("--readmit", help="Let a forgotten speaker be ingested again, as after new consent."),
+    ] = False,
+) -> None:
+    """Erase a speaker for good: audio, rows, id, old snapshots, and the results built from them.
+
+    Later ingests skip the speaker. After a crash, give the same command again.
+
+    \b
+    Examples:
+      afdb forget study P07
+      afdb forget study P07 --readmit
+    """
+    opened = afdb.open(corpus)
+    if readmit:
+        if not yes:
+            _confirm(f"Let {speaker} be ingested again?")
+        opened.readmit(speaker)
+        log.info("%s may be ingested again. Nothing has been restored.", speaker)
+        return
+    if not yes and not (plan := opened.forget(speaker, absent=absent, dry_run=True)).repeated:
+        losses = "".join(f"\n  {loss}" for loss in _losses(plan))
+        _confirm(f"This erases speaker {speaker}, and cannot be undone:{losses}\nGo on?")
+    erasure = opened.forget(speaker, absent=absent)
+    if erasure.repeated:
+        typer.echo(f"{speaker} had been forgotten already, and the erasure is complete.")
+    else:
+        typer.echo("\n  ".join([f"Erased speaker {speaker}:", *_losses(erasure)]))
+    for line in _next_steps(erasure, corpus):
+        typer.echo(line)
+
+
+def _losses(erasure: "Erasure") -> Iterator[str]:
+    yield "their rows, the snapshots that hold them, and all staged files"
+    for what, items in (
+        ("recordings", erasure.recordings),
+        ("among those, under ANOTHER speaker but with the same audio", erasure.copies),
+        ("texts that nobody else read", erasure.texts),
+        ("the reference, and everybody's alignments, of", erasure.references),
+        ("the results of runs", erasure.runs),
+        ("imported classifiers, which may have learnt from them", erasure.models),
+        ("their id where it stood in", erasure.redacted),
+    ):
+        if items:
+            yield f"{what}: {_listed(items)}"
+
+
+def _next_steps(erasure: "Erasure", corpus: Path) -> Iterator[str]:
+    if erasure.references or erasure.runs:
+        yield "Run again:"
+    if erasure.references:
+        yield f"  afdb align {corpus}"
+    for run_id in erasure.runs:
+        yield f"  afdb rerun {corpus} {run_id} --current"
+    if erasure.doubtful:
+        yield f"Look at {', '.join(erasure.doubtful)}: the id stands there too, perhaps by coincidence."
+    if erasure.foreign_files:
+        yield f"Look at these files in the folder, which are not afdb's: {', '.join(erasure.foreign_files)}"
+    yield "Source files, exports and backups lie outside the corpus: erase those yourself."
+
+
+def _confirm(question: str) -> None:
+    """The question goes to standard error. No answer, as from a script, is no."""
+    sys.stderr.write(f"{question} [y/N] ")
+    sys.stderr.flush()
+    try:
+        answer = sys.stdin.readline() if sys.stdin else ""
+    except OSError:
+        answer = ""
+    if answer.strip().lower() not in ("y", "yes"):
+        raise AfdbError("Not confirmed, so nothing was changed. A script can pass --yes.")
+
+
+def _listed(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:_LISTED])) + f" and {len(items) - _LISTED} more" * (len(items) > _LISTED)
