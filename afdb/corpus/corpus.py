@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from afdb.alignment.status import refuse_stale
 from afdb.corpus.aligning import Aligning
 from afdb.corpus.analysing import Analysing
 from afdb.corpus.loading import Loading
@@ -15,8 +16,8 @@ from afdb.corpus.viewing import Viewing
 from afdb.store.integrity import faults
 from afdb.store.library import resolve
 from afdb.store.overview import overview
-from afdb.store.snapshot import Parameters
-from afdb.store.sql import checked_select
+from afdb.store.snapshot import Parameters, Snapshot
+from afdb.store.sql import checked_select, words_in
 
 if TYPE_CHECKING:
     from afdb.store.compaction import Compaction
@@ -40,7 +41,13 @@ class Corpus(Loading, Searching, Aligning, Measuring, Analysing, Viewing, Sharin
         """Run one SELECT, or a named query. `parameters` fill its `?` or `$name` places."""
         select = checked_select(resolve(query, "sql"))
         self._measure_for(select)
-        return self.store.read(lambda snapshot: snapshot.sql(select, parameters))
+
+        def read(snapshot: Snapshot) -> pl.DataFrame:
+            if words_in(select) & {"alignments", "alignment_stretches"}:
+                refuse_stale(snapshot)
+            return snapshot.sql(select, parameters)
+
+        return self.store.read(read)
 
     def check(self) -> list[str]:
         """Verify every file and the links between tables. A sound corpus gives an empty list."""

@@ -15,7 +15,7 @@ import polars as pl
 from afdb.errors import AfdbError
 from afdb.store import schema
 from afdb.store.manifest import TABLES, DataFile, Manifest
-from afdb.store.sql import identifier, literal
+from afdb.store.sql import identifier, literal, words_in
 
 # Views over the stored tables.
 DERIVED = {
@@ -134,7 +134,7 @@ class Snapshot:
 
     def _define_tables_in(self, query: str) -> None:
         """Define only the views that a query may name, since each costs a look at its files."""
-        words = set(re.findall(r"\w+", query.lower()))
+        words = words_in(query)
         everything = bool(words & _CATALOGUE_WORDS)
         for name, table in self._stored_names.items():
             if everything or words.issuperset(name.split(".")):

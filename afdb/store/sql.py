@@ -1,6 +1,7 @@
 """Putting users' text into SQL, and keeping users' SQL to reading."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +23,11 @@ def literal(text: str) -> str:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def words_in(query: str) -> set[str]:
+    """Every word of a query in lower case: more than the tables that it names, and never fewer."""
+    return set(re.findall(r"\w+", query.lower()))
 
 
 def checked_select(query: str) -> str:
