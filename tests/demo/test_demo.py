@@ -61,10 +61,9 @@ def test_a_users_files_are_never_overwritten(cli, tmp_path, target):
 
 def test_severity_fills_and_lengthens_the_closure():
     audio, phones = speak_phones("appel")
-    vowel, plosive = phones[:2]
-    assert plosive.label == "p"
+    burst = next(phone.start for phone in phones if phone.label == "p")
     versions = [impaired(audio, phones, Severity(amount, 0)).samples for amount in (0, 0.4, 0.8)]
-    closure = slice(vowel.end - audio.rate // 40, vowel.end - audio.rate // 100)
+    closure = slice(burst - audio.rate // 40, burst - audio.rate // 100)
     assert np.array_equal(versions[0], audio.samples)
     assert np.all(np.diff([version[closure].std() for version in versions]) > 0)
     assert np.all(np.diff([len(version) for version in versions]) > 0)
