@@ -9,7 +9,9 @@ import afdb
 from afdb.cli.options import CorpusPath, Plot, Where
 from afdb.cli.output import Format, Output, emit
 from afdb.errors import AfdbError
+from afdb.progress import log
 from afdb.store.library import named_queries
+from afdb.store.sql import checked_condition
 
 
 def query(
@@ -91,4 +93,7 @@ def query(
         if count
         else opened.query(pattern, measures=measures, **options)
     )
+    if rows.is_empty():
+        chosen = not where or opened.sql(f"FROM cohort WHERE {checked_condition(where)} LIMIT 1").height
+        log.info("Nothing matches the pattern." if chosen else "No recording meets the --where condition.")
     return emit(rows, format, output)

@@ -36,7 +36,7 @@ def analysis_stops(folder: Path) -> list[Stop]:
         )
 
     before = ("--visit", "before")
-    rated = ("--scale", "intelligibility", "--threshold", "6", "--pool-visits")
+    rated = ("--scale", "intelligibility", "--threshold", "6", *before)
     return [
         Stop(
             "Align the readers with each other and with the text",
@@ -46,7 +46,7 @@ def analysis_stops(folder: Path) -> list[Stop]:
             "Are the patients' plosives weaker or slower?", "contrast", "--pattern", "vowel-plosive", *before
         ),
         run("Can a classifier tell a patient from a control?", "separability", *before),
-        run("How far is each speaker from the controls?", "deviation", *before),
+        run("How far is each speaker from the controls?", "deviation", "--each-visit"),
         run("Does that distance go with tumour stage and site?", "tumour", *before),
         run("What changed after treatment?", "change"),
         run("Can the ratings be predicted?", "intelligibility", *rated),

@@ -34,6 +34,7 @@ from afdb.store.library import resolve
 MAX_CHARACTERS = 10_000
 MAX_NESTING = 16
 MAX_TESTS_IN_STEP = 32
+MAX_TIER_TESTS = 32
 MAX_STEPS_IN_ROW = 16
 # Alternatives multiply: (A|B)-(C|D) has four branches of two steps.
 MAX_STEPS_IN_ALL = 128
@@ -65,7 +66,11 @@ class _Parser:
         if len({branch.marked is None for branch in branches}) > 1:
             mark = next(token for token in self.tokens if token.kind == "@")
             raise self.error("Mark a step in every alternative, or put @ before their bracket.", mark)
-        return Pattern(self.text, tuple(dict.fromkeys(branches)))
+        pattern = Pattern(self.text, tuple(dict.fromkeys(branches)))
+        if excess := pattern.tier_tests[MAX_TIER_TESTS:]:
+            cause = f'A pattern can have at most {MAX_TIER_TESTS} tier tests. Join some: word~"^(kat|pak)$".'
+            raise PatternError(cause, self.text, excess[0].tier_position)
+        return pattern
 
     def alternatives(self, depth: int) -> list[Branch]:
         branches = self.sequence(depth)

@@ -147,7 +147,10 @@ class Pattern:
 
     @property
     def tier_tests(self) -> list[TierTest]:
-        return [test for branch in self.branches for step in branch.steps for test in step.tiers]
+        """Each different one, in the order written."""
+        return list(
+            dict.fromkeys(test for branch in self.branches for step in branch.steps for test in step.tiers)
+        )
 
     def __str__(self) -> str:
         # Each `match_id` rests on this spelling, so a change here would orphan stored verdicts.

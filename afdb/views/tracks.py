@@ -22,6 +22,8 @@ MOST_TIERS = 4
 _MOST_POINTS = 6000
 _MOST_LABELS = 250
 _TRACK_HEIGHT = 0.85
+# The label of an interval that the figure cuts down to this would run into its neighbour.
+_SLIVER_S = 0.1
 
 
 @house_style()
@@ -98,7 +100,10 @@ def _draw_scores(axes: Axes, scores: pl.DataFrame) -> None:
 def _draw_tier(axes: Axes, tier: pl.DataFrame, start_s: float, end_s: float) -> None:
     axes.vlines([*tier["start_s"], *tier["end_s"]], 0, 1, color=MUTED, lw=0.5)
     for first, last, label in tier["start_s", "end_s", "label"].rows():
-        middle = (max(first, start_s) + min(last, end_s)) / 2
+        shown_from, shown_to = max(first, start_s), min(last, end_s)
+        if shown_to - shown_from < min((last - first) / 2, _SLIVER_S):
+            continue
+        middle = (shown_from + shown_to) / 2
         text = shorten(label, 60, placeholder="…")
         axes.text(middle, 0.5, text, ha="center", va="center", size=8, clip_on=True, in_layout=False)
     axes.set_yticks([0.5], [tier["tier"][0]])

@@ -118,3 +118,10 @@ status = invoke(["query", sys.argv[1], "vowel-plosive", "--by", "role", "--where
 sys.exit(status or " ".join({"numpy", "pyarrow", "rich", "pandas", "matplotlib"} & set(sys.modules)) or 0)"""
     done = subprocess.run([sys.executable, "-c", program, corpus.path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_an_empty_result_says_why(query):
+    assert "Nothing matches" in query("nasalised-vowel", "--where", "role = 'patient'").err
+    outcome = query("vowel-plosive", "--count", "--where", "role = 'Patient'")
+    assert outcome.rows == []
+    assert "No recording meets" in outcome.err

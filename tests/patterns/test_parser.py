@@ -97,6 +97,7 @@ def test_errors_point_at_the_place(marked, cause):
         ("-".join(["<+vowel>"] * 17), "16 steps in a row"),
         ("-".join(["(<+vowel>|<+stop>)"] * 16), "more than 128 steps"),
         ("<" + ",".join(["+vowel"] * 33) + ">", "32 tests"),
+        ("|".join(f'<word="{number}">' for number in range(33)), "32 tier tests"),
         (f"<+stop,0..{'9' * 9000}ms>", "at most 3,600 s"),
     ],
     ids=lambda value: value[:20],
