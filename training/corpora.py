@@ -1,4 +1,4 @@
-"""Step 1: decode the public corpora to 16 kHz WAV files, and list them with their texts."""
+"""Decode the public corpora to 16 kHz WAV files, and list them with their texts."""
 
 import csv
 import gzip

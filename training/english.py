@@ -1,8 +1,7 @@
-"""Step 3: phone times for the English speech, from a triphone GMM-HMM that starts from nothing.
+"""Phone times for the English speech, from a triphone GMM-HMM that starts from nothing.
 
 This is the classic forced aligner: 13 MFCCs with deltas, speaker means removed, three states a phone,
-monophones from equal spacing, then tied triphones. Like other such aligners it gives a frame the time at
-which its window begins.
+monophones from equal spacing, then tied triphones. Each window is centred on its frame, as in afdb.
 """
 
 import json
@@ -28,7 +27,7 @@ from training.mixtures import Mixtures, tie_states
 _SPOKEN = "p b t d k ɡ m n ŋ f v θ ð s z ʃ ʒ h tʃ dʒ l ɹ w j i ɪ ɛ æ ɑ ʌ ɚ ɔ ʊ u aɪ aʊ eɪ oʊ ɔɪ"
 PHONES = (SILENCE, *_SPOKEN.split())
 STATES = 3
-PAUSE_COST = 15.0
+PAUSE_COST = 6.0
 TIED_STATES = 1800
 
 # (phone, state, left phone, right phone, 1 if first in the word + 2 if last)
@@ -47,7 +46,9 @@ class Item:
 def cepstra(samples: np.ndarray) -> np.ndarray:
     dithered = samples * 32768 + np.random.default_rng(0).standard_normal(len(samples), dtype=np.float32)
     emphasised = np.append(0, dithered[1:] - 0.97 * dithered[:-1]).astype(np.float32)
-    frames = np.lib.stride_tricks.sliding_window_view(emphasised, 400)[::HOP]
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(emphasised, (400 - HOP) // 2, "reflect"), 400)[
+        ::HOP
+    ]
     power = np.abs(np.fft.rfft(frames * (np.hanning(400) ** 0.85).astype(np.float32), 512)) ** 2
     return np.log(power @ mel_filters(23, 20, 7800)) @ cosine_basis(23, 13)
 

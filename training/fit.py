@@ -1,6 +1,7 @@
-"""Steps 4 and 6: train a network on the phone times made so far, and score it on the held-out speakers."""
+"""Train a network on the phone times made so far, and score it on the held-out speakers."""
 
 import argparse
+import json
 import time
 from collections import Counter
 from pathlib import Path
@@ -12,7 +13,7 @@ from afdb.acoustics.spectrum import RATE, log_mel
 from afdb.articulation.estimator import load_estimator
 from afdb.articulation.features import GROUP_COLUMNS
 from afdb.articulation.networks import DESIGNS, build_network, choose_device, read_network, write_network
-from afdb.articulation.phones import phone_features, phone_table
+from afdb.articulation.phones import SILENCE, phone_features, phone_table
 from afdb.articulation.training import Example, TrainingSet, fit
 from training.corpora import Utterance, read_list
 from training.labels import read_labels, read_samples
@@ -30,19 +31,36 @@ SHARES = {
 # These have the nasal vowels.
 NASAL_LANGUAGES, NASAL_WEIGHT = ("fr-fr", "pt-br"), 2.5
 PAUSE_FRAMES = 30
+# The centre of PocketSphinx's window lies this many samples after that of afdb's frame of the same number.
+SPHINX_DELAY = 125
 
 
-def read_example(work: Path, utterance: Utterance, labels: list[str]) -> Example:
+def read_example(work: Path, utterance: Utterance, labels: list[str], delay: int = 0) -> Example:
     """The utterance without its long leading and trailing pauses."""
-    cached = work / "spectra" / f"{utterance.name}.npy"
+    cached = work / "spectra" / f"{utterance.name}-{delay}.npy"
     if not cached.exists():
         cached.parent.mkdir(exist_ok=True)
-        np.save(cached, log_mel(read_samples(work, utterance.name)).astype(np.float16))
+        np.save(cached, log_mel(read_samples(work, utterance.name)[delay:]).astype(np.float16))
     spectrum = np.load(cached)
-    labels = labels + labels[-1:] * (len(spectrum) - len(labels))
+    labels = labels[: len(spectrum)] + labels[-1:] * (len(spectrum) - len(labels))
     speech = np.flatnonzero([bool(label) for label in labels])
     kept = slice(max(speech[0] - PAUSE_FRAMES, 0), speech[-1] + PAUSE_FRAMES)
     return Example(spectrum[kept], labels[kept])
+
+
+def second_opinions(work: Path, used: list[Utterance]) -> dict[str, Example]:
+    """PocketSphinx's labels. A network that is shown two aligners' boundaries learns their consensus."""
+    rows = map(json.loads, (work / "sphinx.jsonl").read_text().splitlines())
+    timed = {row["name"]: row["phones"] for row in rows}
+    examples = {}
+    for utterance in (utterance for utterance in used if utterance.name in timed):
+        phones = [
+            (phone_table().to_ipa(p, "arpabet") or SILENCE, end - first)
+            for first, end, p in timed[utterance.name]
+        ]
+        labels = [phone for phone, length in phones for _ in range(length)]
+        examples[utterance.name] = read_example(work, utterance, labels, SPHINX_DELAY)
+    return examples
 
 
 def report(model: Path, work: Path, held_out: list[Utterance], labels: dict[str, list[str]]) -> None:
@@ -83,13 +101,18 @@ def main() -> None:
     for utterance, example in zip(used, examples, strict=True):
         boost = NASAL_WEIGHT if utterance.language in NASAL_LANGUAGES else 1
         example.weight = boost * SHARES[utterance.corpus] / frames[utterance.corpus]
+    others = second_opinions(options.work, used)
+    for utterance, example in zip(used, examples, strict=True):
+        if utterance.name in others:
+            example.weight = others[utterance.name].weight = example.weight / 2
+    examples += others.values()
     print({corpus: round(count / 360_000, 2) for corpus, count in frames.items()}, "hours", flush=True)
 
     torch.manual_seed(0)
     new = options.start in DESIGNS
     network = build_network(DESIGNS[options.start]) if new else read_network(Path(options.start))
     data = TrainingSet(examples, network.design.phones, phone_table())
-    del examples
+    del examples, others
     losses, began = [], time.monotonic()
     # Each stage has its own number of steps, and so draws other stretches.
     for loss in fit(

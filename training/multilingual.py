@@ -1,4 +1,4 @@
-"""Step 5: phone times for all other speech, from a network and eSpeak NG's pronunciations.
+"""Phone times for all other speech, from a network and eSpeak NG's pronunciations.
 
 A network that knows only English finds a foreign phone by its features. Later rounds add phone posteriors.
 """

@@ -1,4 +1,4 @@
-"""Step 2: texts for the English speech that has none, from wav2vec 2.0. It adds 250 speakers."""
+"""Texts for the English speech that has none, from wav2vec 2.0. It adds 250 speakers."""
 
 import json
 import sys

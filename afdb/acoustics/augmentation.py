@@ -66,7 +66,7 @@ class Augmenter:
         decay = 60 * _NEPERS_PER_DECIBEL / (self._uniform(count, 0.12, 0.7) * FRAMES_PER_SECOND)
         lag = torch.arange(frames)[:, None] - torch.arange(frames)
         tail = torch.exp(-(decay * lag).clamp(0, 25)) * (lag > 0) * decay
-        share = (self._uniform(count, -14, 4) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.3)
+        share = (self._uniform(count, -14, 4) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.35)
         return (power + share * (tail @ power) * self._fluctuation(power)) / (1 + share)
 
     def _add_noise(self, power: Tensor) -> Tensor:

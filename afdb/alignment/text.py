@@ -25,6 +25,8 @@ _TALK_FRAME_COST, _TALK_COST, _PAUSE_COST = 3.5, 10.0, 5.0
 _OMISSIONS = Omissions(skip=25.0, word=0.2, stop=15.0)
 # After an early stop, words that fit this much worse than the reader's others are talk.
 _TALK_MARGIN = 1.0
+# So are words after a last skip that are briefer than this: talk can hold a word of the text by chance.
+_ISLAND_S = 0.7
 
 
 class Span(NamedTuple):
@@ -85,6 +87,7 @@ def _words_before_talk(words: list[Span]) -> int:
     """How many words to keep when the reader stopped early: what is said next is not the rest of the text."""
     costs = -np.log([word.fit for word in words])
     excess = (costs - np.median(costs) - _TALK_MARGIN) * [word.end_s - word.start_s for word in words]
+    excess[1:] += _ISLAND_S * (np.diff([word.position for word in words]) > 1)
     return int(np.argmin(np.append(0, np.cumsum(excess))))
 
 

@@ -11,6 +11,7 @@ from afdb.articulation.labelled import LabelledSpeech
 from afdb.articulation.networks import build_network, choose_device, read_network, write_network
 from afdb.articulation.training import STRETCH_FRAMES, STRETCHES, Example, TrainingSet, fit
 from afdb.errors import AfdbError
+from afdb.formats.destination import outside_corpus
 from afdb.progress import log, track
 
 _NEW_RATE, _TUNING_RATE = 3e-3, 2e-4
@@ -21,7 +22,7 @@ def check_destination(out: Path, overwrite: bool) -> None:
     """Fail now rather than after hours of training."""
     if out.is_dir() or not out.parent.is_dir():
         raise AfdbError(f"{out}: --out must be a file name in a folder that exists.")
-    if out.resolve() in [estimator_file(name).resolve() for name in SHIPPED]:
+    if outside_corpus(out) in [estimator_file(name).resolve() for name in SHIPPED]:
         raise AfdbError(f"{out} is a model that comes with afdb; choose another --out.")
     if out.exists() and not overwrite:
         raise AfdbError(f"{out} exists. Choose another name, or add --overwrite.")

@@ -10,9 +10,10 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, cosine_basis
-from afdb.articulation.features import FEATURES, GROUP_COLUMNS
+from afdb.articulation.features import FEATURES, GROUPS
 from afdb.articulation.phones import MODEL_PHONES
 from afdb.errors import AfdbError
+from afdb.formats.destination import whole_file
 
 # Brings log mel values to about zero mean and unit spread.
 _CENTRE, _SPREAD = -8.0, 4.0
@@ -45,31 +46,42 @@ class Network(nn.Module):
     context: int
 
 
-class PaperNetwork(Network):
-    """Six nets, one for each feature group, each with one sigmoid layer on 7 frames of MFCCs.
+def _slope(frames: Tensor) -> Tensor:
+    """The regression slope over five frames, scaled to about the spread of its input."""
+    return (frames[..., 4:, :] - frames[..., :-4, :]) / 2 + (frames[..., 3:-1, :] - frames[..., 1:-3, :]) / 4
 
-    A seventh net of the same shape gives phones. It shares nothing with the six.
+
+class PaperNetwork(Network):
+    """Six nets, one a feature group, each with one hidden layer on 7 frames of MFCCs with their deltas.
+
+    The six share no weights, but are computed side by side. A seventh net of the same shape gives phones.
     """
 
     basis: Tensor
 
     def __init__(self, design: Design) -> None:
         super().__init__()
-        self.design, self.context = design, 3
+        # Three frames on each side, and two more for each order of delta.
+        self.design, self.context = design, 7
         # Higher cepstra are smaller; this evens out their spread.
         lifter = (1 + torch.arange(COEFFICIENTS)) ** 0.75 / 4
-        self.register_buffer(
-            "basis", torch.from_numpy(cosine_basis(BANDS, COEFFICIENTS)) * lifter, persistent=False
-        )
-        sizes = [columns.stop - columns.start for columns in GROUP_COLUMNS.values()] + [len(design.phones)]
-        self.hidden = nn.ModuleList(nn.Linear(7 * COEFFICIENTS, design.width) for _ in sizes)
-        self.heads = nn.ModuleList(nn.Linear(design.width, size) for size in sizes)
+        basis = torch.from_numpy(cosine_basis(BANDS, COEFFICIENTS)) * lifter
+        self.register_buffer("basis", basis, persistent=False)
+        inputs = 7 * 3 * COEFFICIENTS
+        self.hidden = nn.Linear(inputs, len(GROUPS) * design.width)
+        self.heads = nn.ModuleList(nn.Linear(design.width, len(values)) for values in GROUPS.values())
+        self.phone_hidden = nn.Linear(inputs, design.width)
+        self.phone_head = nn.Linear(design.width, len(design.phones))
 
     def forward(self, log_mel: Tensor, with_phones: bool) -> tuple[Tensor, Tensor | None]:
-        inputs = _stack(((log_mel - _CENTRE) / _SPREAD).to(self.basis.dtype) @ self.basis, 7)
-        nets = range(len(GROUP_COLUMNS) + with_phones)
-        logits = [self.heads[net](self.hidden[net](inputs).sigmoid_()) for net in nets]
-        return torch.cat(logits[: len(GROUP_COLUMNS)], dim=-1), logits[-1] if with_phones else None
+        cepstra = ((log_mel - _CENTRE) / _SPREAD).to(self.basis.dtype) @ self.basis
+        deltas = _slope(cepstra)
+        inputs = _stack(torch.cat([cepstra[..., 4:-4, :], deltas[..., 2:-2, :], _slope(deltas)], dim=-1), 7)
+        weights, biases = zip(*(head.parameters() for head in self.heads), strict=True)
+        features = nn.functional.linear(
+            self.hidden(inputs).tanh_(), torch.block_diag(*weights), torch.cat(biases)
+        )
+        return features, self.phone_head(self.phone_hidden(inputs).tanh_()) if with_phones else None
 
 
 class ConvolutionalNetwork(Network):
@@ -118,9 +130,8 @@ def write_network(network: Network, path: Path) -> None:
     tensors = {
         name: tensor.detach().cpu().half().contiguous() for name, tensor in network.state_dict().items()
     }
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(save(tensors, {"afdb": json.dumps(asdict(network.design))}))
-    partial.replace(path)
+    with whole_file(path) as draft:
+        draft.write_bytes(save(tensors, {"afdb": json.dumps(asdict(network.design))}))
 
 
 def read_network(path: Path) -> Network:

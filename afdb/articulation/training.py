@@ -56,12 +56,16 @@ class TrainingSet:
             shares.append(example.weight * int((labels >= 0).sum()))
         self._shares = np.array(shares) / sum(shares)
 
-    def draw(self, random: np.random.Generator, augment: Augmenter, context: int) -> tuple[Tensor, ...]:
-        """Augmented stretches at varied tempo: spectra, features, phones, and which frames count."""
+    def draw(
+        self, random: np.random.Generator, augment: Augmenter | None, context: int
+    ) -> tuple[Tensor, ...]:
+        """Random stretches: their spectra, features and phones, and which frames count."""
         chosen = random.choice(len(self._shares), STRETCHES, p=self._shares)
         centres = self._starts[chosen] + random.integers(self._lengths[chosen])
         # Mostly slower, as impaired speech is.
-        tempo = np.exp(random.uniform(-0.4, 0.2, STRETCHES) * (random.random(STRETCHES) < 0.5))
+        tempo = np.exp(
+            random.uniform(-0.55, 0.2, STRETCHES) * (random.random(STRETCHES) < (0.5 if augment else 0))
+        )
         offsets = np.arange(STRETCH_FRAMES + 2 * context) - STRETCH_FRAMES // 2 - context
         position = torch.from_numpy(centres[:, None] + tempo[:, None] * offsets)
         before, after = (position.floor().long() + step for step in (0, 1))
@@ -73,7 +77,8 @@ class TrainingSet:
         labels = self._labels[position.round().long() % len(self._labels)]
         # Half of the gaps keep the added noise, and so stand for pauses.
         digital = (labels == 0) & torch.from_numpy(random.random((STRETCHES, 1)) < 0.5)
-        spectra = augment(spectra).masked_fill_(digital[..., None], np.log(FLOOR))
+        if augment:
+            spectra = augment(spectra).masked_fill_(digital[..., None], np.log(FLOOR))
         labels = labels[:, context:-context]
         return spectra, self._features[labels], self._phones[labels], labels >= 0
 
@@ -97,9 +102,7 @@ def _optimisers(network: Network, rate: float, device: torch.device) -> list[tor
     inner: list[Tensor] = []
     rest: list[Tensor] = []
     for name, parameter in network.named_parameters():
-        (inner if use_muon and parameter.ndim == 2 and not name.startswith("heads") else rest).append(
-            parameter
-        )
+        (inner if use_muon and parameter.ndim == 2 and "head" not in name else rest).append(parameter)
     adam = torch.optim.AdamW(rest, rate, betas=(0.9, 0.98), weight_decay=0.01)
     if not inner:
         return [adam]
@@ -117,7 +120,8 @@ def fit(
 ) -> Iterator[float]:
     """Train in place, yielding each step's loss. The learning rate rises briefly, then falls to zero."""
     random = np.random.default_rng(seed)
-    augment = Augmenter(random)
+    # The paper's nets saw their speech as it was, and are too small to gain from variants of it.
+    augment = None if network.design.kind == "paper" else Augmenter(random)
     optimisers = _optimisers(network.to(device), rate, device)
     for step in range(steps):
         loss = _loss(network, *(tensor.to(device) for tensor in data.draw(random, augment, network.context)))

@@ -1,0 +1,60 @@
+"""The whole recipe, from the public corpora to the shipped weights.
+
+python -m training.run CORPORA WORK
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+
+def steps(corpora: Path, work: Path) -> list[list[object]]:
+    first, second, default, paper = (
+        work / f"{name}.safetensors" for name in ("stage1", "stage2", "default", "paper")
+    )
+
+    def fit(out: Path, start: object, labels: list[str], count: int, rate: float) -> list[object]:
+        return [
+            "fit",
+            work,
+            out,
+            "--start",
+            start,
+            "--labels",
+            "english.jsonl",
+            *labels,
+            "--steps",
+            count,
+            "--rate",
+            rate,
+        ]
+
+    return [
+        ["corpora", corpora, work],
+        ["transcribe", work],
+        ["sphinx", work],
+        ["english", work],
+        fit(first, "default", [], 800, 0.003),
+        ["multilingual", work, first, "round1.jsonl", "--features-only"],
+        fit(second, first, ["round1.jsonl"], 1000, 0.003),
+        ["multilingual", work, second, "round2.jsonl"],
+        fit(paper, "paper", ["round2.jsonl"], 3000, 0.01),
+        fit(default, second, ["round2.jsonl"], 10_000, 0.002),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", type=Path, help="the folder that docs/training.md describes")
+    parser.add_argument("work", type=Path, help="receives decoded audio, labels and weights: about 4 GB")
+    parser.add_argument("--first", type=int, default=1, help="the step to begin with")
+    options = parser.parse_args()
+    for number, (module, *arguments) in enumerate(steps(options.corpora, options.work), 1):
+        if number >= options.first:
+            print(f"Step {number}: {module}", flush=True)
+            subprocess.run([sys.executable, "-m", f"training.{module}", *map(str, arguments)], check=True)
+
+
+if __name__ == "__main__":
+    main()
