@@ -11,7 +11,10 @@ expect = pytest.importorskip("playwright.sync_api").expect
 COUNT_SOUNDS = """
     window.sounds = [];
     const start = AudioBufferSourceNode.prototype.start;
-    AudioBufferSourceNode.prototype.start = function (...times) { sounds.push(times[2]); start.apply(this, times); }"""
+    AudioBufferSourceNode.prototype.start = function (when, offset, duration) {
+        sounds.push(duration);
+        start.call(this, when, offset, duration);
+    }"""
 
 
 def search(page, url, pattern=PATTERN, where=""):
@@ -79,7 +82,7 @@ def test_speakers_runs_and_a_pair_of_the_matrix(page, full_study):
 
         page.click("nav >> text=Runs")
         page.click("#run-list td:text('separability')")
-        page.locator(".matrix").click(position={"x": 28 * 2.5, "y": 22 * 3.5})
+        page.locator(".matrix").click(position={"x": 28 * 2.5, "y": 18 * 3.5})
         ranked = full_study.results(1).table("speakers").sort("rank")
         patient = ranked.filter(role="patient")["recording_id"][2]
         control = ranked.filter(role="control")["recording_id"][3]

@@ -35,15 +35,15 @@ def test_group_curves_are_means_of_speakers_means(api, full_study):
     curves = viewer(f"searches/{viewer.search()[0]}/curves", by="role")
     assert (curves["feature"], curves["before"]) == ("manner_stop", "manner_vowel")
     patients = full_study.query(PATTERN, where="role = 'patient'")
-    at_50_ms = [
+    at_55_ms = [
         scores(recording)[round(100 * time) + 5, 4]
         for recording, time in patients["recording_id", "anchor_s"].rows()
     ]
     expected = (
-        patients.with_columns(score=pl.Series(at_50_ms)).group_by("speaker_id").agg(pl.mean("score"))["score"]
+        patients.with_columns(score=pl.Series(at_55_ms)).group_by("speaker_id").agg(pl.mean("score"))["score"]
     )
     [group] = [each for each in curves["groups"] if each["name"] == "patient"]
-    index = curves["times_ms"].index(50)
+    index = curves["times_ms"].index(55)
     assert group["speakers"] == 4
     assert group["mean"][index] == pytest.approx(expected.mean() - 1 / 512, abs=0.002)
     assert group["high"][index] - group["mean"][index] == pytest.approx(3.182 * expected.std() / 2, abs=0.002)
@@ -72,7 +72,7 @@ def test_the_most_alike_control_is_shown_at_the_same_place(api, full_study):
     viewer = api(full_study)
     _, listed = viewer.search(where="recording_id = 'patient1-pre'")
     own, control = viewer(f"matches/{listed[2]['handle']}")["scenes"]
-    assert (control["title"], control["detail"]) == ("control4", "m, age 55")
+    assert (control["title"], control["detail"]) == ("control4", "m, age 55, at the same place")
     later_s = (LEADS["control4"] - LEADS["patient1-pre"]) / 100
     assert control["match"]["anchor_s"] == pytest.approx(own["match"]["anchor_s"] + later_s, abs=0.021)
     assert control["end_s"] - control["start_s"] == pytest.approx(own["end_s"] - own["start_s"])

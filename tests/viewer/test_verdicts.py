@@ -130,7 +130,8 @@ def precision_of(accepted):
         connection.execute("""
             CREATE VIEW verdicts AS SELECT *, if(accepted, 'accepted', 'rejected') AS verdict FROM given;
             CREATE VIEW cohort AS
-            SELECT DISTINCT recording_id, frames_hash, recording_id AS speaker_id, 'patient' AS role FROM given""")
+            SELECT DISTINCT recording_id, frames_hash, recording_id AS speaker_id, 'patient' AS role
+            FROM given""")
         return connection.sql(resolve("pattern-precision", "sql")).pl().filter(role="all")
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from afdb.analyses.change.visits import ordered_visits
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store.snapshot import Snapshot
 from afdb.views.cells import shown
@@ -29,14 +30,11 @@ _FACTS = {
     "treatment": "Treatment",
 }
 
-# A recording without a date takes its place from the other recordings of its visit.
 _READINGS = """
-    SELECT recording_id, text_id, visit, days_since_treatment AS days, text, language, audio_file,
-        coalesce(days, usual_days) AS sequence, coalesce(visit, recording_id) AS label
-    FROM recordings LEFT JOIN texts USING (text_id) LEFT JOIN (
-        SELECT visit, median(days_since_treatment) AS usual_days FROM recordings GROUP BY visit
-    ) USING (visit)
-    WHERE speaker_id = ? ORDER BY text_id, sequence, recording_id"""
+    SELECT recording_id, text_id, visit, days_since_treatment, text, language, audio_file,
+        coalesce(visit, recording_id) AS label
+    FROM recordings LEFT JOIN texts USING (text_id)
+    WHERE speaker_id = ? ORDER BY text_id, days_since_treatment, recording_id"""
 
 
 def patient_page(snapshot: Snapshot, speaker_id: str, audio: bool) -> dict[str, Any]:
@@ -81,15 +79,8 @@ def _facts(snapshot: Snapshot, speaker_id: str) -> dict[str, str]:
 
 def _text_section(snapshot: Snapshot, readings: pl.DataFrame, scores: Scores) -> dict[str, Any]:
     visits = readings.join(scores.overall.drop("visit"), "recording_id", maintain_order="left")
-    ordered = not visits["sequence"].has_nulls()
-    rows = visits.rows(named=True)
-    for row in rows:
-        words = scores.words.filter(recording_id=row["recording_id"])
-        row |= {
-            "pieces": coloured_text(words, row["text"], row["language"]),
-            "flagged": words["flagged"].sum(),
-        }
-        row |= {"scored_words": words.height, "ratings": _ratings(snapshot, row["recording_id"])}
+    visits, ordered = _in_order(visits)
+    rows = [_visit(snapshot, row, scores) for row in visits.iter_rows(named=True)]
     several = visits.height > 1
     return {
         "text_id": rows[0]["text_id"],
@@ -102,6 +93,21 @@ def _text_section(snapshot: Snapshot, readings: pl.DataFrame, scores: Scores) ->
     }
 
 
-def _ratings(snapshot: Snapshot, recording_id: str) -> dict[str, float]:
+def _in_order(visits: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
+    """The visits in the order that `change` would give them, and whether their days or names tell it."""
+    try:
+        order = ordered_visits(visits.with_columns(visit="label"), ())
+    except AfdbError:
+        return visits, False
+    return visits.sort(pl.col("label").cast(pl.Enum(order))), True
+
+
+def _visit(snapshot: Snapshot, reading: dict[str, Any], scores: Scores) -> dict[str, Any]:
+    words = scores.words.filter(recording_id=reading["recording_id"])
     query = "SELECT scale, median(value) FROM ratings WHERE recording_id = ? GROUP BY scale"
-    return dict(snapshot.sql(query, [recording_id]).iter_rows())
+    return reading | {
+        "pieces": coloured_text(words, reading["text"], reading["language"]),
+        "flagged": words["flagged"].sum(),
+        "scored_words": words.height,
+        "ratings": dict(snapshot.sql(query, [reading["recording_id"]]).iter_rows()),
+    }

@@ -66,7 +66,7 @@ def _draw_profile(axes: Axes, rows: pl.DataFrame, visits: pl.DataFrame) -> list:
     axes.spines["left"].set_visible(False)
     axes.xaxis.set_major_locator(LogLocator(base=2, numticks=7))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.3g}×"))
+    axes.xaxis.set_major_formatter(FuncFormatter(_times))
     return dots
 
 
@@ -90,6 +90,10 @@ def change_figure(visits: pl.DataFrame, *, ordered: bool) -> Figure:
     axes.set_xticks(places, labels)
     axes.set(xlim=(-0.5, visits.height - 0.5), ylabel="Deviation score")
     return figure
+
+
+def _times(ratio: float, _: object) -> str:
+    return f"{ratio:g}" if ratio >= 1 else f"1/{1 / ratio:g}"
 
 
 def _visit_style(index: int, count: int) -> dict:

@@ -20,6 +20,7 @@ _MEASURES = {
 }
 _COLOURS = dict(zip(GROUPS.values(), (PATIENT, CONTROL, MUTED), strict=True))
 _MAX_DOTS = 1000
+_MAX_VISITS = 12
 
 _CONCERNS = {
     "noisy (under 15 dB)": pl.col("snr_db") < 15,
@@ -34,7 +35,7 @@ _CONCERNS = {
 def recording_quality(snapshot: Snapshot) -> pl.DataFrame:
     """A row a recording, with each of the measures and, in words, any `concerns`."""
     recordings = snapshot.sql("""
-        SELECT recording_id, speaker_id, role, visit, text_id, audio_file, duration_s, snr_db,
+        SELECT recording_id, speaker_id, role, visit, days_since_treatment, audio_file, duration_s, snr_db,
             100 * speech_share AS speech_percent, bandwidth_hz / 1000 AS bandwidth_khz,
             100 * clipping AS clipping_percent
         FROM cohort ORDER BY recording_id""")
@@ -53,7 +54,8 @@ def quality_table(recordings: pl.DataFrame) -> GroupTable:
         ["all", *(f"{each.height:,}" for each in members)],
         ["minutes in all", *(shown(float(each["duration_s"].sum()) / 60) for each in members)],
     ]
-    for visit in recordings["visit"].drop_nulls().unique().sort().head(12):
+    visits = recordings.drop_nulls("visit").group_by("visit").agg(days=pl.median("days_since_treatment"))
+    for visit in visits.sort("days", "visit")["visit"] if visits.height <= _MAX_VISITS else []:
         counts.append([f"at visit {visit}", *(f"{(each['visit'] == visit).sum():,}" for each in members)])
     medians = [
         [label, *(_spread(each[name]) for each in members)] for name, label in _measured(recordings).items()

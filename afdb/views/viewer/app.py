@@ -66,6 +66,7 @@ def _contents(snapshot: Snapshot) -> dict[str, Any]:
     technical = set(schema.table("recordings").types) - _RECORDING_GROUPS
     filled = snapshot.sql("SELECT count(COLUMNS(*)) FROM cohort").row(0, named=True)
     columns = [name for name, count in filled.items() if count and name not in technical]
+    columns = [name for name in columns if not name.endswith("_original")]
     return {
         "description": f"{snapshot.root.name}: {speakers:,} speakers, {recordings:,} recordings",
         "columns": sorted({"role", *columns}),

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from afdb.alignment.trajectories import aligned_frames, alignment_status
 from afdb.errors import AfdbError
-from afdb.store.snapshot import Snapshot
+from afdb.store.snapshot import Snapshot, UnreadableFileError
 from afdb.views.viewer.scenes import Recording, Stretch, find_recording, scene
 
 # The most alike control may have stopped reading before this place.
@@ -24,17 +25,18 @@ def scenes_side_by_side(
     scenes = [scene(snapshot, recording, stretch, features)]
     try:
         other_id, there = _same_place(snapshot, recording, stretch, other_id)
-        scenes.append(scene(snapshot, find_recording(snapshot, other_id), there, features))
+    except UnreadableFileError:
+        raise
     except AfdbError as error:
         return {"scenes": scenes, "remark": f"No control beside it. {error}"}
-    return {"scenes": scenes}
+    other = scene(snapshot, find_recording(snapshot, other_id), there, features)
+    other["detail"] = ", ".join(filter(None, [other["detail"], "at the same place"]))
+    return {"scenes": [*scenes, other]}
 
 
 def _same_place(
     snapshot: Snapshot, recording: Recording, stretch: Stretch, other_id: str | None
 ) -> tuple[str, Stretch]:
-    from afdb.alignment.trajectories import aligned_frames, alignment_status
-
     if recording["text_id"] is None:
         raise AfdbError("This recording has no text_id, so it cannot be aligned to another.")
     others = [other_id] if other_id else _alike_controls(snapshot, recording)

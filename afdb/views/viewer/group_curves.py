@@ -40,7 +40,7 @@ def group_curves(snapshot: Snapshot, listing: Listing, by: str) -> dict[str, obj
     levels = speakers.sort("level", nulls_last=True).partition_by("level", maintain_order=True)
     spare = iter(colour for colour in PALETTE if by != "role" or colour not in _ROLE_COLOURS.values())
     return {
-        "times_ms": [each * MS_PER_FRAME for each in _SHIFTS],
+        "times_ms": [(shift + 0.5) * MS_PER_FRAME for shift in _SHIFTS],  # The frames' centres.
         "feature": feature,
         "before": features[1] if len(features) > 1 else None,
         "groups": [

@@ -39,9 +39,6 @@ class Listing:
         self._found = pl.DataFrame()
         self._finding = threading.Lock()
         self._failure: AfdbError | None = None
-        query = f"""SELECT recording_id, role, frames_hash FROM cohort
-            WHERE {checked_condition(where)} ORDER BY recording_id"""
-        self._recordings = store.read(lambda snapshot: snapshot.sql(query))
         self._batches = self._shuffled(seed) if blind else self._in_order()
 
     def page(self, offset: int) -> tuple[pl.DataFrame, bool]:
@@ -71,34 +68,39 @@ class Listing:
                 self._failure = error
         raise self._failure
 
-    def _matches_in(self, recording_ids: pl.Series) -> pl.DataFrame:
+    def _matches_in(self, recordings: pl.DataFrame) -> pl.DataFrame:
+        ids = recordings["recording_id"]
         found = self._store.read(
-            lambda snapshot: search.matches(
-                snapshot, self.pattern.text, recording_ids=recording_ids, verdicts=self.verdicts
-            )
+            lambda now: search.matches(now, self.pattern.text, recording_ids=ids, verdicts=self.verdicts)
         )
-        return found.join(self._recordings, "recording_id", maintain_order="left")
+        return found.join(recordings, "recording_id", maintain_order="left")
 
     def _in_order(self) -> Iterator[pl.DataFrame]:
+        query = f"""SELECT recording_id, frames_hash, role FROM cohort
+            WHERE {checked_condition(self.where)} ORDER BY recording_id"""
+        recordings = self._store.read(lambda now: now.sql(query))
         start, size = 0, _FIRST_RECORDINGS
-        while start < self._recordings.height:
-            yield self._matches_in(self._recordings["recording_id"].slice(start, size))
+        # Even without a recording, the search says what is wrong with the pattern.
+        while start == 0 or start < recordings.height:
+            yield self._matches_in(recordings.slice(start, size))
             start, size = start + size, size * _GROWTH
 
     def _shuffled(self, seed: int) -> Iterator[pl.DataFrame]:
         """Number all matches from their counts, shuffle the numbers, and list only the recordings drawn."""
+        keys = ["recording_id", "frames_hash"]
         counts = self._store.read(
-            lambda snapshot: search.counts(snapshot, self.pattern.text, where=self.where, by="recording_id")
-        ).sort("recording_id")
+            lambda now: search.counts(now, self.pattern.text, where=self.where, by=keys)
+        )
+        counts = counts.sort("recording_id")
         ends = counts["matches"].cum_sum()
         self.total = int(counts["matches"].sum())
         numbers = shuffled_range(self.total, f"{seed} {self.pattern}")
         while len(drawn := pl.Series(list(islice(numbers, PAGE_SIZE + 1)), dtype=ends.dtype)):
             rows = ends.search_sorted(drawn, side="right")
-            wanted = counts[rows].select("recording_id", nth=drawn - ends.gather(rows) + pl.col("matches"))
-            found = self._matches_in(wanted["recording_id"].unique())
+            wanted = counts[rows].select(*keys, nth=drawn - ends.gather(rows) + pl.col("matches"))
+            found = self._matches_in(wanted.select(keys).unique())
             found = found.with_columns(nth=pl.int_range(pl.len()).over("recording_id"))
-            yield wanted.join(found, ["recording_id", "nth"], maintain_order="left").drop("nth")
+            yield wanted.join(found, [*keys, "nth"], maintain_order="left").drop("nth")
 
 
 def shuffled_range(count: int, seed: str) -> Iterator[int]:

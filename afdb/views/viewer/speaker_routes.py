@@ -14,7 +14,7 @@ from afdb.views.viewer.beside import scenes_side_by_side
 from afdb.views.viewer.scenes import Recording, Stretch, find_recording
 from afdb.views.viewer.words import words_in
 
-_STRETCH_FRAMES = 250
+_STRETCH_FRAMES = 180
 _LEAD_FRAMES = 20
 _FEATURES = ("manner_stop", "manner_vowel", "manner_fric", "manner_nasal")
 
@@ -57,6 +57,8 @@ def _speaker(snapshot: Snapshot, speaker_id: str) -> dict[str, Any]:
         [speaker_id],
     )
     values = about.drop("speaker_id").row(0, named=True)
+    for name in [name for name in values if values.get(f"{name}_original", ...) == values[name]]:
+        del values[f"{name}_original"]
     return {
         "about": {name: shown(value) for name, value in values.items() if shown(value)},
         "recordings": shown_table(recordings, drop_empty=True),

@@ -61,7 +61,7 @@ class VerdictQueue:
             self._closing = True
             self._changed.notify()
         if self._waiting:
-            log.info("Saving the last verdicts")
+            log.info("Saving the last verdicts. Another Ctrl+C would lose them.")
         self._thread.join()
         if self._waiting:
             raise AfdbError(f"{self._store.root}: {self._failure} Verdicts lost: {len(self._waiting)}.")
@@ -81,7 +81,7 @@ class VerdictQueue:
         self._committing_since = time.monotonic()
         try:
             store_verdicts(self._store, batch)
-        except (AfdbError, OSError) as error:
+        except Exception as error:  # Whatever it is, the listener must hear of it.
             self._failure = f"Verdicts cannot be saved: {getattr(error, 'strerror', None) or error}."
             return
         finally:

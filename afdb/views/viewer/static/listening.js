@@ -7,9 +7,11 @@ import { stop } from "./player.js";
 import { saveVerdict } from "./saving.js";
 import { stage } from "./scene.js";
 
+const LOOK_AHEAD = 3;
+
 let listing;
 let scenes = [];
-let fetched = new Map();
+let fetched = {};
 let actions = Promise.resolve();
 
 // Key presses take effect in order, also while the next page of matches is on its way.
@@ -25,6 +27,7 @@ export function listenTo(firstPage) {
     scenes = [];
     stop();
     listing.draw();
+    byId("blind-only").hidden = true;
     load(byId("match"), () => []);
   });
   inTurn(async () => select(listing.blind ? await listing.firstUnjudged() : 0, { aloud: listing.blind }));
@@ -40,49 +43,52 @@ export function showTotal(search, total) {
 
 async function select(index, { aloud = true } = {}) {
   if (!(await listing.has(index))) return;
-  listing.current = index;
+  Object.assign(listing, { current: index, finished: false });
   listing.draw();
   scenes = [];
   stop();
   const { match, matches } = listing;
   load(byId("match"), async (isLatest) => {
-    const shown = stage(await scenesOf(match));
+    // One request at a time, so that a run of keys fetches only the match where it stops.
+    await fetched.request?.catch(() => {});
+    const answer = isLatest() && (await scenesOf(match));
     if (!isLatest()) return;
+    const shown = stage(answer);
     scenes = shown.scenes;
     if (aloud) scenes[0].play();
-    if (matches[index + 1]) scenesOf(matches[index + 1]).catch(() => {});
+    if (matches[index + 1]) scenesOf(matches[index + 1]);
     return shown.nodes;
   });
-  listing.has(index + 3).catch(() => {});
+  listing.has(index + LOOK_AHEAD).catch(() => {});
 }
 
-// Holds the one match that was asked for last, which is usually the next one, fetched ahead.
+// The last answer is kept. It is usually for the next match, fetched ahead.
 function scenesOf({ handle }) {
-  const request = fetched.get(handle) ?? get(`matches/${handle}`);
-  fetched = new Map([[handle, request]]);
-  request.catch(() => fetched.delete(handle));
-  return request;
+  if (fetched.handle !== handle) {
+    fetched = { handle, request: get(`matches/${handle}`) };
+    fetched.request.catch(() => (fetched = {}));
+  }
+  return fetched.request;
 }
 
 async function giveVerdict(verdict) {
-  const { match, blind, current } = listing;
-  if (!match) return;
-  if (!blind) return void (byId("saving").textContent = "Verdicts are given blind: press B to start judging");
+  const { match, blind, current, finished } = listing;
+  byId("blind-only").hidden = blind;
+  if (!match || !blind || finished) return;
   match.verdict = verdict;
   saveVerdict(match.handle, verdict);
   listing.draw();
   if (!verdict) return;
   if (await listing.has(current + 1)) return select(current + 1);
-  // Leave the list, so that one press too many cannot overwrite the last verdict.
-  listing.current = current + 0.5;
+  // One press too many must not overwrite the last verdict.
+  listing.finished = true;
   scenes = [];
-  listing.draw();
   load(byId("match"), () => note("That was the last match. Press B to stop judging and see the precision by role."));
 }
 
 export const judge = (verdict) => inTurn(() => giveVerdict(verdict));
-export const next = () => inTurn(() => select(Math.floor(listing.current) + 1));
-export const previous = () => inTurn(() => select(Math.ceil(listing.current) - 1));
+export const next = () => inTurn(() => select(listing.current + 1));
+export const previous = () => inTurn(() => select(listing.current - (listing.finished ? 0 : 1)));
 export const turnPage = (pages) =>
   inTurn(() => select(listing.pageStart + pages * listing.pageSize, { aloud: false }));
 export const playScene = (index) => scenes[index]?.play();

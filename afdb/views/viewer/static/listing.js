@@ -9,6 +9,7 @@ export class Listing {
   constructor({ search, blind, page_size, matches, more, total }, choose) {
     Object.assign(this, { search, blind, pageSize: page_size, matches, more, total, choose });
     this.current = -1;
+    this.finished = false;
   }
 
   get match() {

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { element, load } from "./dom.js";
 import { stage } from "./scene.js";
 
-const STEP_S = 2;
+const STEP_S = 1.5;
 
 // Without `beside`, the server picks a control.
 export function recordingBrowser(recording, beside) {
