@@ -24,19 +24,25 @@ class Measuring(Area):
                 raise AfdbError(
                     f"No measures are named {name}.{did_you_mean(name, KINDS)} There are: {', '.join(KINDS)}"
                 )
-        return self._measure([KINDS[name] for name in names if name] or CLASSICAL, where)
+        report = self._measure([KINDS[name] for name in names if name] or CLASSICAL, where)
+        if where and not report["computed", "reused", "left_out"].to_numpy().any():
+            raise AfdbError(f"No recording matches --where {where}")
+        return report
 
     def _measure(self, kinds: Iterable[Kind], where: str | None = None) -> pl.DataFrame:
         from afdb.analyses.measures.upkeep import measure
 
         query = f"SELECT recording_id FROM cohort WHERE {checked_condition(where)}"
-        wanted = self.store.read(lambda snapshot: snapshot.sql(query))
-        if where and wanted.is_empty():
-            raise AfdbError(f"No recording matches --where {where}")
-        return measure(self.store, kinds, wanted)
+        return measure(self.store, kinds, self.store.read(lambda snapshot: snapshot.sql(query)))
 
     def _measure_for(self, query: str) -> None:
         """Compute the measures that a query reads, where they are not stored yet."""
-        if kinds := kinds_read_by(query):
-            for kind, why in self._measure(kinds).drop_nulls("why")["kind", "why"].rows():
-                log.warning("Recordings without the measures `%s`: %s.", kind, why)
+        if not (kinds := kinds_read_by(query)):
+            return
+        for name, why in self._measure(kinds).drop_nulls("why")["kind", "why"].rows():
+            log.warning("Recordings without the measures `%s`: %s.", name, why)
+        # Sentences are measured only for an analysis, but those that were must not be stale either.
+        for kind in (each.per("sentence") for each in kinds if each.unit):
+            self._measure(
+                [kind], f"recording_id IN (SELECT recording_id FROM measured WHERE kind = '{kind.name}')"
+            )

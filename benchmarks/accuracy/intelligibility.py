@@ -57,7 +57,8 @@ def saarbruecken(corpus: Corpus) -> Iterator[Row]:
 def shuffled(corpus: Corpus, count: int) -> Iterator[Row]:
     """Each speaker gets another's ratings, so labels still cluster in speakers: a leak would show."""
     medians = corpus.sql(
-        """SELECT recording_id, speaker_id, median(value) AS value FROM ratings JOIN recordings USING (recording_id)
+        """SELECT recording_id, speaker_id, median(value) AS value
+        FROM ratings JOIN recordings USING (recording_id)
         WHERE scale = 'accuracy' GROUP BY ALL ORDER BY speaker_id, recording_id"""
     )
     speakers, summaries = medians.partition_by("speaker_id"), []

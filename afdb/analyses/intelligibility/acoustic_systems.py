@@ -169,22 +169,23 @@ class AcousticSystems:
 
     def _confidence(self, train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:
         """Each clip's mean, over its phones, of the poor class's share among the nearest phones like it."""
-        clips, contours = self.clips, self._contours.drop("clip").cast(pl.Float32).to_numpy()
-        owner = self._contours["clip"].to_numpy().astype(np.int64)
-        slots = clips.phones["slot" if same_text else "kind"].to_numpy()
+        clips, rows = self.clips, self.clips.phones_of(np.r_[train, test])
         # In random order, so that the first examples of a common phone are a fair sample.
-        rows = np.random.default_rng(self.seed).permutation(
-            np.flatnonzero(np.isin(owner, np.r_[train, test]))
+        rows = np.random.default_rng(self.seed).permutation(rows)
+        owner = clips.phones["clip"].to_numpy()[rows].astype(np.int64)
+        slots = clips.phones["slot" if same_text else "kind"].to_numpy()[rows]
+        contours, training = (
+            self._contours.drop("clip")[rows].cast(pl.Float32).to_numpy(),
+            np.isin(owner, train),
         )
-        rows = rows[np.argsort(slots[rows], kind="stable")]
-        training = np.isin(owner, train)
-        values = scaled(contours, *centre_and_scale(contours[training]))
-        shares = np.full(len(owner), 0.5)
-        for own in np.split(rows, np.flatnonzero(np.diff(slots[rows])) + 1):
+        values, speakers = scaled(contours, *centre_and_scale(contours[training])), clips.speakers[owner]
+        shares, order = np.full(len(rows), 0.5), np.argsort(slots, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(slots[order])) + 1):
             known = own[training[own]][:_MOST_PHONE_EXAMPLES]
             poor = clips.poor[owner[known]]
             if 1 < poor.sum() < len(poor) - 1:
-                points = (Points(values[each], clips.speakers[owner[each]]) for each in (known, own))
-                shares[own] = poor_share(next(points), poor, next(points))
+                shares[own] = poor_share(
+                    Points(values[known], speakers[known]), poor, Points(values[own], speakers[own])
+                )
         counts = np.bincount(owner, minlength=len(clips))
         return (np.bincount(owner, shares, len(clips)) / np.maximum(counts, 1)).astype(np.float32)

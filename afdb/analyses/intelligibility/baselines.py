@@ -1,11 +1,14 @@
 """The challenge's two baselines on the ComParE functionals, and length alone."""
 
+from threading import Lock
+
 import numpy as np
 from scipy.special import expit
 
 from afdb.analyses.intelligibility.clips import Clips
 from afdb.analyses.intelligibility.folds import Classifier, deal, unweighted_recall
 from afdb.analyses.intelligibility.preparation import by_sentence, discriminant, prepared
+from afdb.workers import core_count
 
 _COMPLEXITIES = (1e-5, 1e-4, 1e-3, 1e-2)
 _INNER_FOLDS = 3
@@ -43,13 +46,19 @@ def svm(clips: Clips, functionals: np.ndarray, seed: int) -> Classifier:
 def forest(clips: Clips, functionals: np.ndarray, seed: int) -> Classifier:
     from sklearn.ensemble import RandomForestClassifier
 
+    growing = Lock()
+
     def classify(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         known, asked = prepared(clips, functionals, train, test)
         poor = clips.poor[train]
-        # Trees grown on large samples favour the larger class whatever the weights.
+        # Each tree sees a balanced sample: on a larger one it would favour the larger class.
         size = 2 * int(min(poor.sum(), (~poor).sum()))
-        model = RandomForestClassifier(_TREES, class_weight="balanced", max_samples=size, random_state=seed)
-        return model.fit(known, poor).predict_proba(asked)[:, 1]
+        model = RandomForestClassifier(
+            _TREES, class_weight="balanced", max_samples=size, random_state=seed, n_jobs=core_count()
+        )
+        # Each forest swaps Python's warning filters, which two at once would do wrongly.
+        with growing:
+            return model.fit(known, poor).predict_proba(asked)[:, 1].round(9)
 
     return classify
 

@@ -27,8 +27,10 @@ class Features(NamedTuple):
     def named(self, names: list[str]) -> np.ndarray:
         """Columns by name. One that no clip defines is all NaN."""
         places = {name: place for place, name in enumerate(self.names)}
-        padded = np.column_stack([self.values, np.full(len(self.values), np.nan, dtype=np.float32)])
-        return padded[:, [places.get(name, -1) for name in names]]
+        columns = np.full((len(self.values), len(names)), np.nan, dtype=np.float32)
+        known = [name in places for name in names]
+        columns[:, known] = self.values[:, [places[name] for name in names if name in places]]
+        return columns
 
     def starting(self, *prefixes: str) -> "Features":
         names = [name for name in self.names if name.startswith(prefixes)]
@@ -112,6 +114,10 @@ class Clips:
             slot=pl.struct("position", "label", occurrence.alias("occurrence")).rank("dense").cast(pl.Int64)
             - 1,
         )
+
+    def phones_of(self, clips: np.ndarray) -> np.ndarray:
+        """The rows of `phones` that belong to some clips."""
+        return np.flatnonzero(np.isin(self.phones["clip"].to_numpy(), clips))
 
 
 def matrix(lists: pl.Series) -> np.ndarray:

@@ -32,8 +32,8 @@ def notes(systems: Systems) -> list[str]:
         scored = systems.clips.rows["audio_file"].is_not_null().to_numpy()
         if count := (systems.acoustic.unvoiced & scored).sum():
             found.append(
-                f"Praat found no pitch in {count} clips. They are scored: their lack of voicing counts, and "
-                "their other pitch and voice features take the training mean."
+                f"Praat found no pitch in {count} {systems.clips.unit}s. They are scored: their lack of "
+                "voicing counts, and their other pitch and voice features take the training mean."
             )
     if one_sided := _sentence_counts(systems)[1]:
         found.append(
@@ -43,7 +43,7 @@ def notes(systems: Systems) -> list[str]:
     for need in ("text", "audio"):
         if count := (~best.supports(systems.clips.features, need)).sum():
             found.append(
-                f"{count} clips have no {need}, so the features that need it were not used for them."
+                f"{count} {systems.clips.unit}s have no {need}: they were scored on the other features."
             )
     if "best" in systems.outcomes and systems.parameters.adjust:
         found.append(
@@ -64,14 +64,14 @@ def _sentence_counts(systems: Systems) -> tuple[int, int]:
 def methods(systems: Systems, baseline: str | None) -> str:
     clips, parameters, ran = systems.clips, systems.parameters, set(systems.outcomes)
     things = "sentences, cut by the word tier," if clips.unit == "sentence" else "recordings"
-    own = _sentence_counts(systems)[0]
+    own, folds = _sentence_counts(systems)[0], len(systems.plan.trials)
     sentences = [
         f"{len(clips)} {things} of {clips.speakers.max() + 1} speakers were classified as "
         f"{detected(parameters)} or not; {clips.poor.sum()} were of that class.",
         f"Only the patients' visit {parameters.visit} was used." if parameters.visit else "",
         f"Systems were trained and tested on the speaker-disjoint sets of the column {parameters.split}."
         if parameters.split
-        else f"Systems were tested on {parameters.folds} speaker-disjoint folds (seed {parameters.seed}).",
+        else f"Systems were tested on {folds} speaker-disjoint folds (seed {parameters.seed}).",
         "All scaling, selection, tuning and calibration used the training speakers only.",
         f"Features were adjusted for {', '.join(parameters.adjust)}." if parameters.adjust else "",
         f"The subsystems had a classifier for each of {own} texts or sentences, and pooled any others."

@@ -8,6 +8,7 @@ import polars as pl
 from afdb.analyses.cohort import rating_scales
 from afdb.analyses.selection import spelt_as
 from afdb.analyses.statistics.intervals import jackknife
+from afdb.analyses.summaries import estimate_table
 from afdb.errors import AfdbError
 from afdb.store.library import resolve
 from afdb.store.snapshot import Snapshot
@@ -49,8 +50,4 @@ def agreement(snapshot: Snapshot, ratings: pl.DataFrame) -> pl.DataFrame:
             _, low, high, _ = jackknife(value, [left_out]) if np.isfinite(left_out).all() else [None] * 4
             limits = (None, None) if low is None or high is None else (low, min(high, 1))
             rows.append((measure, whole["recordings"], whole["raters"], value, *limits))
-    counts, numbers = (
-        dict.fromkeys(["n", "raters"], pl.Int64),
-        dict.fromkeys(["value", "low", "high"], pl.Float64),
-    )
-    return pl.DataFrame(rows, {"measure": pl.String, **counts, **numbers}, orient="row")
+    return estimate_table(rows, ["measure"], ["n", "raters"], ["value", "low", "high"])

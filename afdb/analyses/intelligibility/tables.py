@@ -13,14 +13,13 @@ from afdb.analyses.intelligibility.preparation import LEAST_READERS
 from afdb.analyses.intelligibility.sample import class_names
 from afdb.analyses.intelligibility.systems import Systems, column_of
 from afdb.analyses.statistics.intervals import mean
-from afdb.analyses.statistics.testing import holm
+from afdb.analyses.summaries import estimate_table, with_holm
 
 _CALIBRATION_BINS, _LEAST_IN_A_BIN = 10, 10
 
 
 def _frame(rows: list[tuple], text: str, counts: str, numbers: str) -> pl.DataFrame:
-    types = ((text, pl.String), (counts, pl.Int64), (numbers, pl.Float64))
-    return pl.DataFrame(rows, {name: dtype for names, dtype in types for name in names.split()}, orient="row")
+    return estimate_table(rows, text.split(), counts.split(), numbers.split())
 
 
 class Comparison:
@@ -59,10 +58,7 @@ class Comparison:
                 (system, len(own), len(set(self.clips.speakers[own])), *self._recalls[system, self.last], p)
             )
         table = _frame(rows, "system", "n speakers", "uar low high p")
-        return table.with_columns(
-            p_adjusted=pl.Series(holm(table["p"].to_numpy()), nan_to_null=True),
-            uses_other_recordings=pl.col("system").is_in(JOINT),
-        )
+        return with_holm(table).with_columns(uses_other_recordings=pl.col("system").is_in(JOINT))
 
     def paper_table(self, systems: tuple[str, ...], against: dict[str, str | None]) -> pl.DataFrame:
         """Unweighted accuracy in each set, with McNemar's test against a system or against chance."""
