@@ -171,13 +171,12 @@ class Cohort:
         ratings = self.members["#rating"].to_numpy()
         rows = []
         for visit, present in self.occasions():
-            # Over both groups, a correlation may only repeat that they differ.
-            among = {self.groups[0]: present & self.is_patient} | (
-                {"all": present} if self.is_control.any() else {}
-            )
-            for group, which in among.items():
-                for name, values in scores.items():
-                    count, estimate = spearman(np.asarray(values, dtype=float)[which], ratings[which])
+            for name, given in scores.items():
+                values = np.asarray(given, dtype=float)
+                # Over both groups, a correlation may only repeat that they differ.
+                both = {"all": present} if np.isfinite(values[self.is_control]).any() else {}
+                for group, which in {self.groups[0]: present & self.is_patient, **both}.items():
+                    count, estimate = spearman(values[which], ratings[which])
                     rows.append((name, self.scale, visit, group, count, *estimate))
         keys = ["measure", "scale", "visit", "among"]
         return with_holm(estimate_table(rows, keys, ["n"], ["rho", "low", "high", "p"]))

@@ -48,11 +48,13 @@ def select_cohort(
     minimum: tuple[int, int] = (3, 3),
     every_visit: bool = False,
     unlabelled: bool = False,
+    adjust_controls: bool = True,
 ) -> Cohort:
     """The two groups, or an error if they have fewer speakers than `minimum`.
 
     Without `aligned`, recordings need no alignment and may be of any text. With `every_visit`, a patient
     has a recording for each visit. With `unlabelled`, speakers without a role form a third group.
+    Without `adjust_controls`, only the patients need the covariates.
     """
     rows = filtered(snapshot, parameters.where, unrecorded=True)
     rows, groups = _grouped(rows, parameters, unlabelled)
@@ -61,7 +63,7 @@ def select_cohort(
     if aligned and text_id is not None:
         rows = _aligned(snapshot, rows)
     rows = _one_a_speaker(rows, visit, every_visit)
-    return _completed(snapshot, rows, parameters, groups, text_id, visit).checked(minimum)
+    return _completed(snapshot, rows, parameters, groups, text_id, visit, adjust_controls).checked(minimum)
 
 
 def select_scored(
@@ -102,11 +104,14 @@ def _completed(
     groups: tuple[str, str],
     text_id: str | None,
     visit: str | None,
+    adjust_controls: bool = True,
 ) -> Cohort:
     rows = with_speaking_rate(snapshot, rows)
     covariates = tuple(dict.fromkeys(column_named(rows, name, "--adjust") for name in parameters.adjust))
     for name in covariates:
-        rows = leave_out(rows, pl.col(name).is_null(), f"no {name} to adjust for")
+        rows = leave_out(
+            rows, pl.col(name).is_null() & (~_CONTROL | adjust_controls), f"no {name} to adjust for"
+        )
     rows = with_ratings(snapshot, rows, parameters.scale)
     return Cohort.of(rows, groups, text_id, visit, covariates, parameters.scale)
 
@@ -139,7 +144,8 @@ def at_one_visit(
     if len(visits) > 1 and not every_visit:
         raise AfdbError(
             f"The patients were recorded at several visits: {_listed(visits.fill_null('(none)').to_list())}. "
-            "Visits are never pooled: choose one with --visit, or compare them with the analysis `change`."
+            "Visits are never pooled: choose one with --visit. `deviation --each-visit` scores them all, "
+            "and `change` compares them."
         )
     return rows, visits[0] if len(visits) == 1 else None
 

@@ -61,6 +61,18 @@ def test_gaps_and_covariates_are_handled_by_the_training_speakers_alone(adjusted
     assert contributions(material, trials).sum() == pytest.approx(lead, rel=1e-3)
 
 
+def test_very_many_kinds_of_gap_stay_close_to_the_training_mean(monkeypatch):
+    monkeypatch.setattr("afdb.analyses.separability.material._MOST_PARTS", 3)
+    values, is_patient = speakers(50, 30, frames=100)
+    for order, speaker in enumerate([0, 60, 1, 2, 61, 3]):
+        values[speaker, 40 + 10 * order - order % 2 :] = np.nan
+    material = Material(values, is_patient)
+    assert (len(material.read), len(material.frames_used)) == (4, 100)
+    training, held = np.array([[*range(1, 30), *range(50, 60), *range(61, 80)]]), np.array([[0, 60]])
+    expected = reference_memberships(values, is_patient, training[0], held[0], 100)
+    assert expit(fit(material.products(), training, held, 100)[0][0]) == pytest.approx(expected, abs=0.03)
+
+
 def test_a_held_out_speaker_does_not_change_the_fit():
     values, is_patient = speakers(11, 11)
     values[3, 20:] = np.nan

@@ -29,10 +29,8 @@ def random():
 
 def readings(values, read=None):
     read = np.ones(values.shape[:2], bool) if read is None else read
-    pooling = np.full((values.shape[2], 1), 1 / values.shape[2], np.float32)
-    return Readings(
-        (values * read[:, :, None]).astype(np.float32), read, np.full(read.shape[1], 5), pooling, False
-    )
+    pooling = np.full((values.shape[2], 1), 1 / values.shape[2])
+    return Readings((values * read[:, :, None]), read, np.full(read.shape[1], 5), pooling, False)
 
 
 def nothing(count):
@@ -46,7 +44,7 @@ def coverage(estimates, truth=None):
 
 
 def separability(values, is_patient, seed, covariates=None):
-    material = Material(values.astype(np.float32), is_patient, covariates)
+    material = Material(values, is_patient, covariates)
     settings = protocol.Settings(draws=1, margin=0.6, strength=100, permutations=19, seed=seed)
     return protocol.estimates(material, protocol.held_out_trials(material, settings), settings)
 
@@ -90,6 +88,7 @@ def test_adjusting_removes_what_age_explains_and_no_more(random):
     assert with_effect > 0.85
 
 
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
 def test_distances_equal_a_plain_loop_over_the_sets_of_controls(random):
     values, is_control = random.normal(0, 0.3, (9, 7, 2)), np.arange(9) < 6
     values[0, 4:] = values[7, :2] = np.nan
@@ -180,7 +179,7 @@ def test_thirty_and_twenty_one_patients_impaired_alike_in_different_directions(r
         values = random.normal(size=(69, 100, 6))
         values[:30, :10] += 0.8
         values[30:51, 10:20] += 0.8
-        material = Material(values.astype(np.float32), is_patient)
+        material = Material(values, is_patient)
         scores = (
             protocol.held_out_trials(material, settings).memberships(is_patient)[0].mean(axis=1),
             balanced_memberships(material, level, [], 100, seed)[0],

@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 
 from afdb.analyses.statistics.covariates import adjusted, coefficient, design
 from afdb.analyses.statistics.intervals import difference, jackknife, mean, means_without_each, ratio
-from afdb.analyses.statistics.ranks import auc, auc_estimate, spearman
+from afdb.analyses.statistics.ranks import auc, auc_estimate, refitted_auc, spearman
 from afdb.analyses.statistics.testing import holm, sign_flip_p
 
 samples = st.lists(st.integers(0, 9), min_size=1, max_size=12)
@@ -41,6 +41,10 @@ def test_auc_interval_covers(shift, spread):
     random = np.random.default_rng(0)
     estimates = [auc_estimate(random.normal(shift, spread, 12), random.normal(0, 1, 25)) for _ in range(300)]
     assert covered(estimates, stats.norm.cdf(shift / np.hypot(1, spread))) >= 0.92
+
+
+def test_one_changed_pair_does_not_blow_up_the_interval_of_a_perfect_auc():
+    assert refitted_auc(1, [1] * 12, [1] * 11 + [0.95]).low > 0.7
 
 
 def test_means_and_differences_equal_scipys():

@@ -44,7 +44,11 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     by_deviation = parameters.score.strip().lower() == "deviation"
     if by_deviation:
         cohort = select_cohort(
-            snapshot, parameters, minimum=(FEWEST_PAIRS, FEWEST_CONTROLS), every_visit=True
+            snapshot,
+            parameters,
+            minimum=(FEWEST_PAIRS, FEWEST_CONTROLS),
+            every_visit=True,
+            adjust_controls=False,
         )
         method = score_method(parameters.input, parameters.features)
         method += " Only the places read at all of a patient's visits counted."

@@ -73,9 +73,9 @@ class Course:
         for visit in self.visits[1:]:
             came = started["speaker_id"].is_in(self._at(visit)["speaker_id"].to_list())
             left_out = self.exclusions.filter(pl.col("visit") == visit)["speaker_id"].to_list()
-            unusable = (started["speaker_id"].is_in(left_out) & ~came).sum()
+            unusable = started.filter(~came, pl.col("speaker_id").is_in(left_out)).height
             gap = difference(started["#score"].filter(~came), started["#score"].filter(came))
-            rows.append((visit, started.height, came.sum(), unusable, (~came).sum() - unusable, *gap))
+            rows.append((visit, started.height, came.sum(), unusable, int((~came).sum()) - unusable, *gap))
         counts = ["n_baseline", "n_scored", "n_unusable", "n_absent"]
         return with_holm(estimate_table(rows, ["visit"], counts, ["baseline_difference", "low", "high", "p"]))
 

@@ -28,7 +28,7 @@ _MEASURES = {
     "trajectories": "its articulation's squared distance from the controls' mean, over their variance",
     "mfcc": "its MFCCs' squared distance from the controls' mean, over their variance",
     "precision": "one minus the posterior of the expected phone",
-    "voice": "its aperiodicity in voiced sounds (cepstral peak prominence, and autocorrelation in two bands)",
+    "voice": "its aperiodicity in sonorants (cepstral peak prominence, and autocorrelation in two bands)",
 }
 _MAX_PERMUTATIONS = 100_000
 # Each permutation goes through all values; above this many, the default number is smaller.
@@ -66,7 +66,11 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     cohort, tables = measured.cohort, recording_tables(measured)
     permutations = parameters.permutations or (199 if measured.readings.values.size > _MANY_VALUES else 999)
     overview = summary(measured, tables["speakers"], permutations, parameters.seed)
-    notes = cohort.notes
+    notes = cohort.notes + [
+        f"All controls have the same {name}, so the scores could not be adjusted for it."
+        for name in cohort.adjust
+        if cohort.members[name].filter(cohort.is_control).n_unique() == 1
+    ]
     if overview["n_patient"].lt(FEWEST_PATIENTS).any():
         notes.append(
             f"The AUC and the heterogeneity need at least {FEWEST_PATIENTS} in group {cohort.groups[0]}. "

@@ -59,7 +59,6 @@ def single_cases(
     read = (weights[is_control] > 0).astype(float)
     controls = (distances[is_control] + _TINY) * read
     typical = controls.sum(axis=0) / np.maximum(read.sum(axis=0), 1)
-    weights = weights.astype(float)
     shared = weights @ read.T
     shared[np.flatnonzero(is_control), np.arange(len(read))] = 0
     compared = (shared > 0) & (shared >= _LEAST_OVERLAP * shared.max(axis=1, keepdims=True))

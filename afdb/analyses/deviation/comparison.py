@@ -87,17 +87,15 @@ def heterogeneity(readings: Readings, is_control: np.ndarray, covariates: np.nda
 def _pair_distances(readings: Readings, is_control: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     """Each pair's squared distance over that of all readers at the same places; NaN if they share none."""
     read = readings.read & (readings.read.sum(axis=0) > 1)
-    values = readings.values - readings.values.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None].astype(
-        np.float32
-    )
+    values = readings.values - readings.values.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]
     values *= read[:, :, None]
     if covariates.size:
         terms = np.column_stack([covariates, is_control, ~is_control])
         effects = covariates @ np.linalg.pinv(terms)[: covariates.shape[1]]
-        values -= np.tensordot(effects.astype(np.float32), values, 1) * read[:, :, None]
+        values -= np.tensordot(effects, values, 1) * read[:, :, None]
     spread = np.einsum("spc,spc->c", values, values) / read.sum()
     values *= np.sqrt(readings.overall[:, 0] / (spread + spread.mean() + 1e-12) * readings.lengths[:, None])
-    squares = np.einsum("spc,spc->sp", values, values).astype(float)
+    squares = np.einsum("spc,spc->sp", values, values)
     rows, present = values.reshape(len(values), -1), read.astype(float)
     variance = squares.sum(axis=0) / np.maximum(present.sum(axis=0) - 1, 1)
     with np.errstate(divide="ignore", invalid="ignore"):

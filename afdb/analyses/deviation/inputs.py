@@ -57,9 +57,11 @@ class Measured:
 def measure(snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str, ...]) -> Measured:
     cohort = with_audio(cohort, input).checked((0, FEWEST_CONTROLS))
     axis = Axis.of(snapshot, cohort.text_id)
-    usable = axis.has("voice_voiced") if input == "voice" else axis.speech
+    # Voiced plosives and fricatives are noisy in a healthy voice too.
+    sonorant = axis.has("manner_vowel") | axis.has("manner_nasal") | axis.has("manner_approx")
+    usable = sonorant if input == "voice" else axis.speech
     if not usable.any():
-        raise AfdbError(f"--input voice needs voiced sounds, and text {cohort.text_id} has none")
+        raise AfdbError(f"--input voice needs vowels, and text {cohort.text_id} has none")
     places = Places.of(axis, usable)
     tracks = _tracks(snapshot, cohort, input)
     if input != "precision":  # Its gaps are also the speaker's own pauses.
@@ -70,7 +72,7 @@ def measure(snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str,
         nasality = np.nan_to_num(tracks.values[:, :, tracks.channels.index("manner_nasal")])
     tracks = tracks.only(features)
     groups = list(dict.fromkeys(tracks.groups))
-    membership = np.equal.outer(tracks.groups, groups).astype(np.float32)
+    membership = np.equal.outer(tracks.groups, groups)
     read = np.isfinite(tracks.values[:, :, 0])
     shortfall = input in ("voice", "precision")
     readings = Readings(

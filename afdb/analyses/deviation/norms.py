@@ -9,6 +9,7 @@ import numpy as np
 FEWEST_READERS = 3
 # Differences this small count for little, even where all controls agree.
 _LEAST_VARIANCE = 0.03**2
+_LEAST_SHORTFALL = 0.01
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Readings:
     def weights(self, is_control: np.ndarray) -> np.ndarray:
         """(recordings, places): the frames in each place that the recording and enough controls have read."""
         normed = self.read[is_control].sum(axis=0) >= FEWEST_READERS
-        return (self.read * (self.lengths * normed)).astype(np.float32)
+        return self.read * (self.lengths * normed).astype(float)
 
     def distances(self, is_control: np.ndarray, pooling: np.ndarray) -> np.ndarray:
         """(recordings, places, groups): squared distance from the controls' mean, over their variance.
@@ -45,8 +46,9 @@ class Readings:
         sets and takes the mean: a larger set would put them nearer than a control, however healthy.
         """
         if self.shortfall:
-            return self.values @ pooling
-        read = self.read[is_control][:, :, None].astype(np.float32)
+            # The geometric mean lets channels of different size count alike.
+            return np.exp(np.log(self.values + _LEAST_SHORTFALL) @ pooling)
+        read = self.read[is_control][:, :, None].astype(float)
         normed = read.sum(axis=0) >= FEWEST_READERS
         count = np.maximum(read.sum(axis=0), FEWEST_READERS)
         offsets = self.values - self.values[is_control].sum(axis=0) / count
@@ -54,7 +56,7 @@ class Readings:
         squares = own * own
         # Without each control in turn: the variance at each place, drawn halfway to that of all places.
         variance = (squares.sum(axis=0) - squares * (count / (count - 1))) / (count - 1 - read)
-        pooled = (self.lengths * normed[:, 0]).astype(np.float32)
+        pooled = self.lengths * normed[:, 0]
         variance += (pooled / max(pooled.sum(), 1) @ variance)[:, None] + 2 * _LEAST_VARIANCE
         precision = 2 * read / variance
         squares *= precision

@@ -59,8 +59,8 @@ class Places:
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """(recordings, frames, channels) as (recordings, places, channels); NaN if any frame is unread."""
-        lengths = self.lengths[:, None].astype(np.float32)
-        return np.array([np.add.reduceat(track[self.frames], self.starts) / lengths for track in values])
+        sums = np.array([np.add.reduceat(track[self.frames], self.starts, dtype=float) for track in values])
+        return sums / self.lengths[:, None]
 
     def where(self, frames: np.ndarray) -> np.ndarray:
         """The places that lie wholly within some frames of the axis."""

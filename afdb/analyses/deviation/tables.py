@@ -26,7 +26,7 @@ def recording_tables(measured: Measured) -> dict[str, pl.DataFrame]:
     cohort, readings, places = measured.cohort, measured.readings, measured.places
     is_control, covariates = cohort.is_control, cohort.covariates
     weights, by_group = readings.weights(is_control), readings.distances(is_control, readings.pooling)
-    overall = by_group.mean(axis=2)
+    overall = readings.distances(is_control, readings.overall)[:, :, 0]
 
     def cases(distances: np.ndarray, where: np.ndarray | slice = slice(None)) -> Cases:
         return single_cases(distances[:, where], weights[:, where], is_control, covariates)

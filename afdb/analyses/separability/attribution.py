@@ -15,7 +15,7 @@ def contributions(material: Material, trials: Trials) -> np.ndarray:
     """
     speakers = len(material.is_patient)
     parts = np.flatnonzero(material.chosen_parts(material.is_patient))
-    couplings = np.zeros((len(parts), speakers, speakers), np.float32)
+    couplings = np.zeros((len(parts), speakers, speakers))
     for start in range(0, len(trials.odds), _CHUNK_FITS):
         trained, weights, contrast = _coefficients(material, trials, slice(start, start + _CHUNK_FITS))
         for coupling, read in zip(couplings, material.read[parts], strict=True):
@@ -24,7 +24,7 @@ def contributions(material: Material, trials: Trials) -> np.ndarray:
             coupling += left.T @ right
     found = np.zeros(material.values.shape[1:])
     for part, coupling in zip(parts, couplings, strict=True):
-        for frames, block in material.blocks(part):
+        for frames, block in material.blocks(int(part)):
             found[frames] = np.einsum("sfc,sfc->fc", block, np.tensordot(coupling, block, 1))
     patients, controls = ((held >= 0).sum(axis=1) for held in (trials.deal.patients, trials.deal.controls))
     return found / (patients @ controls)
@@ -37,7 +37,7 @@ def _coefficients(
     training, patients, controls = (each[fits] for each in trials.deal)
     rows = np.arange(len(training))[:, None]
     # The last column takes the padding.
-    trained, weights, contrast = np.zeros((3, len(training), len(material.is_patient) + 1), np.float32)
+    trained, weights, contrast = np.zeros((3, len(training), len(material.is_patient) + 1))
     trained[rows, training] = 1
     weights[rows, training] = trials.weights[fits]
     contrast[rows, patients] = (controls >= 0).sum(axis=1, keepdims=True)

@@ -35,7 +35,7 @@ def confound_checks(
     inputs = {
         "pauses": _standardised(_pauses(snapshot, members, has_audio)),
         "age_sex": _standardised(design(members, known)),
-        "missing": unread[:, unread.any(axis=0)].astype(np.float32),
+        "missing": unread[:, unread.any(axis=0)].astype(float),
     }
     remarks = {
         "pauses": None

@@ -15,10 +15,11 @@ _STEP_ACCURACY = 3e-3
 
 
 class Products(NamedTuple):
-    """The speakers' inner products, as float32.
+    """The speakers' inner products.
 
-    `parts` (parts, speakers, speakers) add up to `gram`. Each holds the frames that the speakers marked in
-    its row of `read` have read; the others' products are zero. `covariates` are (terms, speakers).
+    Each of `parts` (parts, speakers, speakers) holds frames that the speakers marked in its row of `read`
+    have read; the others' products are zero. The parts with any reader add up to `gram`. `covariates` are
+    (terms, speakers). All is in double precision, so that a run reproduces on another processor.
     """
 
     gram: np.ndarray
@@ -36,7 +37,7 @@ def fit(
     speakers alone, a fit takes the mean that fills gaps, the covariates' slopes, and scikit-learn's `C`,
     which is `strength` over their mean squared distance from that mean. The intercept is not penalised.
     """
-    odds, weights = np.empty(held.shape, np.float32), np.zeros(training.shape, np.float32)
+    odds, weights = np.empty(held.shape), np.zeros(training.shape)
     training, held = (np.ascontiguousarray(each, np.int32) for each in (training, held))
     _fit_each(*products, training, held, float(strength), odds, weights)
     odds[held < 0] = np.nan
@@ -56,7 +57,7 @@ def _fit_each(
     weights: np.ndarray,
 ) -> None:
     width, held_count = training.shape[1], held.shape[1]
-    speakers, labels = np.empty(width + held_count, np.uint32), np.empty(width, np.float32)
+    speakers, labels = np.empty(width + held_count, np.uint32), np.empty(width)
     for row in range(len(training)):
         count = 0
         for place in range(width):
@@ -86,17 +87,18 @@ def _kernel(
     count: int,
 ) -> tuple[np.ndarray, float]:
     """All `speakers` against the first `count`, who train: centred, adjusted, and divided by their spread."""
-    kernel = np.empty((len(speakers), count), np.float32)
+    kernel = np.empty((len(speakers), count))
     for row in range(len(speakers)):
         for column in range(count):
             kernel[row, column] = gram[speakers[row], speakers[column]]
     raw = _mean_diagonal(kernel)
     for part in range(len(parts)):
-        _centre(kernel, parts[part], read[part], speakers)
+        if read[part].any():
+            _centre(kernel, parts[part], read[part], speakers)
     _regress_out(kernel, covariates, speakers)
     spread = _mean_diagonal(kernel)
     # Speakers who are all alike leave only rounding error, from which nothing may be learnt.
-    scale = np.float32(1 / spread if spread > 1e-5 * raw else 0)
+    scale = 1 / spread if spread > 1e-9 * raw else 0.0
     for row in range(len(speakers)):
         for column in range(count):
             kernel[row, column] *= scale
@@ -106,12 +108,12 @@ def _kernel(
 @_compiled
 def _centre(kernel: np.ndarray, part: np.ndarray, read: np.ndarray, speakers: np.ndarray) -> None:
     """Subtract the training readers' mean from the readers. That leaves each gap at the mean."""
-    totals, readers = np.zeros(len(read), np.float32), 0.0
+    totals, readers = np.zeros(len(read)), 0.0
     for speaker in speakers[: kernel.shape[1]]:
         readers += read[speaker]
         for other in range(len(read)):
             totals[other] += part[speaker, other]
-    present, products = np.empty(len(speakers), np.float32), np.empty(len(speakers), np.float32)
+    present, products = np.empty(len(speakers)), np.empty(len(speakers))
     share = 1 / np.sqrt(max(readers, 1.0))
     for row in range(len(speakers)):
         present[row], products[row] = read[speakers[row]] * share, totals[speakers[row]] * share
@@ -121,7 +123,7 @@ def _centre(kernel: np.ndarray, part: np.ndarray, read: np.ndarray, speakers: np
 @_compiled
 def _regress_out(kernel: np.ndarray, covariates: np.ndarray, speakers: np.ndarray) -> None:
     count = kernel.shape[1]
-    basis = np.empty((len(covariates) + 1, len(speakers)), np.float32)
+    basis = np.empty((len(covariates) + 1, len(speakers)))
     basis[0] = 1 / np.sqrt(count)
     for term in range(1, len(basis)):
         direction = basis[term]
@@ -132,7 +134,7 @@ def _regress_out(kernel: np.ndarray, covariates: np.ndarray, speakers: np.ndarra
         length = np.sqrt(_dot(direction[:count], direction))
         # A covariate that is constant among the training speakers has no slope.
         _add(direction, (1 / length if length > 1e-3 else 0.0) - 1, direction)
-        products = np.empty(len(speakers), np.float32)
+        products = np.empty(len(speakers))
         for row in range(len(speakers)):
             products[row] = _dot(kernel[row], direction)
         _project_out(kernel, direction, products)
@@ -152,8 +154,8 @@ def _project_out(kernel: np.ndarray, direction: np.ndarray, products: np.ndarray
 def _newton(kernel: np.ndarray, labels: np.ndarray, strength: float) -> tuple[np.ndarray, float]:
     """The log odds are `kernel @ alpha + intercept`. At the optimum, `alpha = strength * (label - p)`."""
     count = len(labels)
-    alpha, odds, intercept = np.zeros(count, np.float32), np.zeros(count, np.float32), 0.0
-    residual, root = np.empty(count, np.float32), np.empty(count, np.float32)
+    alpha, odds, intercept = np.zeros(count), np.zeros(count), 0.0
+    residual, root = np.empty(count), np.empty(count)
     _linearise(alpha, odds, labels, strength, residual, root)
     for _ in range(_MAX_STEPS):
         step, move, shift = _step(kernel, residual, root)
@@ -196,7 +198,7 @@ def _step(kernel: np.ndarray, residual: np.ndarray, root: np.ndarray) -> tuple[n
     The system is `(I + root kernel root) v = residual / root`, with `v` kept at right angles to `root`.
     """
     count = len(root)
-    work = np.zeros((7, count), np.float32)
+    work = np.zeros((7, count))
     step, move, rest, direction, scaled, product, image = (
         work[0], work[1], work[2], work[3], work[4], work[5], work[6],
     )  # fmt: skip
@@ -206,7 +208,7 @@ def _step(kernel: np.ndarray, residual: np.ndarray, root: np.ndarray) -> tuple[n
     shift = _dot(rest, root) / norm
     _add(rest, -shift, root)
     size = first = _dot(rest, rest)
-    previous = np.float32(1)
+    previous = 1.0
     for _ in range(2 * count):
         if size <= _STEP_ACCURACY * first or size < 1e-14:
             break
@@ -238,9 +240,9 @@ def _mean_diagonal(kernel: np.ndarray) -> float:
 
 
 @_compiled
-def _dot(first: np.ndarray, second: np.ndarray) -> np.float32:
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
     """Over the length of the first."""
-    total = np.float32(0)
+    total = 0.0
     for index in range(len(first)):
         total += first[index] * second[index]
     return total
@@ -249,4 +251,4 @@ def _dot(first: np.ndarray, second: np.ndarray) -> np.float32:
 @_compiled
 def _add(target: np.ndarray, factor: float, values: np.ndarray) -> None:
     for index in range(len(target)):
-        target[index] += np.float32(factor) * values[index]
+        target[index] += factor * values[index]

@@ -10,15 +10,15 @@ READ_BY = 0.9
 
 _BLOCK_FRAMES = 256
 # Each set of readers costs a matrix, and time in every fit.
-_MAX_PRODUCTS, _FEWEST_PARTS, _MOST_PARTS = 4_000_000, 16, 128
+_MAX_PRODUCTS, _FEWEST_PARTS, _MOST_PARTS = 4_000_000, 8, 128
 
 
 class Material:
     """`values` are (speakers, frames, channels), NaN where unread; `covariates` are (speakers, terms).
 
     Frames are split into parts by who has read them, which lets a fit fill gaps with its own training mean
-    and a permutation choose its own frames. Past a limit, the smallest parts join the part that everybody
-    has read: their gaps take the mean of all readers, whatever the role.
+    and a permutation choose its own frames. Past a limit, a small part joins the nearest one with more
+    readers, and the gaps by which they differ take the mean of all readers, whatever the role.
     """
 
     def __init__(
@@ -38,10 +38,12 @@ class Material:
         apart = gappy[np.argsort(-sizes[gappy], kind="stable")[:limit]]
         used = _widely_read(gaps, is_patient)[kind]
         self.frames_used = np.flatnonzero(used)
-        self.part_frames = [np.flatnonzero(used & ~np.isin(kind, apart))]
-        self.part_frames += [np.flatnonzero(kind == each) for each in apart]
         self.read = np.vstack([np.ones(speakers, bool), ~gaps[apart]])
-        self._parts = np.zeros((len(self.read), speakers, speakers), np.float32)
+        fitting = (~gaps).astype(float) @ ~self.read.T == 0
+        home = np.where(fitting, self.read.sum(axis=1), np.inf).argmin(axis=1)[kind]
+        kept = used | np.isin(kind, apart)
+        self.part_frames = [np.flatnonzero(kept & (home == part)) for part in range(len(self.read))]
+        self._parts = np.zeros((len(self.read), speakers, speakers))
         for part in range(len(self.read)):
             for _, block in self.blocks(part):
                 rows = block.reshape(speakers, -1)
@@ -51,10 +53,10 @@ class Material:
         """A part's frames and values, a few at a time: less the readers' mean, and zero where unread."""
         for start in range(0, len(self.part_frames[part]), _BLOCK_FRAMES):
             frames = self.part_frames[part][start : start + _BLOCK_FRAMES]
-            block = self.values.take(frames, axis=1).astype(np.float32, copy=False)
+            block = self.values.take(frames, axis=1).astype(float)
             unread = np.isnan(block[:, :, 0])
             block[unread] = 0
-            block -= block.sum(axis=0) / (~unread).sum(axis=0, dtype=np.float32)[:, None]
+            block -= block.sum(axis=0) / (~unread).sum(axis=0)[:, None]
             block[unread] = 0
             yield frames, block
 
@@ -64,9 +66,8 @@ class Material:
 
     def products(self, chosen: np.ndarray | None = None) -> Products:
         chosen = self.chosen_parts(self.is_patient) if chosen is None else chosen
-        parts = self._parts[chosen]
-        covariates = np.ascontiguousarray(self.covariates.T, np.float32)
-        return Products(parts.sum(axis=0), parts, self.read[chosen].astype(np.float32), covariates)
+        gram, read = np.tensordot(chosen, self._parts, 1), (self.read & chosen[:, None]).astype(float)
+        return Products(gram, self._parts, read, np.ascontiguousarray(self.covariates.T, float))
 
 
 def _tolerated(group: np.ndarray) -> int:

@@ -51,7 +51,7 @@ class Trials:
     def ordered(self) -> np.ndarray:
         """1 where the patient is the more patient-like of the pair, a half for a tie; 0 for padding."""
         gap = self.patient_odds - self.control_odds
-        return np.add(gap > _TIE, gap >= -_TIE, dtype=np.float32) / 2
+        return np.add(gap > _TIE, gap >= -_TIE, dtype=float) / 2
 
     def separated(self, margin: float) -> np.ndarray:
         """Whether both are members of their own group by the margin."""

@@ -80,7 +80,7 @@ def jackknife(value: float, left_out: Sequence[ArrayLike]) -> Estimate:
 def jackknife_ratio(value: float, left_out: Sequence[ArrayLike]) -> Estimate:
     """For a positive statistic: the interval is made on the log scale, and the test is against 1."""
     groups = [np.asarray(group, dtype=float) for group in left_out]
-    if not all(np.all((each > 0) & np.isfinite(each)) for each in (np.float64(value), *groups)):
+    if not all(np.all((each > 0) & np.isfinite(each)) for each in (np.array([value]), *groups)):
         return Estimate(float(value) if math.isfinite(value) else None)
     logged = jackknife(math.log(value), [np.log(group) for group in groups])
     low, high = (None if limit is None else float(np.exp(limit)) for limit in (logged.low, logged.high))

@@ -100,8 +100,8 @@ def _score_interval(value: float, first: int, second: int, variance: float) -> t
 
     edge = 1e-12
     inner = min(max(value, edge), 1 - edge)
-    half_pair = 0.5 / (first * second)
-    widening = max(1.0, variance / modelled(min(max(value, half_pair), 1 - half_pair)))
+    # Near 0 or 1 the model's variance vanishes, and one changed pair would widen without bound.
+    widening = 1 + max(variance - modelled(value), 0) / modelled(min(max(value, 0.1), 0.9))
 
     def excess(share: float) -> float:
         return abs(share - inner) - _Z * math.sqrt(widening * modelled(share))

@@ -92,6 +92,9 @@ def _notes(patients: pl.DataFrame, levels: list["Level"], summary: pl.DataFrame)
         for factor in dict.fromkeys(level.factor for level in levels)
         if (unknown := patients[factor].null_count())
     ]
+    for column, mixture in (("t_basis", "clinical and pathological T"), ("tnm_edition", "TNM editions")):
+        if patients[column].drop_nulls().n_unique() > 1:
+            notes.append(f"The stages mix {mixture}. The column {column} can go in --where or --adjust.")
     if untested := [f"{level.factor} {level.name}" for level in levels if not level.testable()]:
         notes.append(f"Too few patients on one side to test: {', '.join(untested)}.")
     if "p_refitted" in summary.columns:

@@ -44,8 +44,8 @@ class Comparisons:
             rows, ["factor", "level"], ["n", "n_rest", "in_first_half"], [*_AUC, "p_refitted"]
         )
         table = table.with_columns(p_adjusted=holm_over_levels(table["p"], self.levels))
-        refitted = holm_over_levels(table["p_refitted"], self.levels).alias("p_refitted")
-        return table.drop("p_refitted").with_columns([refitted] if refitted.count() else [])
+        corrected = holm_over_levels(table["p_refitted"], self.levels).alias("p_refitted")
+        return table.drop("p_refitted").with_columns([corrected] if corrected.count() else [])
 
     def differences(self) -> pl.DataFrame:
         """Each level's mean score less the rest's, in the score's own unit."""

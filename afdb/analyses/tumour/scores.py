@@ -73,7 +73,9 @@ def _deviation(snapshot: Snapshot, parameters: "Parameters") -> Scores:
     from afdb.analyses.deviation.comparison import scores_without
     from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, measure
 
-    selected = select_cohort(snapshot, parameters, minimum=(_FEWEST_PATIENTS, FEWEST_CONTROLS))
+    selected = select_cohort(
+        snapshot, parameters, minimum=(_FEWEST_PATIENTS, FEWEST_CONTROLS), adjust_controls=False
+    )
     # Covariates are adjusted for among the patients, where they would confound the tumour's effect.
     measured = measure(snapshot, replace(selected, adjust=()), parameters.input, parameters.features)
     cohort, scores = measured.cohort.checked((_FEWEST_PATIENTS, 0)), measured.scores()
@@ -91,7 +93,9 @@ def _separability(snapshot: Snapshot, parameters: SeparabilityParameters) -> Sco
     from afdb.analyses.separability.protocol import held_out_trials
     from afdb.analyses.tumour.balanced import FEWEST_CONTROLS, balanced_memberships
 
-    selected = select_cohort(snapshot, parameters, minimum=(_FEWEST_PATIENTS, FEWEST_CONTROLS))
+    selected = select_cohort(
+        snapshot, parameters, minimum=(_FEWEST_PATIENTS, FEWEST_CONTROLS), adjust_controls=False
+    )
     if selected.groups != ("patient", "control"):
         raise AfdbError("That run did not compare patients with controls")
     prepared = prepare_material(
