@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from afdb.errors import AfdbError
@@ -67,14 +68,16 @@ def _call(function: Callable[[Item], Result], item: Item) -> Result:
 
 @contextmanager
 def _threads(function: Callable[[Any], Any]) -> Iterator[_Pool]:
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
+    libraries = ThreadpoolController()
     with ExitStack() as stack:
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_num_threads, torch.get_num_threads())
-        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(libraries.limit(limits=1))
         cores = core_count()
-        pool = ThreadPoolExecutor(cores)
+        # BLAS has one setting for the process, OpenMP one for each thread.
+        pool = ThreadPoolExecutor(cores, initializer=partial(libraries.limit, limits=1, user_api="openmp"))
         stack.callback(pool.shutdown, cancel_futures=True)
         yield (lambda item: pool.submit(_call, function, item)), (lambda: 4 * cores)
 

@@ -10,6 +10,7 @@ CREATE TABLE recordings (
     speech_s DOUBLE NOT NULL, -- Seconds in which manner_null is under 0.5
     audio_file VARCHAR, -- The stored FLAC file, relative to the corpus; null for imported frames
     audio_hash VARCHAR, -- SHA-256 of the source file; null for imported frames
+    annotation_hash VARCHAR, -- Stands for the TextGrid and ELAN files that came with the source file
     frames_hash VARCHAR NOT NULL, -- Stands for the scores: the same for the same audio, channel and estimator
     channel INTEGER, -- The source file's channel, from 1
     source_start_s DOUBLE, -- Where it starts in the source file, if it is a part of that file

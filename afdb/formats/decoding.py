@@ -1,5 +1,6 @@
 """Decoding an audio file block by block. Its header's length is never believed."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -87,8 +88,9 @@ class _Sequential(soundfile.SoundFile):
 
 
 def _with_libsndfile(path: Path, content: bytes | None, stack: ExitStack) -> Decoder | None:
+    name = path if os.name == "nt" else os.fsencode(path)  # soundfile cannot encode names that are not UTF-8.
     try:
-        sound = stack.enter_context(_Sequential(path if content is None else BytesIO(content)))
+        sound = stack.enter_context(_Sequential(name if content is None else BytesIO(content)))
     except (soundfile.SoundFileError, TypeError):  # The latter for a name that ends in .raw
         return None
     if not sound.frames:
@@ -118,7 +120,7 @@ def _with_ffmpeg(path: Path, file: BinaryIO, stack: ExitStack) -> Decoder:
         container = stack.enter_context(
             av.open(file, "r", container_options=options, metadata_errors="ignore")
         )
-        frames = container.decode(audio=0)
+        frames = _frames(container)
         first = next(frames, None)
     except (av.FFmpegError, IndexError, OSError) as error:
         raise AudioError(path, "cannot be decoded: not audio, or damaged") from error
@@ -127,6 +129,22 @@ def _with_ffmpeg(path: Path, file: BinaryIO, stack: ExitStack) -> Decoder:
     bits = 24 if first.format.name.startswith("s32") else 16
     blocks = _ffmpeg_blocks(path, first, frames)
     return Decoder(first.sample_rate, first.layout.nb_channels, bits, False, blocks)
+
+
+def _frames(container: Any) -> Iterator[Any]:
+    """Junk after the last sound is harmless. A gap before it would shift all later times."""
+    import av
+
+    junk = None
+    for packet in container.demux(audio=0):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError as error:
+            junk = error
+            continue
+        if junk and frames and packet.size:
+            raise junk
+        yield from frames
 
 
 def _ffmpeg_blocks(path: Path, first: Any, frames: Iterator[Any]) -> Iterator[np.ndarray]:

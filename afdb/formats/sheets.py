@@ -1,5 +1,6 @@
 """Finding the table in a sheet as people save it: under a title, on any tab, with any separator."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from afdb.formats.segments import numbered
 from afdb.progress import log
 
 _TITLE_ROWS = 50
+_TOTAL = re.compile(r"((grand )?totals?|totaal|summe|gesamt|average|gemiddelde):?", re.IGNORECASE)
+# No id or file name looks like this.
+_NOTE = re.compile(r"[*`#]|\w+ ?[:=] |(\S+ ){3}[^.]*\.?$")
 
 # How many of a row's cells are headers that the caller knows.
 HeaderCount = Callable[[list[str]], int]
@@ -73,7 +77,7 @@ def _header(grid: Grid, known_headers: HeaderCount) -> tuple[tuple[int, int], in
         return None
     fits = [(known_headers(row) if row else -1, len(row) > 1) for row in rows]
     if not max(fits)[0]:
-        fits = [(0, len(row) > 2 * widest / 3) for row in rows]
+        fits = [(0, len(row) == widest) for row in rows]
     index = fits.index(max(fits))
     return (fits[index][0], len(rows[index])), index
 
@@ -90,28 +94,36 @@ def _table(name: str, grid: Grid, header_index: int) -> Sheet:
                 f"{name}, row {number}: {len(row)} cells under {width} headers. "
                 f"Put quotation marks round a value that holds {grid.separator!r}."
             )
-        elif any(row) and row != header:
+        elif any(cell and cell.strip() for cell in row) and row != header:
             body.append(row if len(row) == width else [*row, *[None] * width][:width])
             numbers.append(number)
             check_size(name, len(body), width)
     if overlong:
         raise AfdbError("\n  ".join(overlong))
+    while body and _is_footer(body[-1], width):
+        log.warning("%s, row %d: left out, as a total or a note under the table", name, numbers.pop())
+        body.pop()
+    return Sheet(name, _cells(header, body, grid), pl.Series(numbers, dtype=pl.Int64), grid.separator)
+
+
+def _cells(header: Row, body: list[Row], grid: Grid) -> pl.DataFrame:
     escaped = grid.separator is not None
     titles = [
         " ".join((cell or "").split()) for cell in _trimmed(pl.Series(header, dtype=pl.String), escaped)
     ]
     names = numbered(title or f"column {place}" for place, title in enumerate(titles, 1))
-    columns = zip(*body, strict=True) if body else [()] * width
+    columns = zip(*body, strict=True) if body else [()] * len(header)
     cells = [
         _trimmed(pl.Series(each, column, pl.String), escaped)
         for each, column in zip(names, columns, strict=True)
     ]
-    cells = [column for column, title in zip(cells, titles, strict=True) if title or column.count()]
-    filled = pl.Series([False] * len(body), dtype=pl.Boolean)
-    for column in cells:
-        filled |= column.is_not_null()
-    row_numbers = pl.Series(numbers, dtype=pl.Int64)
-    return Sheet(name, pl.DataFrame(cells).filter(filled), row_numbers.filter(filled), grid.separator)
+    return pl.DataFrame([each for each, title in zip(cells, titles, strict=True) if title or each.count()])
+
+
+def _is_footer(row: Row, width: int) -> bool:
+    cells = [cell.strip() for cell in row if cell and cell.strip()]
+    alone = len(cells) == 1 and width > 1 and bool(_NOTE.match(cells[0]))
+    return alone or bool(cells and _TOTAL.fullmatch(cells[0]))
 
 
 def _trimmed(column: pl.Series, escaped: bool) -> pl.Series:

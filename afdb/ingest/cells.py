@@ -19,6 +19,8 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECAS
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[ T]0?0:00(?::00(?:\.0+)?)?)?", re.ASCII)
+_SERIAL_DAYS = (10_000, 60_000)
+_DATE_NAME = re.compile(r"date|datum|_on$")
 _NAMED_MONTH_DATES = ("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 
 
@@ -59,7 +61,7 @@ def _number(cell: str, marks: set[str | None], usual: str) -> float | None:
 
 
 def typed(cells: pl.Series, separator: str | None) -> tuple[pl.Series, str | None]:
-    """A column as truth values, integers, numbers or dates if all its cells are; else as text, and why."""
+    """A column as truth values, numbers or dates if all its cells are, else as text; and any doubt."""
     values = without_missing(cells)
     filled = values.drop_nulls()
     if filled.is_empty():
@@ -72,11 +74,15 @@ def typed(cells: pl.Series, separator: str | None) -> tuple[pl.Series, str | Non
     read = numbers(values, separator)
     if not len(others := values.filter(read.is_null()).drop_nulls()):
         whole = ((read == read.round()) & (read.abs() < 2**53)).all()
-        return read.cast(pl.Int64) if whole else read, None
+        serial = read.is_between(*_SERIAL_DAYS).all() and _DATE_NAME.search(cells.name)
+        doubt = "they look like a spreadsheet's day numbers, not dates" if serial else None
+        return read.cast(pl.Int64) if whole else read, doubt
     if is_ambiguous_number(others[0]):
         return values, f"the mark in {others[0]!r} may be for decimals or for thousands"
     if 2 * len(others) < len(filled):
         return values, f"{others[0]!r} is not a number"
+    if others.str.contains(r"^[+-]?\d+([.,]\d+)? ?[\p{L}%]{1,6}$").all():
+        return values, f"{others[0]!r} is not a number; put a unit in the header"
     return _dates(values)
 
 

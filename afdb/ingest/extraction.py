@@ -1,8 +1,9 @@
 """From one audio file to its scores, quality figures and stored audio, a block at a time."""
 
 import hashlib
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -23,6 +24,10 @@ MIN_SECONDS = 0.2
 
 # Programs disagree a little on a file's length.
 _SLACK_SECONDS = 0.1
+
+# The estimator needs a whole recording, 230 MB an hour. Beyond 90 minutes, one at a time.
+_LONG_BYTES = 90 * 60 * RATE * 4
+_ONE_LONG = threading.Lock()
 
 
 class Scorer(Protocol):
@@ -59,36 +64,53 @@ def extract(job: Job, scorer: Scorer | None, flac: Path | BytesIO | None) -> Ext
 
     The scores are of the samples as they are stored, so `reestimate` gives the same again.
     """
-    path, heard = Path(job.path), bytearray()
-    with open_channel(path, job.channel, job.content) as channel, ExitStack() as stack:
-        meter = QualityMeter(channel.rate, channel.bits)
-        write = None if flac is None else stack.enter_context(flac_writer(flac, channel.rate, channel.bits))
-        resampler = soxr.ResampleStream(channel.rate, RATE, 1) if scorer and channel.rate != RATE else None
-        for block in _part(channel, job):
-            block = quantised(block, channel.bits)
-            meter.add(block)
-            if write:
-                write(block)
-            if scorer:  # A bytearray grows in place, where joining arrays would double the memory.
-                heard += (resampler.resample_chunk(block) if resampler else block).data
-        if resampler:
-            heard += resampler.resample_chunk(np.empty(0, np.float32), last=True).data
-        duration_s = meter.samples / channel.rate
-        _check(path, job, channel, meter, duration_s)
-    facts = {
-        "channel": channel.number,
-        "channels": channel.count,
-        "sample_rate": channel.rate,
-        **meter.figures(),
-    }
-    if scorer is None:
-        return Extracted(facts | {"duration_s": duration_s}, np.empty(0, np.uint8))
-    frames = frame_count(meter.samples, channel.rate)
-    heard += bytes(4)  # Resampling rounds the length, which could lose the last frame.
-    scores = scorer.scores(np.frombuffer(heard, np.float32), RATE)[:frames]
-    facts |= speech_facts(scores, duration_s)
-    scores *= LEVELS
-    return Extracted(facts, np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8))
+    path = Path(job.path)
+    with ExitStack() as stack:
+        channel = stack.enter_context(open_channel(path, job.channel, job.content))
+        meter, heard = QualityMeter(channel.rate, channel.bits), _Heard(channel.rate, stack)
+        with nullcontext() if flac is None else flac_writer(flac, channel.rate, channel.bits) as write:
+            for block in _part(channel, job):
+                block = quantised(block, channel.bits)
+                meter.add(block)
+                if write:
+                    write(block)
+                if scorer:
+                    heard.add(block)
+            duration_s = meter.samples / channel.rate
+            _check(path, job, channel, meter, duration_s)
+        facts: dict[str, Any] = {
+            "channel": channel.number,
+            "_channels": channel.count,
+            "sample_rate": channel.rate,
+        }
+        facts |= {"duration_s": duration_s, **meter.figures()}
+        if scorer is None:
+            return Extracted(facts, np.empty(0, np.uint8))
+        scores = scorer.scores(heard.finish(), RATE)[: frame_count(meter.samples, channel.rate)]
+        facts |= speech_facts(scores, duration_s)
+        scores *= LEVELS
+        return Extracted(facts, np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8))
+
+
+class _Heard:
+    """Gathers the samples at the estimator's rate. `stack` ends when they are no longer needed."""
+
+    def __init__(self, rate: int, stack: ExitStack) -> None:
+        self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1)
+        self._stack = stack
+        # A bytearray grows in place, where joining arrays would double the memory.
+        self._samples = bytearray()
+
+    def add(self, block: np.ndarray, last: bool = False) -> None:
+        before = len(self._samples)
+        self._samples += (self._resampler.resample_chunk(block, last) if self._resampler else block).data
+        if before <= _LONG_BYTES < len(self._samples):
+            self._stack.enter_context(_ONE_LONG)
+
+    def finish(self) -> np.ndarray:
+        self.add(np.empty(0, np.float32), last=True)
+        self._samples += bytes(4)  # Resampling rounds the length, which could lose the last frame.
+        return np.frombuffer(self._samples, np.float32)
 
 
 def _part(channel: Channel, job: Job) -> Iterator[np.ndarray]:

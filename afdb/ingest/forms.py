@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 
@@ -69,6 +69,11 @@ class Form:
             return self.origins.alias(PLACE)
         return (f"{self.sheet.name}, row " + self.sheet.row_numbers.cast(pl.String)).alias(PLACE)
 
+    def typed_in(self, origin: str) -> "Form":
+        """For values from an option, which have no file or row."""
+        origins = pl.Series([origin] * self.sheet.cells.height, dtype=pl.String)
+        return replace(self, sheet=replace(self.sheet, name=origin), origins=origins)
+
     def require(self, *columns: str) -> None:
         if missing := [column for column in columns if column not in self.known]:
             raise AfdbError(
@@ -127,7 +132,8 @@ class Form:
                 continue
             column, doubt = typed(cells, self.sheet.separator)
             if doubt:
-                report.notes.append(f"{self.sheet.name}: the column {header!r} is kept as text: {doubt}")
+                kind = "text" if column.dtype == pl.String else "numbers"
+                report.notes.append(f"{self.sheet.name}: the column {header!r} is kept as {kind}: {doubt}")
             if column.count():
                 columns.append(column)
         return columns

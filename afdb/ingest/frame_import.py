@@ -27,7 +27,7 @@ from afdb.ingest.recordings import (
 )
 from afdb.ingest.references import without_forgotten
 from afdb.ingest.report import Report, some
-from afdb.ingest.scores import Scored, append_scores, speech_facts, whole_recordings
+from afdb.ingest.scores import Scored, append_scores, floored, speech_facts, whole_recordings
 from afdb.ingest.speakers import SpeakerChanges, plan_speakers, refuse_unlisted
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
@@ -63,7 +63,11 @@ class FrameFiles:
         self.facts = pl.DataFrame([_facts(*recording) for recording in self.scores()])
 
     def scores(self) -> Iterator[Scored]:
-        batches = (batch for source in self._sources for batch in source.batches())
+        batches = (
+            batch.with_columns(floored(pl.col(FEATURES)))
+            for source in self._sources
+            for batch in source.batches()
+        )
         return whole_recordings(batches, self._counts)
 
     @staticmethod
@@ -113,10 +117,15 @@ def plan_frames(
     rows = with_defaults(described_rows(snapshot, files.form, found), text_id=text_id)
     rows = without_forgotten(snapshot, "recordings", rows, report, "speaker")
     refuse_unlisted(snapshot, rows, [], found)
-    stored = snapshot.sql("SELECT recording_id, frames_hash AS _stored FROM recordings")
+    stored = snapshot.sql(
+        "SELECT recording_id, frames_hash AS _stored, frame_count AS _frames FROM recordings"
+    )
     rows = rows.join(files.facts, "recording_id", maintain_order="left")
     rows = rows.join(stored, "recording_id", "left", maintain_order="left")
-    rows = rows.with_columns(_fresh=pl.col("frames_hash").ne_missing(pl.col("_stored")))
+    rows = rows.with_columns(
+        _fresh=pl.col("frames_hash").ne_missing(pl.col("_stored")),
+        _same_sound=pl.col("frame_count").eq_missing(pl.col("_frames")),
+    )
     if not replace:
         found.refuse(
             rows.filter("_fresh").drop_nulls("_stored"),

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from afdb.formats.grids import as_text
 from afdb.ingest.report import PLACE, Report, some
 from afdb.store import schema
 from afdb.store.commit import Commit
@@ -43,8 +44,8 @@ def stacked(frames: Sequence[pl.DataFrame], report: Report) -> pl.DataFrame:
     report.notes += [
         f"The column {name} holds values of several kinds, and is kept as text" for name in mixed
     ]
-    as_text = [frame.cast({name: pl.String for name in mixed if name in frame.columns}) for frame in frames]
-    return pl.concat(as_text, how="diagonal_relaxed")
+    frames = [frame.with_columns(as_text(frame[name]) for name in mixed if name in frame) for frame in frames]
+    return pl.concat(frames, how="diagonal_relaxed")
 
 
 def one_row_each(
@@ -93,7 +94,9 @@ def merge(
         for row in pairs.filter(pl.col(name) != pl.col(_OLD + name)).iter_rows(named=True):
             old, new = _shown(row[_OLD + name]), _shown(row[name])
             if replace:
-                report.notes.append(f"{row[PLACE]}: {name} of {_named(row, key)} changes from {old} to {new}")
+                report.changes.append(
+                    f"{row[PLACE]}: {name} of {_named(row, key)} changes from {old} to {new}"
+                )
             else:
                 cause = f"{_named(row, key)} has {name} {old} in the corpus, not {new}"
                 report.problem(row[PLACE], f"{cause}. --replace overwrites it.")
@@ -106,10 +109,26 @@ def merge(
     changed = pairs.filter(pl.any_horizontal(differs.values()))
     gaps = (name for name in own if changed.filter(differs[name], pl.col(_OLD + name).is_null()).height)
     if changed.height and (filled := list(gaps)):
-        report.notes.append(f"Stored {table} get values that they lacked: {some(filled, 12)}")
+        report.changes.append(f"Stored {table} get values that they lacked: {some(filled, 12)}")
+    _note_lookalikes(both, rows[[*key, *own]], report)
     added = rows.join(stored, key, "anti", maintain_order="left")
     report.count(table, added=added.height, changed=changed.height, unchanged=pairs.height - changed.height)
     return Merge(table, added[stored.columns], changed[stored.columns])
+
+
+def _note_lookalikes(everything: pl.DataFrame, new: pl.DataFrame, report: Report) -> None:
+    """`Before` beside `before` would split a group in two, and `P01` beside `p01` a speaker."""
+    for column in new.select(pl.col(pl.String).exclude("recording_id", "text")):
+        spellings = (
+            everything[column.name].drop_nulls().unique(maintain_order=True).alias("spelling").to_frame()
+        )
+        folded = pl.col("spelling").str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        groups = spellings.group_by(folded.alias("folded"), maintain_order=True).all()["spelling"]
+        alike = groups.filter(groups.list.len() > 1).to_list()
+        given = set(column) if alike else set()
+        if alike := [group for group in alike if not given.isdisjoint(group)][:5]:
+            pairs = "; ".join(" and ".join(map(repr, group)) for group in alike)
+            report.notes.append(f"These count as different values of {column.name}: {pairs}")
 
 
 def _merged(name: str, followers: Followers, cleared: Collection[str]) -> pl.Expr:

@@ -1,5 +1,6 @@
 """Rows of `recordings`: what a sheet says of them, and what becomes of a stored one that changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +10,7 @@ from afdb.ingest.cells import without_missing
 from afdb.ingest.forms import Form
 from afdb.ingest.headers import RECORDING_COLUMNS
 from afdb.ingest.merging import Merge, merge
-from afdb.ingest.report import PLACE, Report
+from afdb.ingest.report import PLACE, Report, some
 from afdb.ingest.segments import drop_model_tiers
 from afdb.ingest.speakers import columns_of, refuse_unlisted
 from afdb.store import schema
@@ -26,10 +27,11 @@ _LONGEST_DAYS = 36_500
 
 @dataclass(frozen=True)
 class RecordingChanges:
-    """`replaced` recordings get other audio or other imported scores."""
+    """`replaced` recordings get other scores. The `rerecorded` ones lose users' tiers too."""
 
     rows: Merge
-    replaced: list[str]
+    replaced: Sequence[str] = ()
+    rerecorded: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -37,8 +39,10 @@ class RecordingChanges:
     def apply(self, commit: Commit) -> None:
         """Store the rows, and drop what no longer holds. The caller then appends the new scores."""
         # `reference_sources` stays, so that `forget` still finds the references that hold the old scores.
-        spared = ["recordings", "ratings", "reference_sources"]
+        spared = ["recordings", "ratings", "segments", "reference_sources"]
         commit.delete_everywhere("recording_id", self.replaced, spare=spared)
+        commit.delete("segments", _keys(self.rerecorded))
+        drop_model_tiers(commit, _keys(self.replaced))
         if self.rows.changed.height:
             moved = commit.base.sql(
                 """SELECT recording_id FROM changed JOIN recordings USING (recording_id)
@@ -46,9 +50,13 @@ class RecordingChanges:
                 changed=self.rows.changed,
             )
             drop_model_tiers(commit, moved)
-            for table in [name for name in commit.manifest.tables if name.startswith("alignment")]:
+            for table in [name for name in schema.table_names() if name.startswith("alignment")]:
                 commit.delete(table, moved)
         self.rows.apply(commit)
+
+
+def _keys(recording_ids: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame({"recording_id": recording_ids}, {"recording_id": pl.String})
 
 
 def computed_columns() -> pl.Schema:
@@ -94,27 +102,37 @@ def refuse_duplicates(rows: pl.DataFrame, report: Report) -> None:
 def plan_recordings(
     snapshot: Snapshot, rows: pl.DataFrame, report: Report, *, replace: bool
 ) -> RecordingChanges:
-    """`rows` have the computed columns where `_fresh` holds: for new recordings, and those to replace."""
+    """`rows` have the computed columns where `_fresh` holds: for new recordings, and those to replace.
+
+    `_same_sound` says that the times of a stored recording's tiers still hold.
+    """
     stored, computed = snapshot.table("recordings"), computed_columns()
     rows = rows.with_columns(
         pl.lit(None, dtype).alias(name) for name, dtype in computed.items() if name not in rows
     )
+    lasting = [name for name in computed if name != "annotation_hash"]
     kept = (
-        rows.filter(~pl.col("_fresh"))
-        .drop(computed.names())
-        .join(stored[["recording_id", *computed]], "recording_id")
+        rows.filter(~pl.col("_fresh")).drop(lasting).join(stored[["recording_id", *lasting]], "recording_id")
     )
-    fresh = rows.filter("_fresh")
-    rows = pl.concat([kept, fresh], how="diagonal_relaxed")
+    replaced = rows.filter("_fresh").join(stored, "recording_id", "semi")
+    rerecorded = replaced.filter(~pl.col("_same_sound"))["recording_id"].to_list()
+    if replaced.height:
+        report.notes.append(
+            f"Replaced: {some(replaced['recording_id'])}. "
+            "Their ratings stay; alignments, measures and verdicts go."
+            + f" So do your tiers of {some(rerecorded)}."
+            * bool(rerecorded)
+        )
+    rows = pl.concat([kept, rows.filter("_fresh")], how="diagonal_relaxed")
     rows = rows[[name for name in rows.columns if name == PLACE or not name.startswith("_")]]
     changes = merge("recordings", stored, rows, report, replace=replace, cleared=computed.names())
-    return RecordingChanges(changes, fresh.join(stored, "recording_id", "semi")["recording_id"].to_list())
+    return RecordingChanges(changes, replaced["recording_id"].to_list(), rerecorded)
 
 
-def update_recordings(commit: Commit, rows: pl.DataFrame) -> pl.DataFrame:
+def update_recordings(commit: Commit, rows: pl.DataFrame, origin: str = "--set") -> None:
     """Validate what rows say of stored recordings, and overwrite it in this commit. A null clears a value."""
     snapshot, report = commit.pending(), Report()
-    form = Form.read(rows, {name: RECORDING_COLUMNS[name] for name in DESCRIBED})
+    form = Form.read(rows, {name: RECORDING_COLUMNS[name] for name in DESCRIBED}).typed_in(origin)
     form.require("recording_id")
     stored, rows = snapshot.table("recordings"), described_rows(snapshot, form, report)
     report.refuse(
@@ -124,8 +142,8 @@ def update_recordings(commit: Commit, rows: pl.DataFrame) -> pl.DataFrame:
     cleared = [name for name in form.emptied if name not in computed_columns()]
     changes = merge("recordings", stored, rows, report, replace=True, cleared=cleared)
     report.stop_on_problems()
-    RecordingChanges(changes, []).apply(commit)
-    return report.finish()
+    RecordingChanges(changes).apply(commit)
+    report.tell_notes()
 
 
 def check_estimator(snapshot: Snapshot, estimator: str) -> None:

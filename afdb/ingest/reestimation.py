@@ -22,6 +22,9 @@ from afdb.store.store import Store
 
 # What people made. A verdict belongs to a match of the old scores, and counts again if those come back.
 _KEPT = {"recordings", "ratings", "segments", "verdicts"}
+# Acoustic measures take long, and `measured` knows which of them rest on the scores.
+_KEPT |= {"measured", "measures", "acoustic_frames", "timing_measures", "phone_measures"}
+_KEPT |= {"clip_features", "clip_phones", "clip_voices", "clip_compare"}
 
 
 def reestimate(
@@ -61,7 +64,7 @@ def _attempt(store: Store, weights: Path, device: str, scheduler: str | None) ->
         stage.clear(jobs)
     report.count("recordings", changed=rows.height)
     report.notes.append(
-        "Alignments and measures went with the old scores: run `afdb align`. "
+        "Alignments went with the old scores: run `afdb align`. "
         "Stored runs keep the scores that they used; `afdb compact` frees the rest."
     )
     return report.finish()

@@ -1,7 +1,5 @@
 """Rows that refer to a stored recording or speaker."""
 
-from pathlib import PureWindowsPath
-
 import polars as pl
 
 from afdb.ingest.forms import Form, nearest_id
@@ -10,11 +8,16 @@ from afdb.store.forgotten import Kind, is_forgotten
 from afdb.store.snapshot import Snapshot
 
 _HINTED = 50
+_STORED_AS = {
+    "speaker": ("speakers", "speaker_id"),
+    "recording": ("recordings", "recording_id"),
+    "audio": ("recordings", "audio_hash"),
+}
 
 
-def stem_of(file: str) -> str:
-    """A recording's default id. Sheets hold paths with either kind of slash."""
-    return PureWindowsPath(file).stem
+def stems(files: pl.Series) -> pl.Series:
+    """Recordings' default ids. Sheets hold paths with either kind of slash."""
+    return files.str.replace(r"(?s)^.*[/\\]", "").str.replace(r"(.)\.[^.]*$", "$1").alias("recording_id")
 
 
 def recording_ids(form: Form, report: Report) -> pl.Series:
@@ -24,7 +27,7 @@ def recording_ids(form: Form, report: Report) -> pl.Series:
         return form.ids("recording_id", report)
     files = form.text("file")
     form.refuse("file", files.is_null(), "is empty", report)
-    return files.replace({file: stem_of(file) for file in files.drop_nulls().unique()}).alias("recording_id")
+    return stems(files)
 
 
 def refuse_unknown(rows: pl.DataFrame, column: str, known: set[str], cause: str, report: Report) -> None:
@@ -48,9 +51,7 @@ def without_forgotten(
     """Leave out the rows whose speaker, recording or audio `afdb forget` has erased."""
     if "forgotten" not in snapshot.manifest.settings:
         return rows
-    owner, column = {"speaker": ("speakers", "speaker_id"), "recording": ("recordings", "recording_id")}.get(
-        kind, ("recordings", "audio_hash")
-    )
+    owner, column = _STORED_AS[kind]
     new = set(rows[column].drop_nulls()) - set(snapshot.sql(f"SELECT {column} FROM {owner}").to_series())
     erased = rows[column].is_in([each for each in new if is_forgotten(snapshot.manifest, kind, each)])
     if len(places := rows[PLACE].filter(erased).unique(maintain_order=True)):

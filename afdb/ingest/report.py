@@ -22,6 +22,8 @@ class Report:
     def __init__(self) -> None:
         self.problems: list[tuple[str, str]] = []
         self.notes: list[str] = []
+        # Notes on stored values that change.
+        self.changes: list[str] = []
         self._counts: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(_COUNTS, 0))
 
     def problem(self, place: str, cause: str) -> None:
@@ -41,7 +43,7 @@ class Report:
         for name, counts in found._counts.items():
             self.count(name, **counts)
         sound = rows.filter(~pl.col(PLACE).is_in([place for place, _ in found.problems]))
-        if skip:
+        if skip and sound.height:
             self.notes += [f"Skipped {line}" for line in _lines(found.problems)]
             self.count(table, skipped=len({place for place, _ in found.problems}))
         else:
@@ -53,10 +55,14 @@ class Report:
             heading = f"{len(lines):,} problem{'s' * (len(lines) > 1)}. Nothing was changed."
             raise AfdbError("\n  ".join([heading, *lines]))
 
-    def finish(self) -> pl.DataFrame:
-        """Tell the notes, and return the number of rows added, changed, unchanged and skipped, by table."""
+    def tell_notes(self) -> None:
         for note in dict.fromkeys(self.notes):
             log.warning("%s", _printable(note))
+
+    def finish(self) -> pl.DataFrame:
+        """Tell the notes and changes, and return each table's counts of rows."""
+        self.notes += self.changes
+        self.tell_notes()
         rows = [{"table": table, **counts} for table, counts in self._counts.items()]
         return pl.DataFrame(rows, schema={"table": pl.String, **dict.fromkeys(_COUNTS, pl.Int64)})
 

@@ -1,6 +1,7 @@
 """Between a recording's array of scores and its rows in `frames` and `frame_index`."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,9 +17,9 @@ LEVELS = 256
 Scored = tuple[str, np.ndarray]
 
 
-def floored(scores: np.ndarray) -> np.ndarray:
-    """Multiples of 1/256, as float32. Flooring keeps the test against 0.5."""
-    return (np.floor(scores * LEVELS) / LEVELS + 0.0).astype(np.float32, copy=False)
+def floored(scores: Any) -> Any:
+    """An array, or a polars expression, as multiples of 1/256. Flooring keeps the test against 0.5."""
+    return abs(scores * LEVELS // 1 / LEVELS)
 
 
 def speech_facts(scores: np.ndarray, duration_s: float) -> dict[str, float]:
@@ -51,7 +52,7 @@ def whole_recordings(batches: Iterable[pl.DataFrame], frame_counts: Mapping[str,
     missing = dict(frame_counts)
     for batch in batches:
         runs = batch["recording_id"].rle().struct.unnest()
-        frames, scores = batch["frame"].to_numpy(), floored(batch[list(FEATURES)].to_numpy())
+        frames, scores = batch["frame"].to_numpy(), batch[list(FEATURES)].to_numpy()
         first = 0
         for length, recording_id in runs.iter_rows():
             rows, first = slice(first, first + length), first + length

@@ -1,5 +1,6 @@
 """Users' tiers, from TextGrids, ELAN files and sheets."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,10 +31,11 @@ _SLACK_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class TierChanges:
-    """Rows to store, and the stored tiers that they replace."""
+    """Rows to store, and the tiers that they replace. `declined` recordings keep a tier that differs."""
 
     rows: pl.DataFrame
     replaced: pl.DataFrame
+    declined: list[str]
 
     def __bool__(self) -> bool:
         return bool(self.rows.height or self.replaced.height)
@@ -50,6 +52,8 @@ def read_annotations(*paths: Path) -> pl.DataFrame:
 
     segments = []
     for path in paths:
+        if not path.is_file():
+            raise AfdbError(f"{path}: no such file")
         if path.stat().st_size > MAX_MEGABYTES * 1e6:
             raise AfdbError(f"{path}: larger than the limit of {MAX_MEGABYTES} MB")
         segments.append(read_elan(path) if path.suffix.lower() == ".eaf" else read_textgrid(path))
@@ -72,7 +76,7 @@ def plan_segments(
         except AfdbError as error:
             found.problem(str(path), str(error))
             continue
-        owner = pl.lit(owners.get(path.stem, path.stem))
+        owner = pl.lit(owners.get(stem := unicodedata.normalize("NFC", path.stem), stem))
         read.append(rows.with_columns(_place=pl.lit(str(path)), recording_id=owner, _from=number))
     note_overruns(pl.concat(read, how="diagonal"), durations, report)
     for number, form in enumerate(forms, len(files)):
@@ -104,10 +108,11 @@ def tier_changes(
     differing = pl.concat([rows.join(stored, rows.columns, "anti"), stored.join(rows, rows.columns, "anti")])
     replaced = tiers.join(differing, _TIER, "semi").join(stored, _TIER, "semi")
     new = rows.join(stored, _TIER, "anti", maintain_order="left")
-    if replaced.height and not replace:
+    declined = [] if replace else replaced["recording_id"].to_list()
+    if declined:
         report.notes.append(
             f"The corpus keeps its own tiers, which differ from {some(replaced[PLACE].unique().sort())}. "
-            "`afdb import CORPUS segments FILE` replaces them."
+            "--replace, or `afdb import CORPUS segments FILE`, replaces them."
         )
         replaced = replaced.clear()
     elif replaced.height:
@@ -118,7 +123,7 @@ def tier_changes(
     if tiers.height:
         unchanged = rows.height - new.height - changed.height
         report.count("segments", added=new.height, changed=changed.height, unchanged=unchanged)
-    return TierChanges(pl.concat([new, changed]), replaced[_TIER])
+    return TierChanges(pl.concat([new, changed]), replaced[_TIER], declined)
 
 
 def note_overruns(rows: pl.DataFrame, durations: pl.DataFrame, report: Report) -> None:

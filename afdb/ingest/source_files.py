@@ -13,9 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
-from afdb.errors import AfdbError
 from afdb.ingest.segments import ANNOTATION_SUFFIXES, read_annotations
-from afdb.ingest.sources import Listing
 from afdb.store.files import sha256
 from afdb.store.manifest import STAGING
 from afdb.workers import parallel_map
@@ -27,6 +25,11 @@ _SETTLED_NS = 2 * 10**9
 def stamp_of(path: str) -> str:
     """Stands for a file as it is now, without reading it. Copying or restoring a file changes it too."""
     return _stamp(path, os.stat(path))
+
+
+def shown(path: str) -> str:
+    """A name that is not UTF-8 can be opened, but cannot stand in a table."""
+    return path.encode(errors="replace").decode()
 
 
 def _stamp(path: str, about: os.stat_result) -> str:
@@ -45,7 +48,6 @@ class SourceFiles:
         self._remembered: dict[str, str] = {}
         with suppress(OSError, pl.exceptions.PolarsError):  # Without it, a rerun is only slower.
             self._remembered = dict(pl.read_parquet(self._memory.read_bytes()).iter_rows())
-        self._learnt: dict[str, str] = {}
         self._annotations: dict[tuple[str, ...], pl.DataFrame] = {}
         self._folder = cache(_folder_contents)
         self.stamps: dict[str, str] = {}
@@ -53,18 +55,10 @@ class SourceFiles:
         self.faults: dict[str, str] = {}
         self._settled: set[str] = set()
 
-    def locate(self, listing: Listing) -> list[str | None]:
-        """Each row's path. Sheets made on Windows have backslashes, and macOS spells accents its own way."""
-        if listing.paths is not None:
-            return list(listing.paths)
-        paths: list[str | None] = []
-        for cell in listing.form.text("file"):
-            if cell is None:
-                paths.append(None)
-                continue
-            folder, name = os.path.split(os.path.join(listing.folder, cell.replace("\\", "/")))
-            paths.append(os.path.join(folder, self._folder(folder)[0].get(name, name)))
-        return paths
+    def locate(self, start: Path, cell: str) -> str:
+        """A sheet made on Windows has backslashes, and macOS spells accents its own way."""
+        folder, name = os.path.split(os.path.join(start, cell.replace("\\", "/")))
+        return os.path.join(folder, self._folder(folder)[0].get(name, name))
 
     def look_at(self, paths: Iterable[str]) -> None:
         """Put each path in `hashes` or in `faults`."""
@@ -107,25 +101,13 @@ class SourceFiles:
 
     def annotations(self, files: tuple[str, ...]) -> pl.DataFrame:
         if files not in self._annotations:
-            try:
-                self._annotations[files] = read_annotations(*map(Path, files))
-            except OSError as error:
-                raise AfdbError(f"{error.filename}: {error.strerror}") from error
+            self._annotations[files] = read_annotations(*map(Path, files))
         return self._annotations[files]
 
-    def already_read(self, files: tuple[str, ...], recording_id: str) -> bool:
-        """Whether an earlier ingest took these annotation files, as they are now, for this recording."""
-        stamps = " ".join(str(self._look_at(file)) for file in files)
-        key = hashlib.blake2b(f"{stamps} {recording_id}".encode(), digest_size=16).hexdigest()
-        if self._settled.issuperset(files):
-            self._learnt[key] = ""
-        return key in self._remembered
-
-    def remember(self, paths: Iterable[str]) -> None:
-        """The caller holds the corpus's lock, and has committed these files."""
-        learnt = {
-            self.stamps[path]: self.hashes[path] for path in paths if path in self._settled
-        } | self._learnt
+    def remember(self, audio: Iterable[str]) -> None:
+        """The caller holds the corpus's lock, and is committing these files."""
+        paths = {path for each in audio for path in (each, *self.annotation_files(each))}
+        learnt = {self.stamps[path]: self.hashes[path] for path in paths & self._settled}
         if learnt.keys() - self._remembered.keys():
             known = self._remembered | learnt
             draft = self._memory.with_suffix(".draft")

@@ -19,7 +19,8 @@ from afdb.ingest.headers import RECORDING_COLUMNS, SPEAKER_COLUMNS, plain, recog
 from afdb.ingest.ratings import read_ratings
 from afdb.ingest.segments import ANNOTATION_SUFFIXES
 from afdb.ingest.sites import read_place
-from afdb.ingest.speakers import read_speakers, without_false_role
+from afdb.ingest.source_files import shown
+from afdb.ingest.speakers import read_speakers, without_false_friends
 from afdb.ingest.texts import read_texts
 from afdb.store.manifest import MANIFEST, STAGING, TABLES
 
@@ -104,7 +105,7 @@ def _add_sheet(found: Sources, source: SheetSource, folder: Path, renames: Renam
 
 def _personal_columns(form: Form) -> dict[str, str]:
     """The columns of a sheet of recordings that describe the speaker."""
-    known = without_false_role(Form(form.sheet, recognise(form.others, SPEAKER_COLUMNS))).known
+    known = without_false_friends(Form(form.sheet, recognise(form.others, SPEAKER_COLUMNS))).known
     known.pop("speaker_id", None)
     cells = form.sheet.cells
     # Without a T category or a known site, `location` and `stage` may be about the session.
@@ -140,11 +141,10 @@ def _add_kaldi(found: Sources, folder: Path) -> None:
 
 
 def _listing(files: list[str], names: str | None) -> Listing:
-    # A name that is not UTF-8 can be opened, but cannot stand in a table.
-    shown = pl.Series("file", [file.encode(errors="replace").decode() for file in files])
-    columns = _columns_from_names(shown, names) if names else []
-    sheet = frame_sheet("the file names", pl.DataFrame([shown, *columns]))
-    return Listing(Form(sheet, recognise(sheet.cells.columns, RECORDING_COLUMNS), origins=shown), paths=files)
+    paths = pl.Series("file", map(shown, files))
+    columns = _columns_from_names(paths, names) if names else []
+    sheet = frame_sheet("the file names", pl.DataFrame([paths, *columns]))
+    return Listing(Form(sheet, recognise(sheet.cells.columns, RECORDING_COLUMNS), origins=paths), paths=files)
 
 
 def _columns_from_names(files: pl.Series, template: str) -> list[pl.Series]:

@@ -1,18 +1,19 @@
 """Speakers sheets: their vocabulary, their validation, and joining them with the stored speakers."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
-from afdb.ingest import tumours
+from afdb.ingest import tnm, tumours
 from afdb.ingest.cells import without_missing
 from afdb.ingest.forms import Form, Renames, SheetSource
 from afdb.ingest.headers import SPEAKER_COLUMNS, plain
 from afdb.ingest.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.redcap import without_redcap_layout
 from afdb.ingest.references import refuse_unknown, without_forgotten
-from afdb.ingest.report import PLACE, Report
+from afdb.ingest.report import PLACE, Report, some
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
@@ -27,7 +28,8 @@ def _spellings(**normal_forms: str) -> dict[str, str]:
     return {plain(name): form for form, names in normal_forms.items() for name in [form, *names.split(",")]}
 
 
-# C and P are safe together; a lone `c` could be "case", and codes such as 1 and 2 differ by study.
+_GROUP_HEADERS = {"group", "groep", "gruppe", "study group"}
+# Codes such as 1 and 2 are absent, since they differ from study to study.
 _ROLES = _spellings(
     patient="""patients, pat, pt, p, case, cases, patientin, patienten, patient group, pathological, cancer,
         hnc""",
@@ -48,7 +50,7 @@ class SpeakerChanges:
     listed: bool
 
     def __bool__(self) -> bool:
-        return bool(self.speakers or self.tumours)
+        return bool(self.speakers or self.tumours or self.listed)
 
     def apply(self, commit: Commit) -> None:
         self.speakers.apply(commit)
@@ -60,17 +62,33 @@ class SpeakerChanges:
 def read_speakers(source: SheetSource, renames: Renames = None) -> Form:
     form = Form.read(source, SPEAKER_COLUMNS, renames)
     form.require("speaker_id")
-    return without_redcap_layout(without_false_role(form))
+    return without_redcap_layout(without_false_friends(form))
 
 
-def without_false_role(form: Form) -> Form:
-    """A `group` or `status` column is the role only if it speaks of patients or controls."""
-    if plain(form.known.get("role", "role")) == "role":
-        return form
-    cells = {plain(cell) for cell in without_missing(form.text("role")).drop_nulls().unique()}
-    if cells & _ROLES.keys() - {"c", "p"} or cells <= {"c", "p"}:
-        return form
-    return replace(form, known={column: header for column, header in form.known.items() if column != "role"})
+def without_false_friends(form: Form) -> Form:
+    """`Group` need not be the role, `CT` can be a scan and `Pt` a patient's number. The cells decide."""
+    readers: dict[str, Callable[[str], object]] = {
+        "role": lambda cell: _ROLES.get(plain(cell)),
+        **dict.fromkeys(
+            ("t_stage", "clinical_t", "pathological_t"),
+            lambda cell: tnm.read_tnm(tnm.undo_excel_date(cell) or cell, bare_number=True),
+        ),
+        "n_stage": partial(tnm.read_category, "n"),
+        "m_stage": partial(tnm.read_category, "m"),
+    }
+    known = dict(form.known)
+    for column in readers.keys() & known.keys():
+        header, cells = plain(known[column]), without_missing(form.text(column)).drop_nulls().unique()
+        if header == "role" or (column != "role" and len(header) > 2):
+            continue
+        read = [cell for cell in cells if readers[column](cell)]
+        if header in _GROUP_HEADERS:  # One misspelt role is an error, but A, B and C are no roles.
+            fits = len(read) == len(cells) or any(len(cell) > 1 for cell in read)
+        else:
+            fits = len(read) >= len(cells) * (1 if column == "role" else 0.6)
+        if not fits:
+            del known[column]
+    return replace(form, known=known)
 
 
 def plan_speakers(
@@ -85,7 +103,7 @@ def plan_speakers(
     taken: Collection[str] = (),
 ) -> SpeakerChanges:
     """What speakers sheets change. `also` are speakers known by id alone; `taken` are column names."""
-    stored = snapshot.table("speakers")
+    stored, listed = snapshot.table("speakers"), listed and _LISTED not in snapshot.manifest.settings
     taken = {*taken, *columns_of(snapshot, "recordings", "tumours"), *schema.table("speakers").types}
     bare = pl.DataFrame({"speaker_id": list(also)}, schema={"speaker_id": pl.String}).with_columns(
         _place=pl.lit("")
@@ -94,13 +112,13 @@ def plan_speakers(
     people = one_row_each(people, ["speaker_id"], report)
     people = without_forgotten(snapshot, "speakers", people, report, "speaker")
     speakers = merge("speakers", stored, people, report, replace=replace, cleared=cleared)
-    growths = [rows for form in forms if (rows := tumours.tumour_rows(form, report)).height]
-    if not growths and not set(cleared) & set(schema.table("tumours").types):
+    findings = [rows for form in forms if (rows := tumours.tumour_rows(form, report)).height]
+    if not findings and not set(cleared) & set(schema.table("tumours").types):
         return SpeakerChanges(speakers, Merge("tumours"), listed)
     stored = snapshot.table("tumours")
     # A row whose only tumour cell is being cleared still has to meet the stored one.
-    growths += [people[[PLACE, "speaker_id"]].join(stored, "speaker_id", "semi")] * bool(cleared)
-    rows = one_row_each(stacked(growths, report), ["speaker_id"], report, tumours.FOLLOWERS)
+    findings += [people[[PLACE, "speaker_id"]].join(stored, "speaker_id", "semi")] * bool(cleared)
+    rows = one_row_each(stacked(findings, report), ["speaker_id"], report, tumours.FOLLOWERS)
     rows = rows.join(people, "speaker_id", "semi", maintain_order="left")
     changes = merge(
         "tumours", stored, rows, report, replace=replace, followers=tumours.FOLLOWERS, cleared=cleared
@@ -108,15 +126,15 @@ def plan_speakers(
     return SpeakerChanges(speakers, changes, listed)
 
 
-def update_speakers(commit: Commit, rows: pl.DataFrame) -> pl.DataFrame:
+def update_speakers(commit: Commit, rows: pl.DataFrame, origin: str = "--set") -> None:
     """Validate rows as a speakers sheet, and overwrite their columns in this commit. A null clears."""
-    form, report = read_speakers(rows), Report()
+    form, report = read_speakers(rows).typed_in(origin), Report()
     changes = plan_speakers(
         commit.pending(), [form], report, listed=False, replace=True, cleared=form.emptied
     )
     report.stop_on_problems()
     changes.apply(commit)
-    return report.finish()
+    report.tell_notes()
 
 
 def refuse_unlisted(
@@ -134,10 +152,15 @@ def columns_of(snapshot: Snapshot, *tables: str) -> list[str]:
 
 
 def _speaker_rows(form: Form, stored: pl.Schema, taken: Collection[str], report: Report) -> pl.DataFrame:
-    if "role" not in form.known and (groups := [each for each in form.others if plain(each) == "group"]):
+    if "role" not in form.known and (
+        groups := [each for each in form.others if plain(each) in _GROUP_HEADERS]
+    ):
         report.notes.append(
             f"{form.sheet.name}: {groups[0]!r} does not say patient or control, so it is no role"
         )
+    ids = form.text("speaker_id").drop_nulls()
+    if not form.ignored and len(repeated := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
+        report.notes.append(f"{form.sheet.name}: duplicate rows agree, and are joined: {some(repeated)}")
     known = [
         form.places,
         form.ids("speaker_id", report),
