@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import afdb
+from afdb.cli.ingest import Device, Scheduler
 from afdb.cli.options import CorpusPath
 from afdb.cli.output import Format, Output, emit
 
@@ -24,11 +25,8 @@ def align(
             metavar="RECORDING", help="Rebuild this recording's text, starting from it. Repeatable."
         ),
     ] = None,
-    device: Annotated[str, typer.Option(help="Where the estimator runs: auto, cpu, cuda or mps.")] = "auto",
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Work on a Dask cluster. Audio travels to its workers."),
-    ] = None,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
     format: Format = "table",
     output: Output = None,
 ) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,6 +27,10 @@ class Mark(NamedTuple):
     label: str
     occurrence: int
     is_end: bool
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(_REFERENCE_TIME.fullmatch(self.label))
 
 
 class Guess(NamedTuple):
@@ -62,9 +67,7 @@ def marks_of(rows: pl.DataFrame) -> dict[str, dict[Mark, int]]:
 
 def _binding(marks: Mapping[str, dict[Mark, int]]) -> dict[str, dict[Mark, int]]:
     carriers = Counter(mark for own in marks.values() for mark in own)
-    lone = {
-        mark for mark, count in carriers.items() if count == 1 and not _REFERENCE_TIME.fullmatch(mark.label)
-    }
+    lone = {mark for mark, count in carriers.items() if count == 1 and not mark.is_timed}
     for recording_id, own in marks.items():
         if labels := sorted({mark.label for mark in own if mark in lone and not mark.is_end}):
             log.warning(
@@ -93,25 +96,40 @@ def bind(
     marks: Mapping[str, dict[Mark, int]], guesses: Sequence[Mapping[Mark, Guess]], reference_length: int
 ) -> dict[str, list[tuple[int, int]]]:
     """Each recording's anchors as rising pairs of a frame and a reference frame."""
-    # Marks that were guessed at one reference frame go to the next ones, in the order of their times.
-    times = {mark: frame for own in marks.values() for mark, frame in own.items()}
-    wanted = sorted((_place(mark, guesses, reference_length), time, mark) for mark, time in times.items())
-    order = np.arange(len(wanted))
-    distinct = np.minimum(
-        np.maximum.accumulate([each[0] for each in wanted] - order), reference_length - len(order)
-    )
-    places = {mark: int(place) for (_, _, mark), place in zip(wanted, distinct + order, strict=True)}
-    anchors = {}
-    for recording_id, own in marks.items():
-        ordered = sorted(own, key=own.__getitem__)
-        for first, second in pairwise(ordered):
-            if own[first] == own[second] or not 0 <= places[first] < places[second]:
+    ordered = {recording_id: sorted(own, key=own.__getitem__) for recording_id, own in marks.items()}
+    earlier: dict[Mark, list[Mark]] = {mark: [] for own in marks.values() for mark in own}
+    for recording_id, own in ordered.items():
+        for first, second in pairwise(own):
+            if marks[recording_id][first] == marks[recording_id][second]:
                 raise AfdbError(
-                    f"{recording_id}: the anchor {second.label!r} must come after {first.label!r} both here "
-                    "and in the text, at least 10 ms apart. Check their order in each recording."
+                    f"{recording_id}: the anchors {first.label!r} and {second.label!r} share a 10 ms frame"
                 )
-        anchors[recording_id] = [(own[mark], places[mark]) for mark in ordered]
-    return anchors
+            earlier[second].append(first)
+    places = _rising_places(earlier, guesses, reference_length)
+    return {name: [(marks[name][mark], places[mark]) for mark in own] for name, own in ordered.items()}
+
+
+def _rising_places(
+    earlier: dict[Mark, list[Mark]], guesses: Sequence[Mapping[Mark, Guess]], reference_length: int
+) -> dict[Mark, int]:
+    """Each mark's guessed place, moved as far as it takes to keep the order that the recordings give."""
+    try:
+        order = list(TopologicalSorter(earlier).static_order())
+    except CycleError as error:
+        labels = ", ".join(sorted({repr(mark.label) for mark in error.args[1]}))
+        raise AfdbError(f"The anchors {labels} stand in a different order in different recordings") from None
+    wanted = {mark: _place(mark, guesses, reference_length) for mark in order}
+    latest = {mark: wanted[mark] if mark.is_timed else reference_length - 1 for mark in order}
+    for mark in reversed(order):
+        latest |= {before: min(latest[before], latest[mark] - 1) for before in earlier[mark]}
+    places: dict[Mark, int] = {}
+    for mark in order:
+        places[mark] = max(
+            [min(wanted[mark], latest[mark]), *(places[before] + 1 for before in earlier[mark])]
+        )
+        if places[mark] < 0 or (mark.is_timed and places[mark] != wanted[mark]):
+            raise AfdbError(f"The anchor {mark.label!r} is out of order with the anchors after it")
+    return places
 
 
 def _place(mark: Mark, guesses: Sequence[Mapping[Mark, Guess]], reference_length: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +12,13 @@ from afdb.alignment.assessment import NO_SPEECH, Assessment, align_recording
 from afdb.alignment.reference import Reference, build_reference
 from afdb.alignment.text import TextAlignment, align_text
 from afdb.alignment.tracks import Track
+from afdb.articulation.estimator import Estimator
 from afdb.articulation.pronunciation import Word
 from afdb.ingest.stored import Weights, stored_audio
+from afdb.timebase import seconds_at
+
+# Long audio is read five minutes at a time, with more context than an estimator uses.
+_PIECE_FRAMES, _OVERLAP_FRAMES = 30_000, 100
 
 
 class Spoken(NamedTuple):
@@ -46,6 +52,16 @@ def recording_job(weights: Weights | None, job: Job) -> tuple[str, Assessment, T
     if path.reason is not None or job.spoken is None or weights is None:
         return job.recording_id, path, None
     estimator = weights.on_worker()
-    audio = stored_audio(job.spoken.root, job.spoken.audio_file, content=job.spoken.content)
-    _, log_posteriors = estimator.outputs(*audio)
+    log_posteriors = _log_posteriors(estimator, job.spoken, len(job.scores))
     return job.recording_id, path, align_text(log_posteriors, estimator.phones, job.spoken.words)
+
+
+def _log_posteriors(estimator: Estimator, spoken: Spoken, frames: int) -> np.ndarray:
+    pieces = []
+    edges = np.linspace(0, frames, -(-frames // _PIECE_FRAMES) + 1).astype(int).tolist()
+    for first, last in pairwise(edges):
+        before = min(first, _OVERLAP_FRAMES)
+        times = seconds_at(first - before), seconds_at(last + _OVERLAP_FRAMES)
+        audio = stored_audio(spoken.root, spoken.audio_file, *times, content=spoken.content)
+        pieces.append(estimator.outputs(*audio)[1][before : before + last - first])
+    return np.concatenate(pieces)

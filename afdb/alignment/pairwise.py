@@ -10,6 +10,7 @@ import numpy as np
 
 from afdb.alignment.dtw import BOTH, EXTRA, UNREAD, Side, warp
 from afdb.alignment.paths import WarpPath
+from afdb.alignment.talk import end_of_reading
 from afdb.alignment.tracks import Track, moving_mean
 
 POOL_FRAMES = 4
@@ -39,6 +40,7 @@ class Coarse(NamedTuple):
     """A path through pools, with their edges in frames.
 
     `gain` is its saving over leaving everything out. `fit` is its quality, less the cost of its bends.
+    The steps from `end` on are talk after an early stop.
     """
 
     path: WarpPath
@@ -47,6 +49,7 @@ class Coarse(NamedTuple):
     gain: float
     tempo: float
     fit: float
+    end: int
 
     @property
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +67,7 @@ class Coarse(NamedTuple):
 def align_pair(recording: Track, reference: Track) -> WarpPath:
     """The path of a recording through a reference. Either may hold stretches that the other lacks."""
     if not len(recording) or not len(reference):
-        return WarpPath.joined([np.full(len(recording), EXTRA), np.full(len(reference), UNREAD)])
+        return WarpPath.joined([_unmatched(len(recording), len(reference))])
     return refined(recording, reference, coarse_path(recording, reference))
 
 
@@ -95,16 +98,27 @@ def coarse_at(recording: Track, reference: Track, tempo: float, pool: float = PO
     gain = (sides[0].gap.sum() + sides[1].gap.sum() - cost) / np.sqrt(len(own) * len(usual))
     own_tempo = path.tempo(own, usual) * (len(recording) / len(own)) / (len(reference) / len(usual))
     similarity, weight = path.similarity(own, usual)
-    fit = (similarity - STIFFNESS * (steps != BOTH)) @ weight / max(weight.sum(), 1e-6)
-    return Coarse(path, row_edges, column_edges, float(gain), own_tempo, float(fit))
+    fits = similarity - STIFFNESS * (steps != BOTH)
+    fit = fits @ weight / max(weight.sum(), 1e-6)
+    end = end_of_reading(path, own, usual, fits, weight)
+    return Coarse(path, row_edges, column_edges, float(gain), own_tempo, float(fit), end)
 
 
 def refined(recording: Track, reference: Track, coarse: Coarse) -> WarpPath:
     """The path of single frames near a coarse one. Its gaps stay, but their edges may move."""
-    sides = fine_side(recording, coarse.extra), fine_side(reference, ~coarse.read)
-    band = _band(*coarse.nodes, _EDGE_PLAY if coarse.path.steps.max() >= EXTRA else _FINE_RADIUS)
-    steps, _ = warp(*sides, stiffness=STIFFNESS, edge_opening=POOL_FRAMES * _OPENING / 2, band=band)
-    return WarpPath(steps)
+    rows, columns = (nodes[: coarse.end + 1] for nodes in coarse.nodes)
+    steps, _ = warp(
+        fine_side(recording[: rows[-1]], coarse.extra[: rows[-1]]),
+        fine_side(reference[: columns[-1]], ~coarse.read[: columns[-1]]),
+        stiffness=STIFFNESS,
+        edge_opening=POOL_FRAMES * _OPENING / 2,
+        band=_band(rows, columns, _EDGE_PLAY if coarse.path.steps.max() >= EXTRA else _FINE_RADIUS),
+    )
+    return WarpPath.joined([steps, _unmatched(len(recording) - rows[-1], len(reference) - columns[-1])])
+
+
+def _unmatched(frames: int, reference_frames: int) -> np.ndarray:
+    return np.repeat([EXTRA, UNREAD], [frames, reference_frames])
 
 
 def side_of(track: Track, opening: float, pause_reach: int = 1) -> Side:

@@ -7,12 +7,10 @@ import polars as pl
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
-ANCHOR_TIER = "anchors"
-
-_ANCHORS = f"""
+_ANCHORS = """
     SELECT recording_id, text_id, frames_hash, frame_count, label, start_s, end_s
     FROM segments JOIN recordings USING (recording_id)
-    WHERE source = 'user' AND lower(trim(tier)) = '{ANCHOR_TIER}' AND trim(label) <> ''"""
+    WHERE source = 'user' AND lower(trim(tier)) IN ('anchors', 'anchor') AND trim(label) <> ''"""
 
 # Anchors tie recordings together, so each anchored recording depends on all anchors of its text.
 _STATES = f"""

@@ -135,7 +135,8 @@ def test_anchors_bind_even_against_the_sound_and_their_change_is_noticed(corpus)
 @pytest.mark.parametrize(
     ("anchors", "message"),
     [
-        ([("r0", 1, "a"), ("r0", 5, "b"), ("r1", 5, "a"), ("r1", 1, "b")], "must come after"),
+        ([("r0", 1, "a"), ("r0", 5, "b"), ("r1", 5, "a"), ("r1", 1, "b")], "different order"),
+        ([("r0", 1, "@5"), ("r0", 5, "@1")], "out of order"),
         ([("r0", 1, "p"), ("r0", 5, "p"), ("r1", 5, "p")], "'p' stands 2 times in r0 and 1 in r1"),
         ([("r0", 1, "@600")], "after the end"),
     ],

@@ -175,3 +175,10 @@ def test_the_reference_is_the_text_as_most_read_it_whatever_the_start(start):
     assert (result.coverage, result.extra_s) == (1, 0)
     assert len(reference.scores) == pytest.approx(len(FIRST.scores), rel=0.08)
     assert 4 not in reference.sources
+
+
+def test_talk_after_an_early_stop_is_not_the_rest_of_the_text():
+    stopped = read(TEXT[:20], 1).scores
+    result = aligned(np.concatenate([stopped, CHATTER]))
+    assert result.coverage == pytest.approx(0.5, abs=0.03)
+    assert result.frames.max() < len(stopped) + 40

@@ -1,0 +1,262 @@
+"""Alignment and `contrast` against their accuracy targets, on the public sets `stella` and `saarbruecken`.
+
+python -m benchmarks.accuracy.alignment --draws 200
+"""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+import soundfile
+import typer
+
+import afdb
+from afdb.acoustics.spectrum import RATE, resample
+from afdb.alignment.trajectories import aligned_frames, reference_labels
+from afdb.analyses.contrast import analysis as contrast
+from afdb.analyses.contrast.transitions import MEASURES
+from afdb.articulation.features import COLUMN
+from afdb.cli.output import emit
+from afdb.corpus.corpus import Corpus
+from afdb.formats.audio import read_audio
+from afdb.ingest.stored import stored_scores
+from benchmarks.harness import SHARED_DATA
+from tests.alignment.disturbances import KINDS, Disturbed, disturb
+from tests.alignment.readings import carried
+from tests.cohorts import frames_corpus
+
+STELLA = SHARED_DATA / "stella"
+# Times are multiples of 10 ms, so an error of exactly 50 ms must not depend on rounding.
+WITHIN = 0.05 + 1e-6
+
+# Measure, value, target, and whether it is met.
+Row = tuple[str, float, str, bool | None]
+Onsets = dict[str, np.ndarray]
+
+
+def speech(path: Path) -> np.ndarray:
+    return resample(*read_audio(path))
+
+
+def frames_of(corpus: Corpus, names: list[str]) -> np.ndarray:
+    return aligned_frames(corpus.store.snapshot(), "stella", names)
+
+
+def errors(onsets: Onsets, sources: np.ndarray, targets: np.ndarray, truths: list[np.ndarray]) -> np.ndarray:
+    """(source, target, word): NaN within one speaker or for a word that is gone, infinite if unread."""
+    found = np.array(
+        [carried(own, frames, targets) for own, frames in zip(onsets.values(), sources, strict=True)]
+    )
+    error = abs(np.nan_to_num(found, nan=np.inf) - np.array(truths))
+    error[np.diag_indices(len(onsets))] = np.nan
+    return error
+
+
+def on_time(error: np.ndarray) -> float:
+    return 100 * float(np.mean(error[~np.isnan(error)] <= WITHIN))
+
+
+def librosa_errors(onsets: Onsets) -> np.ndarray:
+    """From each speaker to the next, by DTW on 13 MFCCs without their means."""
+    import librosa
+
+    features = [
+        librosa.feature.mfcc(
+            y=speech(STELLA / f"audio/{name}.flac"), sr=RATE, n_mfcc=13, n_fft=400, hop_length=160, n_mels=40
+        )
+        for name in onsets
+    ]
+    features = [each - each.mean(axis=1, keepdims=True) for each in features]
+    times, found = list(onsets.values()), []
+    for source in range(len(times)):
+        target = (source + 1) % len(times)
+        path = librosa.sequence.dtw(features[source], features[target])[1]
+        moved = [np.median(path[path[:, 0] == frame, 1]) for frame in np.round(times[source] * 100)]
+        found.append(abs(np.array(moved) / 100 - times[target]))
+    return np.array(found)
+
+
+def onset_rows(corpus: Corpus, onsets: Onsets) -> Iterator[Row]:
+    frames = frames_of(corpus, list(onsets))
+    error = errors(onsets, frames, frames, list(onsets.values()))
+    yield "Onsets within 50 ms, all pairs (%)", on_time(error), ">= 92", on_time(error) >= 92
+    peer, source = librosa_errors(onsets), np.arange(len(onsets))
+    # A word that afdb calls unread counts as a second off.
+    own = 1000 * np.nan_to_num(error[source, (source + 1) % len(source)], posinf=1).mean()
+    yield "librosa: onsets within 50 ms (%)", on_time(peer), "", None
+    yield "librosa: mean error (ms)", 1000 * peer.mean(), "", None
+    yield (
+        "Mean error on the same pairs (ms)",
+        own,
+        f"<= {500 * peer.mean():.1f}",
+        bool(own <= 500 * peer.mean()),
+    )
+
+
+def write_disturbed(folder: Path, onsets: Onsets) -> dict[str, Disturbed]:
+    """Five copies of each recording. The chatter is 4 s of an audiobook, and the skip a whole sentence."""
+    others = sorted((SHARED_DATA / "phones-english").rglob("*.flac"))
+    folder.mkdir()
+    copies = {}
+    for index, (name, own) in enumerate(onsets.items()):
+        samples, chatter = (
+            speech(STELLA / f"audio/{name}.flac"),
+            speech(others[index % len(others)])[: 4 * RATE],
+        )
+        pieces = samples[: len(samples) // 1600 * 1600].reshape(-1, 1600)
+        silence = np.tile(pieces[pieces.std(axis=1).argmin()], 30)
+        for kind in KINDS:
+            first, last = (35, 50) if kind == "skip" else (5 + index % 55, 10 + index % 55)
+            copy = disturb(
+                kind,
+                samples,
+                RATE,
+                own,
+                (own[first], own[last]),
+                silence,
+                chatter * samples.std() / chatter.std(),
+            )
+            soundfile.write(folder / f"{name}-{kind}.wav", copy.signal, RATE, "FLOAT")
+            copies[f"{name}-{kind}"] = copy._replace(signal=None)
+    return copies
+
+
+def disturbance_rows(corpus: Corpus, onsets: Onsets, folder: Path) -> Iterator[Row]:
+    copies = write_disturbed(folder / "disturbed", onsets)
+    sheet = {
+        "file": [f"{name}.wav" for name in copies],
+        "speaker_id": [name.rpartition("-")[0] for name in copies],
+    }
+    pl.DataFrame(sheet).write_csv(folder / "disturbed/recordings.csv")
+    corpus.ingest(folder / "disturbed/recordings.csv", text_id="stella")
+    cases = {kind: [f"{name}-{kind}" for name in onsets] for kind in KINDS}
+    for rebuilt in (False, True):
+        corpus.align(rebuild=rebuilt)
+        clean = frames_of(corpus, list(onsets))
+        before = errors(onsets, clean, clean, list(onsets.values()))
+        is_speech = reference_labels(corpus.store.snapshot(), "stella")["speech"].to_numpy()
+        label = ", reference built with them" * rebuilt
+        for kind, names in cases.items():
+            frames = frames_of(corpus, names)
+            after = errors(onsets, clean, frames, [copies[name].onsets for name in names])
+            fall = on_time(np.where(np.isnan(after), np.nan, before)) - on_time(after)
+            yield f"{kind}{label}: fall in points", fall, "<= 3", fall <= 3
+            if copies[names[0]].removed:
+                start, end = 100 * np.array([copies[name].removed for name in names]).T[:, :, None]
+                # Where a word begins and ends is itself only known to about 0.2 s.
+                removed = is_speech & (clean > start + 20) & (clean < end - 20)
+                share = 100 * float(np.mean(frames[removed] >= 0))
+                yield f"{kind}{label}: unread speech with rows (%)", share, "about 0", share < 1
+
+
+def planted_rows(scores: dict[str, np.ndarray], folder: Path) -> Iterator[Row]:
+    """Each speaker is a control and, with an effect planted in their scores, a patient."""
+
+    def weakened(own: np.ndarray, factor: float) -> np.ndarray:
+        return np.where(np.arange(28) == COLUMN["manner_stop"], own * factor, own)
+
+    def slowed(own: np.ndarray) -> np.ndarray:
+        times = np.arange(0, len(own) - 1, 1 / 1.5)
+        return np.column_stack([np.interp(times, np.arange(len(own)), column) for column in own.T])
+
+    effects = {"x0.8": (0.8, 1), "x0.45": (0.45, 1), "slowed x1.5": (1, 1.5)}
+    copies = {(name, "control"): own for name, own in scores.items()}
+    for effect, (factor, slowing) in effects.items():
+        copies |= {
+            (name, effect): weakened(own, factor) if slowing == 1 else slowed(own)
+            for name, own in scores.items()
+        }
+    ids = [f"{name} {effect}" for name, effect in copies]
+    speakers = pl.DataFrame({"speaker_id": ids, "effect": [effect for _, effect in copies]})
+    corpus = frames_corpus(
+        folder / "planted", dict(zip(ids, copies.values(), strict=True)), speakers=speakers
+    )
+    corpus.align()
+    for effect, (factor, slowing) in effects.items():
+        summary = corpus.run(
+            "contrast", pattern="vowel-plosive", by="effect", groups=(effect, "control")
+        ).summary
+        ratios = dict(summary["measure", "ratio"].rows())
+        for measure, wanted, play in (("attainment", factor, 0.03), ("rise_time_s", slowing, 0.05 * slowing)):
+            met = abs(ratios[measure] - wanted) <= play
+            yield f"Plosives {effect}: {measure} ratio", ratios[measure], f"{wanted} +- {play:.2g}", met
+
+
+def null_rows(name: str, scores: dict[str, np.ndarray], draws: int, folder: Path) -> Iterator[Row]:
+    """Healthy speakers get 51 patients' and 18 controls' roles at random, all before `align`."""
+    random = np.random.default_rng(0)
+    roles = ["p"] * 51 + ["c"] * 18 + ["neither"] * (len(scores) - 69)
+    columns = {f"draw_{draw}": random.permutation(roles).tolist() for draw in range(draws)}
+    corpus = frames_corpus(
+        folder / f"null-{name}", scores, speakers=pl.DataFrame({"speaker_id": list(scores), **columns})
+    )
+    corpus.align()
+    summaries = pl.concat(
+        contrast.run(
+            corpus.store.snapshot(),
+            contrast.Parameters(pattern="vowel-plosive", by=column, groups=("p", "c")),
+        ).tables["summary"]
+        for column in columns
+    )
+    limit = 100 * (0.05 + 2.5 * np.sqrt(0.05 * 0.95 / draws))
+    for measure in MEASURES:
+        rows = summaries.filter(measure=measure)
+        share = 100 * rows.select((pl.col("p") < 0.05).mean()).item()
+        yield f"Null, {name}: {measure}, p < 0.05 (%)", share, f"5, at most {limit:.1f}", bool(share <= limit)
+        if measure in MEASURES[:2]:
+            ratio = rows.select(pl.col("ratio").mean()).item()
+            yield f"Null, {name}: {measure}, mean ratio", ratio, "1 +- 0.02", abs(ratio - 1) <= 0.02
+
+
+def ingested(name: str, folder: Path) -> Corpus:
+    corpus = afdb.open(folder / name, create=True)
+    corpus.ingest(SHARED_DATA / name / "recordings.csv", speakers=SHARED_DATA / name / "speakers.csv")
+    return corpus
+
+
+def scores_of(corpus: Corpus, where: str = "true") -> dict[str, np.ndarray]:
+    names = corpus.sql(f"SELECT recording_id FROM cohort WHERE {where}")["recording_id"]
+    return dict(sorted(stored_scores(corpus.store.snapshot(), names), key=lambda item: item[0]))
+
+
+def measured(folder: Path, draws: int) -> Iterator[Row]:
+    times = pl.read_csv(STELLA / "word-times.csv").sort("recording_id", "position")
+    onsets = {
+        name: rows["start_s"].to_numpy()
+        for (name,), rows in times.group_by("recording_id", maintain_order=True)
+    }
+    stella, saarbruecken = ingested("stella", folder), ingested("saarbruecken", folder)
+    for name, corpus in (("stella", stella), ("saarbruecken", saarbruecken)):
+        share = 100 * corpus.align().select((pl.col("coverage").fill_null(0) >= 0.9).mean()).item()
+        yield f"{name}: aligned, with a coverage of 90% or more (%)", share, "", None
+    yield from onset_rows(stella, onsets)
+    yield from planted_rows(scores_of(stella, "role = 'control'"), folder)
+    yield from null_rows("stella", scores_of(stella), draws, folder)
+    yield from null_rows("saarbruecken", scores_of(saarbruecken, "role = 'control'"), draws, folder)
+    yield from disturbance_rows(stella, onsets, folder)
+
+
+def main(
+    folder: Annotated[
+        Path | None, typer.Option(help="Where to work. By default the temporary folder.")
+    ] = None,
+    draws: Annotated[int, typer.Option(help="Random assignments of roles in each null check.")] = 200,
+) -> None:
+    logging.getLogger("afdb").setLevel(logging.ERROR)
+    with TemporaryDirectory(dir=folder) as work:
+        rows = list(measured(Path(work), draws))
+    emit(
+        pl.DataFrame(
+            rows,
+            {"measure": pl.String, "value": pl.Float64, "target": pl.String, "met": pl.Boolean},
+            orient="row",
+        )
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
