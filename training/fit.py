@@ -4,6 +4,7 @@ import argparse
 import json
 import time
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,10 @@ import torch
 
 from afdb.acoustics.spectrum import RATE, log_mel
 from afdb.articulation.estimator import load_estimator
-from afdb.articulation.features import GROUP_COLUMNS
+from afdb.articulation.features import COLUMN, GROUP_COLUMNS
 from afdb.articulation.networks import DESIGNS, build_network, choose_device, read_network, write_network
 from afdb.articulation.phones import SILENCE, phone_features, phone_table
-from afdb.articulation.training import Example, TrainingSet, fit
+from afdb.articulation.training import NASAL_VOWEL_WEIGHT, Example, TrainingSet, fit
 from training.corpora import Utterance, read_list
 from training.labels import read_labels, read_samples
 
@@ -46,6 +47,16 @@ def read_example(work: Path, utterance: Utterance, labels: list[str], delay: int
     speech = np.flatnonzero([bool(label) for label in labels])
     kept = slice(max(speech[0] - PAUSE_FRAMES, 0), speech[-1] + PAUSE_FRAMES)
     return Example(spectrum[kept], labels[kept])
+
+
+def with_nasal_vowels(labels: list[str]) -> list[str]:
+    """eSpeak NG writes most nasal vowels of Portuguese as an oral vowel and ŋ."""
+    runs = [(phone, len(list(run))) for phone, run in groupby(labels)]
+    marked = []
+    for (phone, length), (following, _) in zip(runs, [*runs[1:], (SILENCE, 0)], strict=True):
+        nasal = following == "ŋ" and phone_features(phone)[COLUMN["manner_vowel"]]
+        marked += [phone + "\u0303" if nasal else phone] * length
+    return marked
 
 
 def second_opinions(work: Path, used: list[Utterance]) -> dict[str, Example]:
@@ -90,9 +101,13 @@ def main() -> None:
     parser.add_argument("--labels", nargs="+", required=True)
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--rate", type=float, required=True)
+    parser.add_argument("--nasal-vowels", action="store_true", help="find more of them, and weight them")
     options = parser.parse_args()
     labels = {name: own for file in options.labels for name, own in read_labels(options.work / file).items()}
     utterances = [utterance for utterance in read_list(options.work) if utterance.name in labels]
+    for utterance in utterances:
+        if options.nasal_vowels and utterance.language == "pt-br":
+            labels[utterance.name] = with_nasal_vowels(labels[utterance.name])
     used = [utterance for utterance in utterances if not utterance.held_out]
     examples = [read_example(options.work, utterance, labels[utterance.name]) for utterance in used]
     frames: Counter[str] = Counter()
@@ -111,7 +126,8 @@ def main() -> None:
     torch.manual_seed(0)
     new = options.start in DESIGNS
     network = build_network(DESIGNS[options.start]) if new else read_network(Path(options.start))
-    data = TrainingSet(examples, network.design.phones, phone_table())
+    weight = NASAL_VOWEL_WEIGHT if options.nasal_vowels else 1
+    data = TrainingSet(examples, network.design.phones, phone_table(), nasal_vowel_weight=weight)
     del examples, others
     losses, began = [], time.monotonic()
     # Each stage has its own number of steps, and so draws other stretches.

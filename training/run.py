@@ -10,9 +10,8 @@ from pathlib import Path
 
 
 def steps(corpora: Path, work: Path) -> list[list[object]]:
-    first, second, default, paper = (
-        work / f"{name}.safetensors" for name in ("stage1", "stage2", "default", "paper")
-    )
+    names = ("stage1", "stage2", "default", "paper1", "paper")
+    first, second, default, early_paper, paper = (work / f"{name}.safetensors" for name in names)
 
     def fit(out: Path, start: object, labels: list[str], count: int, rate: float) -> list[object]:
         return [
@@ -39,8 +38,9 @@ def steps(corpora: Path, work: Path) -> list[list[object]]:
         ["multilingual", work, first, "round1.jsonl", "--features-only"],
         fit(second, first, ["round1.jsonl"], 1000, 0.003),
         ["multilingual", work, second, "round2.jsonl"],
-        fit(paper, "paper", ["round2.jsonl"], 3000, 0.01),
-        fit(default, second, ["round2.jsonl"], 10_000, 0.002),
+        fit(early_paper, "paper", ["round2.jsonl"], 3000, 0.01),
+        fit(paper, early_paper, ["round2.jsonl"], 3100, 0.005),
+        [*fit(default, second, ["round2.jsonl"], 10_000, 0.002), "--nasal-vowels"],
     ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +23,9 @@ _GROUP_COSTS = {"manner": 2.5, "place": 1.0, "voice": 0.7, "frontback": 0.4, "ro
 # Talk outside the text costs more a frame than even very poor speech does, so it never replaces a word.
 _TALK_FRAME_COST, _TALK_COST, _PAUSE_COST = 3.5, 10.0, 5.0
 _OMISSIONS = Omissions(skip=25.0, word=0.2, stop=15.0)
-# After an early stop, words that fit this much worse than the reader's others are talk.
+# Before and after the reading, speech that fits this much worse than the reader's words is talk.
 _TALK_MARGIN = 1.0
-# So are words after a last skip that are briefer than this: talk can hold a word of the text by chance.
+# So is a stretch after a last skip that is briefer than this: talk can hold a word of the text by chance.
 _ISLAND_S = 0.7
 
 
@@ -65,14 +65,15 @@ def _likeness(phones: tuple[str, ...]) -> np.ndarray:
 
 
 def _chains(words: Sequence[Word], phones: tuple[str, ...]) -> list[Chain]:
-    silence, talk = phones.index(SILENCE), len(phones)
-    chains = [Chain(0, 0, [silence]), Chain(0, 0, [talk], _TALK_COST)]
+    """After the phones' columns come one for talk between the words and one for talk round the text."""
+    silence, inner_talk, outer_talk = phones.index(SILENCE), len(phones), len(phones) + 1
+    chains = [Chain(0, 0, [silence]), Chain(0, 0, [outer_talk], _TALK_COST)]
     for end, word in enumerate(words, 1):
         columns = [nearest_phone(phone, phones) or silence for phone in word.phones]
         chains += [
             Chain(end - 1, end, [column for column in columns for _ in range(SHORTEST_PHONE_FRAMES)]),
             Chain(end, end, [silence] * SHORTEST_PAUSE_FRAMES, _PAUSE_COST),
-            Chain(end, end, [talk], _TALK_COST),
+            Chain(end, end, [inner_talk if end < len(words) else outer_talk], _TALK_COST),
         ]
     return chains
 
@@ -91,6 +92,47 @@ def _words_before_talk(words: list[Span]) -> int:
     return int(np.argmin(np.append(0, np.cumsum(excess))))
 
 
+def _find_phones(
+    scores: np.ndarray,
+    phones: tuple[str, ...],
+    words: dict[int, Word],
+    outer_talk_cost: float,
+    omissions: Omissions,
+) -> list[Span]:
+    """The phones on the best path through `words`, which are keyed by their position in the text."""
+    pause = scores[:, phones.index(SILENCE)]
+    scores = np.column_stack(
+        [scores, np.maximum(pause, -_TALK_FRAME_COST), np.maximum(pause, -outer_talk_cost)]
+    )
+    positions, chains = list(words), _chains(list(words.values()), phones)
+    path = best_path(scores, chains, omissions)
+    if path is None:
+        return []
+    chain_at, phone_at = path[0], path[1] // SHORTEST_PHONE_FRAMES
+    starts = np.flatnonzero(np.diff(chain_at, prepend=-1) | np.diff(phone_at, prepend=-1)).tolist()
+    spans = []
+    for start, end in pairwise([*starts, len(scores)]):
+        chain, phone = chains[chain_at[start]], phone_at[start]
+        if chain.target > chain.source:
+            position = positions[chain.source]
+            fit = min(
+                float(np.exp(scores[start:end, chain.columns[phone * SHORTEST_PHONE_FRAMES]].mean())), 1.0
+            )
+            word = words[position]
+            spans.append(
+                Span(seconds_at(start), seconds_at(end), word.phones[phone], position, word.sentence, fit)
+            )
+    return spans
+
+
+def _join_words(phones: list[Span], words: Sequence[Word]) -> list[Span]:
+    groups = (list(own) for _, own in groupby(phones, key=lambda span: span.position))
+    return [
+        own[0]._replace(end_s=own[-1].end_s, label=words[own[0].position].text, fit=_fit(own))
+        for own in groups
+    ]
+
+
 def align_text(log_posteriors: np.ndarray, phones: Sequence[str], words: Sequence[Word]) -> TextAlignment:
     """Find the words of a text in a recording.
 
@@ -101,30 +143,17 @@ def align_text(log_posteriors: np.ndarray, phones: Sequence[str], words: Sequenc
         return TextAlignment([], [], 0.0)
     phones = tuple(phones)
     scores = np.log(np.exp(log_posteriors) @ _likeness(phones))
-    scores = np.column_stack([scores, np.maximum(scores[:, phones.index(SILENCE)], -_TALK_FRAME_COST)])
-    chains = _chains(words, phones)
-    path = best_path(scores, chains, _OMISSIONS)
-    assert path is not None  # Silence alone is always a path.
-    chain_at, phone_at = path[0], path[1] // SHORTEST_PHONE_FRAMES
-    starts = np.flatnonzero(np.diff(chain_at, prepend=-1) | np.diff(phone_at, prepend=-1)).tolist()
-    phone_spans = []
-    for start, end in zip(starts, [*starts[1:], len(scores)], strict=True):
-        chain, phone = chains[chain_at[start]], phone_at[start]
-        if chain.target > chain.source:
-            word = words[chain.source]
-            fit = min(
-                float(np.exp(scores[start:end, chain.columns[phone * SHORTEST_PHONE_FRAMES]].mean())), 1.0
-            )
-            phone_spans.append(
-                Span(seconds_at(start), seconds_at(end), word.phones[phone], chain.source, word.sentence, fit)
-            )
-    word_spans = []
-    for position, grouped in groupby(phone_spans, key=lambda span: span.position):
-        own = list(grouped)
-        word_spans.append(own[0]._replace(end_s=own[-1].end_s, label=words[position].text, fit=_fit(own)))
-    if not word_spans:
+    # The first pass decides which words were read. Talk is costly there, so that no poor word is lost to it.
+    first = _find_phones(scores, phones, dict(enumerate(words)), _TALK_FRAME_COST, _OMISSIONS)
+    read = _join_words(first, words)
+    if not read:
         return TextAlignment([], [], 0.0)
-    if word_spans[-1].position < len(words) - 1:
-        word_spans = word_spans[: max(_words_before_talk(word_spans), 1)]
-        phone_spans = [span for span in phone_spans if span.position <= word_spans[-1].position]
-    return TextAlignment(word_spans, phone_spans, _fit(word_spans))
+    if read[-1].position < len(words) - 1:
+        read = read[: max(_words_before_talk(read), 1)]
+    # The second keeps them all. With talk judged by this reader's own fit, the outer words do not spread over it.
+    talk_cost = min(_TALK_MARGIN - float(np.log(np.median([word.fit for word in read]))), _TALK_FRAME_COST)
+    kept = {word.position: words[word.position] for word in read}
+    found = _find_phones(scores, phones, kept, talk_cost, Omissions()) or [
+        s for s in first if s.position in kept
+    ]
+    return TextAlignment(_join_words(found, words), found, _fit(found))

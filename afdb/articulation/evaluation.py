@@ -44,7 +44,7 @@ class Evaluation:
         truth = self._speech.frame_features(labels)
         # A nasal vowel's manner is vowel.
         truth[:, COLUMN["manner_nasal"]] *= 1 - truth[:, COLUMN["manner_vowel"]]
-        known = truth.any(axis=1)
+        known = truth.sum(axis=1) > 0
         interior = known.copy()
         for change in (frame for frame in range(1, len(labels)) if labels[frame] != labels[frame - 1]):
             interior[max(change - BOUNDARY_FRAMES, 0) : change + BOUNDARY_FRAMES] = False

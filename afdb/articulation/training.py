@@ -17,6 +17,8 @@ from afdb.articulation.phones import SILENCE, PhoneTable
 STRETCHES, STRETCH_FRAMES = 40, 130
 # A nasal vowel is first of all a vowel: its nasal score passes 0.5, but does not win the manner group.
 _NASALITY_OF_VOWELS = 0.8
+# Nasal vowels are so rare in any corpus that, at their own weight, no vowel would ever be called nasal.
+NASAL_VOWEL_WEIGHT = 8.0
 _GAP_FRAMES = 12
 _PHONE_LOSS_WEIGHT = 1.5
 
@@ -34,14 +36,22 @@ class TrainingSet:
     """All examples end to end, with digital silence between them as there is round any recording."""
 
     def __init__(
-        self, examples: Sequence[Example], phones: Sequence[str], table: PhoneTable, alphabet: str = "ipa"
+        self,
+        examples: Sequence[Example],
+        phones: Sequence[str],
+        table: PhoneTable,
+        alphabet: str = "ipa",
+        nasal_vowel_weight: float = NASAL_VOWEL_WEIGHT,
     ) -> None:
         distinct = {label for example in examples for label in set(example.labels) if label is not None}
         known = [SILENCE, *sorted(label for label in distinct if table.features(label, alphabet) is not None)]
         number: dict[str | None, int] = {label: at for at, label in enumerate(known)}
         features = np.array([table.features(label, alphabet) for label in known])
-        features[features[:, COLUMN["manner_vowel"]] > 0, COLUMN["manner_nasal"]] *= _NASALITY_OF_VOWELS
-        self._features = torch.from_numpy(features)
+        nasal = COLUMN["manner_nasal"]
+        nasal_vowels = features[:, COLUMN["manner_vowel"]] * features[:, nasal] > 0
+        weights = np.ones_like(features)
+        features[nasal_vowels, nasal], weights[nasal_vowels, nasal] = _NASALITY_OF_VOWELS, nasal_vowel_weight
+        self._features, self._weights = torch.from_numpy(features), torch.from_numpy(weights)
         self._phones = torch.tensor([table.nearest(label, phones, alphabet) for label in known])
         self._lengths = np.array([len(example.log_mel) + _GAP_FRAMES for example in examples])
         self._starts = np.cumsum(self._lengths) - self._lengths
@@ -59,7 +69,7 @@ class TrainingSet:
     def draw(
         self, random: np.random.Generator, augment: Augmenter | None, context: int
     ) -> tuple[Tensor, ...]:
-        """Random stretches: their spectra, features and phones, and which frames count."""
+        """Random stretches: their spectra, features and phones, and the weight of each feature."""
         chosen = random.choice(len(self._shares), STRETCHES, p=self._shares)
         centres = self._starts[chosen] + random.integers(self._lengths[chosen])
         # Mostly slower, as impaired speech is.
@@ -80,19 +90,20 @@ class TrainingSet:
         if augment:
             spectra = augment(spectra).masked_fill_(digital[..., None], np.log(FLOOR))
         labels = labels[:, context:-context]
-        return spectra, self._features[labels], self._phones[labels], labels >= 0
+        weights = self._weights[labels] * (labels >= 0)[..., None]
+        return spectra, self._features[labels], self._phones[labels], weights
 
 
-def _loss(network: Network, spectra: Tensor, features: Tensor, phones: Tensor, counted: Tensor) -> Tensor:
+def _loss(network: Network, spectra: Tensor, features: Tensor, phones: Tensor, weights: Tensor) -> Tensor:
     with torch.autocast("cpu", torch.bfloat16, enabled=has_quick_bfloat16(spectra.device)):
         feature_logits, phone_logits = network(spectra, True)
     loss = functional.binary_cross_entropy_with_logits(
-        feature_logits.float(), features, reduction="none"
-    ).sum(-1)
+        feature_logits.float(), features, weights, reduction="none"
+    )
     phone_loss = functional.cross_entropy(
         phone_logits.float().flatten(0, 1), phones.flatten(), reduction="none"
     )
-    return ((loss + _PHONE_LOSS_WEIGHT * phone_loss.view_as(loss)) * counted).mean()
+    return loss.sum(-1).mean() + _PHONE_LOSS_WEIGHT * (phone_loss * weights[..., 0].flatten()).mean()
 
 
 def _optimisers(network: Network, rate: float, device: torch.device) -> list[torch.optim.Optimizer]:

@@ -8,7 +8,8 @@ import soxr
 from afdb.articulation import estimator as estimators
 from afdb.articulation import networks
 from afdb.articulation.features import COLUMN
-from afdb.articulation.phones import phone_features
+from afdb.articulation.labelled import read_labelled
+from afdb.articulation.phones import phone_features, phone_table
 from afdb.demo.voices import speak
 from afdb.timebase import frame_at, frame_count
 
@@ -110,11 +111,17 @@ def test_vowels_between_nasals_are_more_nasal(estimator, english):
     assert np.mean(nasality[2]) > 1.5 * np.mean(nasality[0])
 
 
-def test_a_vowel_can_be_nasal(default):
-    def nasal_vowel_frames(text):
-        scores = default.scores(*speak(text, "fr"))
-        return (scores[:, [COLUMN["manner_vowel"], COLUMN["manner_nasal"]]] >= 0.5).all(axis=1).sum()
-
-    assert nasal_vowel_frames("Ton grand pont tombe dans son champ.") > 5 + nasal_vowel_frames(
-        "Ta grosse patte tape des sots chats."
-    )
+def test_nasal_vowels_of_unseen_languages_can_match(default, shared_data):
+    speech = read_labelled([shared_data / "phones-world"], phone_table())
+    columns = [COLUMN["manner_vowel"], COLUMN["manner_nasal"]]
+    scores, truth = [], []
+    for at, recording in enumerate(speech.recordings):
+        if (
+            at % 10 == 0
+            or speech.frame_features([p.label for p in recording.phones])[:, columns].all(axis=1).any()
+        ):
+            scores.append(default.scores(*recording.read())[:, columns])
+            truth.append(speech.frame_features(recording.frame_labels(len(scores[-1])))[:, columns] > 0)
+    matched = (np.concatenate(scores) >= 0.5).all(axis=1)
+    vowel, nasal = np.concatenate(truth).T
+    assert matched[vowel & nasal].mean() > 2 * matched[vowel & ~nasal].mean()
