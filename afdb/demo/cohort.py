@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import soundfile
 
+from afdb.acoustics.spectrum import RATE, resample
 from afdb.demo.impairment import Severity, impaired
 from afdb.demo.voices import speak_phones
 from afdb.errors import AfdbError
@@ -116,11 +117,11 @@ def _readings(number: int, speaker: dict[str, Any], rng: np.random.Generator) ->
 
 def _write_audio(reading: _Reading, path: Path, rng: np.random.Generator) -> None:
     """The reading in a quiet room, with a pause at both ends."""
-    samples, rate = impaired(*speak_phones(TEXT, "nl", **reading.voice), reading.severity)
+    samples = resample(*impaired(*speak_phones(TEXT, "nl", **reading.voice), reading.severity))
     noise = samples.std() * 10 ** (-rng.uniform(35, 42) / 20)
-    samples = np.pad(samples, tuple(rng.integers(rate // 4, rate // 2, 2)))
+    samples = np.pad(samples, tuple(rng.integers(RATE // 4, RATE // 2, 2)))
     samples = samples + rng.normal(0, noise, len(samples))
-    with path.open("xb") as file, soundfile.SoundFile(file, "w", rate, 1, "PCM_16", format="WAV") as sound:
+    with path.open("xb") as file, soundfile.SoundFile(file, "w", RATE, 1, "PCM_16", format="WAV") as sound:
         sound.comment = NOTICE
         sound.write(samples * rng.uniform(0.5, 0.8) / np.abs(samples).max())
 

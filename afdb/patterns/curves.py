@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from afdb.patterns.scope import around
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
 from afdb.timebase import FRAMES_PER_SECOND, frame_at_sql
@@ -20,7 +21,7 @@ def curves(
     anchors = anchors.with_row_index("curve")
     scores = snapshot.sql(
         f"""SELECT curve, shift / {FRAMES_PER_SECOND} AS offset_s, {", ".join(map(identifier, features))}
-        FROM frames JOIN (
+        FROM {around("frames", anchors["recording_id"].unique().to_list())} JOIN (
             SELECT curve, recording_id, shift, {frame_at_sql("anchor_s")} + shift::INTEGER AS frame
             FROM anchors, range({-int(before)}, {int(after) + 1}) AS shifts(shift)
         ) USING (recording_id, frame)

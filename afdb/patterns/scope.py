@@ -13,6 +13,8 @@ from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition, literal
 
 _EVERYTHING = checked_condition(None)
+# Testing each row group against a longer list costs more than it saves.
+_MOST_LISTED = 500
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,23 @@ class Scope:
     condition: str
     tier_names: dict[str, list[str]]
     indexed: bool
+    recording_ids: list[str] | None
 
     def narrowed(self, table: str) -> str:
         if self.condition == _EVERYTHING:
             return table
-        return f"(FROM {table} SEMI JOIN chosen USING (recording_id))"
+        return f"(FROM {around(table, self.recording_ids)} SEMI JOIN chosen USING (recording_id))"
+
+
+def around(table: str, recording_ids: list[str] | None) -> str:
+    """At least these recordings' rows. Naming a few of them lets DuckDB skip the other row groups."""
+    if recording_ids is None or len(recording_ids) > _MOST_LISTED:
+        return table
+    return f"(FROM {table} WHERE {_one_of(recording_ids)})"
+
+
+def _one_of(recording_ids: list[str]) -> str:
+    return f"recording_id IN ({', '.join(map(literal, recording_ids)) or 'NULL'})"
 
 
 def scope_of(
@@ -34,10 +48,11 @@ def scope_of(
 ) -> Scope:
     condition = checked_condition(where)
     if recording_ids is not None:
-        condition += f" AND recording_id IN ({', '.join(map(literal, recording_ids)) or 'NULL'})"
+        recording_ids = list(recording_ids)
+        condition += f" AND {_one_of(recording_ids)}"
     revisions = snapshot.manifest.revisions
     indexed = revisions.get("frame_index", 0) >= revisions.get("frames", 0)
-    return Scope(condition, _tier_names(snapshot, pattern, condition), indexed)
+    return Scope(condition, _tier_names(snapshot, pattern, condition), indexed, recording_ids)
 
 
 def _tier_names(snapshot: Snapshot, pattern: Pattern, condition: str) -> dict[str, list[str]]:

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from afdb import AfdbError
+from afdb.patterns.search import matches
 from tests.patterns.corpora import corpus_of, in_frames, spelt
 
 
@@ -115,3 +116,10 @@ def test_measures_of_steps_without_a_feature_and_of_shorter_alternatives(tiered)
         ("manner_vowel", 7 / 8, 7 / 8, 0.02, None, None, None, None),
         ("manner_stop", 1 / 16, 1 / 16, 0.02, "manner_stop", 7 / 8, 7 / 8, 0.03),
     ]
+
+
+@pytest.mark.parametrize("pattern", ["vowel-plosive", "<vowel>0.3>-<+stop>"])
+@pytest.mark.parametrize("wanted", [[], ["c", "a"], ["b", *map(str, range(600))]], ids=len)
+def test_searching_some_recordings(tiered, pattern, wanted):
+    found = matches(tiered.store.snapshot(), pattern, recording_ids=iter(wanted))
+    assert found["recording_id"].to_list() == sorted(set("abc") & set(wanted))
