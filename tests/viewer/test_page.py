@@ -54,7 +54,7 @@ def test_a_fast_run_of_keys_loses_no_verdict_while_the_corpus_is_locked(page, st
         search(page, viewer.url)
         page.wait_for_selector("#curves svg")
         page.keyboard.press("b")
-        expect(page.locator("#match figcaption")).to_contain_text("Match 1")
+        expect(page.locator("#match strong")).to_have_text(["Match 1"])
         assert not re.search("patient|control|presurgery", page.inner_text("body"))
         with study.store.locked():
             page.keyboard.type(keys)
@@ -66,7 +66,7 @@ def test_a_fast_run_of_keys_loses_no_verdict_while_the_corpus_is_locked(page, st
     with study.serve() as viewer:
         search(page, viewer.url)
         page.click("#blind")
-        expect(page.locator("#match figcaption")).to_contain_text("Match 61")
+        expect(page.locator("#match strong")).to_have_text(["Match 61"])
         expect(page.locator("#matches .verdict")).to_have_text(
             ["✗" if key == "r" else "✓" for key in keys[50:]] + [""] * 15
         )

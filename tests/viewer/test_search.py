@@ -78,6 +78,14 @@ def test_the_most_alike_control_is_shown_at_the_same_place(api, full_study):
     assert control["end_s"] - control["start_s"] == pytest.approx(own["end_s"] - own["start_s"])
 
 
+def test_a_stretch_of_a_recording_is_shown_beside_the_recording_asked_for(api, full_study):
+    answer = api(full_study)("recording/scenes", recording="patient3-pre", beside="control2", start_s=0.7)
+    own, control = answer["scenes"]
+    assert (own["start_s"], control["title"]) == (0.7, "control2")
+    later_s = (LEADS["control2"] - LEADS["patient3-pre"]) / 100
+    assert control["start_s"] == pytest.approx(0.7 + later_s, abs=0.021)
+
+
 def test_while_judging_no_answer_tells_who_speaks(api, study):
     study.judge(PATTERN, dict.fromkeys(study.query(PATTERN)["match_id"], "accepted"))
     viewer = api(study)

@@ -42,13 +42,14 @@ def test_verdicts_survive_an_ingest_and_filter_matches(study):
     assert study.precision("<+nasal>").is_empty()
 
 
-def test_a_later_verdict_replaces_an_earlier_one_and_files_stay_few(study):
+def test_a_later_verdict_replaces_an_earlier_one_and_files_stay_few(study, monkeypatch):
+    monkeypatch.setattr("afdb.patterns.verdicts._MAX_FILES", 3)
     ids = study.query(PATTERN)["match_id"]
-    for match_id in ids[:18]:
+    for match_id in ids[:6]:
         study.judge(PATTERN, {match_id: "accepted"})
     study.judge(PATTERN, {ids[0]: "rejected", ids[1]: None})
-    assert stored(study) == {"accepted": 16, "rejected": 1}
-    assert len(study.store.snapshot().manifest.tables["verdicts"]) < 16
+    assert stored(study) == {"accepted": 4, "rejected": 1}
+    assert len(study.store.snapshot().manifest.tables["verdicts"]) <= 3
     assert study.check() == []
     assert set(study.runs()["status"]) == {"current"}
 

@@ -41,7 +41,8 @@ def patient_page(snapshot: Snapshot, speaker_id: str, audio: bool) -> dict[str, 
     facts = _facts(snapshot, speaker_id)
     quality = recording_quality(snapshot).select("recording_id", "concerns")
     readings = snapshot.sql(_READINGS, [speaker_id]).join(quality, "recording_id", maintain_order="left")
-    texts, unscored = [], {}
+    texts = []
+    unscored: dict[str, str] = {}
     for (text_id,), own in readings.partition_by("text_id", as_dict=True).items():
         scores = scores_of(snapshot, speaker_id, text_id, own)
         if isinstance(scores, str):

@@ -12,6 +12,8 @@ from afdb.views.viewer.scenes import Recording, Stretch, find_recording, scene
 
 # The most alike control may have stopped reading before this place.
 _CANDIDATES = 8
+# An anchor farther than this from what both have read lies in a repetition, a pause or other talk.
+_NEAR_FRAMES = 15
 
 
 def scenes_side_by_side(
@@ -66,20 +68,20 @@ def _alike_controls(snapshot: Snapshot, recording: Recording) -> list[str]:
 
 
 def _carried(stretch: Stretch, own: np.ndarray, theirs: np.ndarray) -> Stretch | None:
-    """A stretch of the same length in the other recording, so that slowness stays visible."""
+    """A stretch of the same length in the other recording, so that slowness stays visible.
 
-    def place(frame: int) -> int:
-        distance = np.where(own >= 0, np.abs(own - frame), np.inf)
-        return int(np.median(np.flatnonzero(distance == distance.min())))
-
-    centre = stretch.match[1] if stretch.match else (stretch.first + stretch.end) // 2
-    here, there = int(own[place(centre)]), int(theirs[place(centre)])
-    if there < 0 or not stretch.first <= here < stretch.end:
+    `own` and `theirs` hold each recording's frame at each place of the text, or -1.
+    """
+    shared = (own >= max(stretch.first, 0)) & (own < stretch.end) & (theirs >= 0)
+    own, theirs = own[shared], theirs[shared]
+    if not len(own):
         return None
-    shift = there - (centre if stretch.match else here)
     if stretch.match is None:
+        shift = int(np.median(theirs - own))
         return Stretch(stretch.first + shift, stretch.end + shift)
-    start, end = (int(theirs[place(frame)]) for frame in stretch.match[::2])
-    return Stretch(
-        stretch.first + shift, stretch.end + shift, (start if start >= 0 else there, there, max(end, there))
-    )
+    distances = np.abs(own - np.array(stretch.match)[:, None])
+    if distances[1].min() > _NEAR_FRAMES:
+        return None
+    start, anchor, end = (int(np.median(theirs[row == row.min()])) for row in distances)
+    shift = anchor - stretch.match[1]
+    return Stretch(stretch.first + shift, stretch.end + shift, (start, anchor, end))

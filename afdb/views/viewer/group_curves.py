@@ -32,7 +32,7 @@ def group_curves(snapshot: Snapshot, listing: Listing, by: str) -> dict[str, obj
         snapshot, pattern.text, recording_ids=recordings["recording_id"], verdicts=listing.verdicts
     )
     if found.is_empty():
-        return {"groups": [], "remark": "There are no matches to draw."}
+        return {"groups": [], "remark": f"There are no matches to draw.{remark}"}
     anchors = found.select("recording_id", "speaker_id", "anchor_s").join(recordings, "recording_id")
     scores = curves(snapshot, anchors, features, before=_REACH_FRAMES, after=_REACH_FRAMES)
     shift = (pl.col("offset_s") * FRAMES_PER_SECOND).round().cast(int).alias("shift")

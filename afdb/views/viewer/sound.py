@@ -16,7 +16,7 @@ _COLUMNS = 800
 _FFT_SAMPLES = 512
 # Praat's wide-band defaults: a Gaussian window of 5 ms (twice that in all), and 6 dB more each octave.
 _WINDOW_SAMPLES = 160
-_RANGE_DB = 55
+_RANGE_DB = 50
 
 
 def sound(audio: Audio, lead_s: float, duration_s: float) -> dict[str, object]:

@@ -46,6 +46,7 @@ export class Listing {
     const total = this.total === null ? "" : ` of ${number(this.total)}`;
     const range = `Matches ${number(start + 1)}–${number(start + page.length)}${total}`;
     byId("page-title").textContent = page.length ? range : "No matches";
+    byId("match-card").hidden = !page.length;
     byId("previous-page").disabled = start === 0;
     byId("next-page").disabled = !this.more && start + page.length >= this.matches.length;
     const lines = page.map((match, index) => this.#line(match, start + index));

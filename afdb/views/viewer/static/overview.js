@@ -22,7 +22,7 @@ export function showGroups(search, by, onTotal) {
 export function showPrecision(search) {
   load(byId("precision"), async () => {
     const [overall, ...byRole] = await get(`searches/${search}/precision`);
-    if (!overall) return note("No verdicts on this pattern yet. Judge a shuffled sample of its matches to estimate it.");
+    if (!overall) return note("No verdicts on this pattern yet. Press B to judge a shuffled sample of its matches.");
     const line = (row) => `${row.role}: ${whole(row.precision)} ${interval(row)}, ${row.accepted} of ${row.judged}`;
     return [
       element("p", {}, element("strong", { className: "figure" }, whole(overall.precision)), " ", interval(overall)),
