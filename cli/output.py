@@ -1,6 +1,7 @@
 """Printing a table, or writing it to a file."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -33,33 +34,33 @@ def emit(rows: pl.DataFrame, format: str = "table", output: Path | None = None) 
     elif format != "table":
         sys.stdout.write(csv_text(rows) if format == "csv" else json_text(rows))
     elif sys.stdout.isatty() and rows.height > TERMINAL_ROWS:
-        sys.stdout.write(table_text(rows.head(TERMINAL_ROWS)))
+        sys.stdout.writelines(table_text(rows.head(TERMINAL_ROWS)))
         log.info(
             "The first %d of %s rows. Use -o FILE or --format csv for all.", TERMINAL_ROWS, f"{rows.height:,}"
         )
     else:
-        sys.stdout.write(table_text(rows))
+        sys.stdout.writelines(table_text(rows))
 
 
-def table_text(rows: pl.DataFrame) -> str:
+def table_text(rows: pl.DataFrame) -> Iterator[str]:
     """Columns lined up for reading: numbers rounded and to the right, text to the left."""
-    columns = []
-    for index, column in enumerate(flattened(rows)):
-        cells = pl.concat([pl.Series([column.name]), _as_text(column).fill_null("")])
-        # Control characters in a label could move the cursor or retitle the terminal.
-        cells = cells.str.replace_all(r"\p{Cc}", " ").alias(str(index))
-        width = int(cells.str.len_chars().to_frame().max().item())
-        cells = pl.concat([cells.head(1), pl.Series(["-" * width]), cells.slice(1)])
-        columns.append(cells.str.pad_start(width) if column.dtype.is_numeric() else cells.str.pad_end(width))
-    lines = pl.DataFrame(columns).select(pl.concat_str(pl.all(), separator="  ").str.strip_chars_end())
-    return lines.to_series().str.join("\n").item() + "\n"
+    header = pl.DataFrame({str(index): _cells(pl.Series([name])) for index, name in enumerate(rows.columns)})
+    body = pl.DataFrame({str(index): _cells(column) for index, column in enumerate(flattened(rows))})
+    widths = pl.concat([header, body]).select(pl.all().str.len_chars().max()).row(0)
+    rule = pl.DataFrame({str(index): ["-" * width] for index, width in enumerate(widths)})
+    padded = [
+        pl.nth(index).str.pad_start(width) if dtype.is_numeric() else pl.nth(index).str.pad_end(width)
+        for index, (width, dtype) in enumerate(zip(widths, rows.dtypes, strict=True))
+    ]
+    for part in (header, rule, *body.iter_slices()):
+        lines = pl.concat_str(padded, separator="  ").str.strip_chars_end()
+        yield part.select(lines.str.join("\n")).item() + "\n"
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def _cells(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         numbers = column.cast(pl.Float64)
         # Small p-values keep their digits.
         column = numbers.round(3).zip_with(numbers.abs() >= 0.01, numbers.round_sig_figs(2))
-    if column.dtype in (pl.Duration, pl.Binary):
-        return pl.Series([None if cell is None else str(cell) for cell in column], dtype=pl.String)
-    return column.cast(pl.String)
+    # Control characters in a label could move the cursor or retitle the terminal.
+    return column.cast(pl.String).fill_null("").str.replace_all(r"\p{Cc}", " ")

@@ -18,6 +18,8 @@ class Compaction:
 
 def compact(store: Store) -> Compaction:
     """Merge each table's small files, then delete the files that nothing refers to."""
+    with store.locked():
+        freed = sweep(store)  # On a full disk, this makes the room to merge.
     with store.commit() as commit:
         tables = commit.manifest.tables
         before = sum(map(len, tables.values()))
@@ -27,4 +29,4 @@ def compact(store: Store) -> Compaction:
                 large = [file for file in files if file.size >= SMALL_FILE_BYTES]
                 tables[table] = [*large, *commit.write(table, commit.read(small))]
     with store.locked():
-        return Compaction(before, sum(map(len, tables.values())), sweep(store))
+        return Compaction(before, sum(map(len, tables.values())), freed + sweep(store))

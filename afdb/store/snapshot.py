@@ -84,15 +84,7 @@ class Snapshot:
                 rows = pl.DataFrame(relation)
             except pl.exceptions.PolarsError as error:  # How DuckDB's errors arrive in mid-stream.
                 raise duckdb.Error(str(error).removeprefix("got external error: ")) from error
-        # DuckDB sums integers as 128-bit decimals, which NumPy and JSON cannot take.
-        return rows.cast(
-            {
-                name: pl.Float64 if dtype.scale else pl.Int64
-                for name, dtype in rows.schema.items()
-                if isinstance(dtype, pl.Decimal)
-            },
-            strict=False,
-        )
+        return rows.with_columns(_plain_numbers(column) for column in rows if column.dtype.is_decimal())
 
     @contextmanager
     def relation(
@@ -177,3 +169,10 @@ class Snapshot:
 
 def _qualified(name: str) -> str:
     return ".".join(identifier(part) for part in name.split("."))
+
+
+def _plain_numbers(column: pl.Series) -> pl.Series:
+    """DuckDB sums integers as 128-bit decimals, which NumPy and JSON cannot take."""
+    whole = column.cast(pl.Int64, strict=False)
+    fits = column.dtype == pl.Decimal(38, 0) and whole.null_count() == column.null_count()
+    return whole if fits else column.cast(pl.Float64)

@@ -103,6 +103,9 @@ class Store:
                 Manifest().write(self.root / MANIFEST)
             self._finish_purge()
             yield
+        except OSError as error:
+            error.filename = error.filename or str(self.root)  # A full disk names no file.
+            raise
         finally:
             lock.release()
 

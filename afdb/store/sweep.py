@@ -1,6 +1,7 @@
 """Deleting files that nothing refers to. The caller holds the lock."""
 
 import shutil
+import uuid
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -37,8 +38,11 @@ def sweep(store: "Store") -> int:
 def purge(store: "Store") -> None:
     """Finish an erasure: sweep, drop all staged work, and only then record that it is done."""
     sweep(store)
+    # Moved aside first, so that a running ingest cannot add files while the folder is being deleted.
     if (store.root / STAGING).exists():
-        shutil.rmtree(store.root / STAGING)
-    for folder in (store.root, *(path for path in store.root.rglob("*/"))):
+        (store.root / STAGING).rename(store.root / f"{STAGING}.{uuid.uuid4().hex}")
+    for staged in store.root.glob(f"{STAGING}.*"):
+        shutil.rmtree(staged)
+    for folder in (store.root, *store.root.rglob("*/")):
         sync_folder(folder)
     replace(store.snapshot().manifest, purging=False).write(store.root / MANIFEST)

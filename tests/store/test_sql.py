@@ -72,6 +72,10 @@ def test_results_are_plain_values(corpus, cli):
     assert rows == [{"id": "007", "id_1": 4, "half": 1.5, "gap": "2 days"}]
 
 
+def test_a_sum_past_64_bits_is_not_lost(corpus):
+    assert corpus.sql("SELECT sum(9e18::BIGINT) FROM speakers").item() == 1.8e19
+
+
 def test_the_table_format_lines_up_and_keeps_small_numbers(corpus, cli):
     query = "SELECT speaker_id || chr(27) AS id, age / 7 AS x, 0.000123 AS p FROM speakers ORDER BY ALL"
     assert cli("sql", corpus.path, query).out.splitlines() == [
