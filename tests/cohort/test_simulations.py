@@ -6,7 +6,7 @@ from scipy import stats
 
 from afdb.analyses.change.mixed import visit_effects
 from afdb.analyses.deviation import comparison
-from afdb.analyses.deviation.cases import overall_cases, single_cases
+from afdb.analyses.deviation.cases import Cases, corrected_p, overall_cases, single_cases
 from afdb.analyses.deviation.norms import Readings
 from afdb.analyses.factors import Level
 from afdb.analyses.separability import protocol
@@ -137,6 +137,23 @@ def test_healthy_patients_who_read_less_score_like_controls(random):
         beyond.append(np.mean(cases.p[:20] < 0.05))
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.02)
     assert 0.025 < np.mean(beyond) < 0.065
+
+
+def test_flags_hold_their_rate_when_healthy_readers_slur_a_word_now_and_then(random):
+    is_control, flagged, unguarded, found = np.arange(60) < 18, [], [], []
+    for _ in range(20):
+        distances = np.exp(random.normal(size=(60, 40)) + 3 * (random.random((60, 40)) < 0.02))
+        distances[59, 0] = np.exp(9)
+        words = [
+            single_cases(each[:, None], np.ones((60, 1)), is_control, nothing(60)) for each in distances.T
+        ]
+        cases = Cases(*np.transpose(words, (1, 2, 0)))
+        flags = corrected_p(cases, is_control) < 0.05
+        flagged.append(flags[18:59].any(axis=1).mean())
+        unguarded.append((cases.p[18:59] < 0.05 / 40).any(axis=1).mean())
+        found.append(flags[59, 0])
+    assert np.mean(flagged) < 0.08 < 0.15 < np.mean(unguarded)
+    assert np.mean(found) >= 0.8
 
 
 def test_the_interval_of_one_score_covers(random):

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from afdb.analyses.deviation.norms import Readings
-from afdb.analyses.statistics.intervals import ALPHA
+from afdb.analyses.statistics.intervals import ALPHA, finite
+from afdb.analyses.statistics.testing import holm
 
 # A control is compared only if it shares this much of what the best-placed control shares with the case.
 _LEAST_OVERLAP = 0.5
@@ -30,9 +31,13 @@ class Cases(NamedTuple):
         return self.excess / self.spread
 
     @property
+    def t(self) -> np.ndarray:
+        return self.z / np.sqrt(1 + self.leverage)
+
+    @property
     def p(self) -> np.ndarray:
         """Crawford and Howell's one-sided test: the share of healthy speakers who lie further out."""
-        return special.stdtr(self.degrees, -self.z / np.sqrt(1 + self.leverage))
+        return special.stdtr(self.degrees, -self.t)
 
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """For `z`, given that the controls are a sample (Crawford and Garthwaite)."""
@@ -90,6 +95,23 @@ def _regressed(
     spread = np.sqrt(np.square(residuals).sum(axis=1) / degrees)
     known = (degrees >= 1) & (spread > _TINY) & np.isfinite(excess)
     return Cases(*(np.where(known, each, np.nan) for each in (excess, spread, leverage, degrees)))
+
+
+def corrected_p(cases: Cases, is_control: np.ndarray) -> np.ndarray:
+    """`p` corrected over each recording's units, such as words. The arrays are (recordings, units).
+
+    Holm's correction reaches far into the tail, where short words are not normal: healthy readers slur one
+    now and then. So a unit must also stand out from the controls' own worst units.
+    """
+    extremes = np.arcsinh(cases.t)  # Evens out the skew of a maximum.
+    against_worst = np.full(extremes.shape, np.nan)
+    for row, own in enumerate(extremes):
+        others = extremes[is_control & (np.arange(len(extremes)) != row)][:, np.isfinite(own)]
+        worst = finite(np.fmax.reduce(others, axis=1, initial=-np.inf))
+        if len(worst) > 1 and np.ptp(worst):
+            error = worst.std(ddof=1) * np.sqrt(1 + 1 / len(worst))
+            against_worst[row] = special.stdtr(len(worst) - 1, (worst.mean() - own) / error)
+    return np.fmax(holm(cases.p), against_worst)
 
 
 def overall_cases(readings: Readings, is_control: np.ndarray, covariates: np.ndarray) -> Cases:

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.cohort import UNLABELLED
-from afdb.analyses.deviation.cases import Cases, single_cases
+from afdb.analyses.deviation.cases import Cases, corrected_p, single_cases
 from afdb.analyses.deviation.comparison import compare
 from afdb.analyses.deviation.inputs import Measured
 from afdb.analyses.statistics.intervals import ALPHA, Estimate
 from afdb.analyses.statistics.ranks import auc_estimate
-from afdb.analyses.statistics.testing import holm
 from afdb.analyses.summaries import estimate_table, with_holm
 
 FEWEST_PATIENTS = 3
@@ -99,7 +98,7 @@ def _by_unit(measured: Measured, column: str, units: Mapping[Any, Cases]) -> pl.
         "control_low": low,
         "control_high": high,
         "p": cases.p,
-        "p_adjusted": holm(cases.p),
+        "p_adjusted": corrected_p(cases, measured.cohort.is_control),
     }
     names = pl.DataFrame({column: list(units)}, schema=None if units else {column: pl.String})
     table = measured.cohort.members.select("speaker_id", "recording_id").join(
