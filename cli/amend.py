@@ -1,8 +1,8 @@
 """`correct`, `remove` and `forget`."""
 
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -122,7 +122,7 @@ def forget(
         typer.echo(f"{speaker} had been forgotten already, and the erasure is complete.")
     else:
         typer.echo("\n  ".join([f"Erased speaker {speaker}:", *_losses(erasure)]))
-    for line in _next_steps(erasure, corpus):
+    for line in _next_steps(erasure, shlex.quote(str(corpus))):
         typer.echo(line)
 
 
@@ -141,7 +141,7 @@ def _losses(erasure: "Erasure") -> Iterator[str]:
             yield f"{what}: {_listed(items)}"
 
 
-def _next_steps(erasure: "Erasure", corpus: Path) -> Iterator[str]:
+def _next_steps(erasure: "Erasure", corpus: str) -> Iterator[str]:
     if erasure.references or erasure.runs:
         yield "Run again:"
     if erasure.references:

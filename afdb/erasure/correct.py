@@ -65,12 +65,8 @@ def _cells(values: Mapping[str, Any], aliases: Aliases, stored: Collection[str],
 def _update(
     commit: Commit, update: Callable[[Commit, pl.DataFrame], object], cells: Cells, query: str
 ) -> pl.DataFrame:
-    owner = next(iter(cells.values()))
-    try:
-        update(commit, pl.DataFrame([cells], dict.fromkeys(cells, pl.String)))
-    except AfdbError as error:
-        raise AfdbError(str(error).replace("the data frame, row 2", str(owner))) from error
-    return _changes(commit.base, commit.pending(), query, owner)
+    update(commit, pl.DataFrame([cells], dict.fromkeys(cells, pl.String)))
+    return _changes(commit.base, commit.pending(), query, next(iter(cells.values())))
 
 
 def _changes(before: Snapshot, after: Snapshot, query: str, owner: str | None) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from afdb.errors import AfdbError, did_you_mean
 from afdb.store import manifest as layout
 from afdb.store.commit import Commit
 from afdb.store.files import sync_folder
-from afdb.store.forgotten import REDACTED, is_forgotten, mark_forgotten, unmark_forgotten
+from afdb.store.forgotten import REDACTED, Kind, is_forgotten, mark_forgotten, unmark_forgotten
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
@@ -68,22 +68,18 @@ def forget(store: Store, speaker_id: str, *, absent: bool = False) -> Erasure:
         kept = _kept(store, current)
         traces = find_traces(speaker_id, current, kept)
         erasure = _planned(current, speaker_id, traces)
-        number = mark_forgotten(
-            commit.manifest,
-            {"speaker": [speaker_id], "recording": traces.recording_ids, "audio": traces.audio_hashes},
-        )
-        names, marker = Names([speaker_id, *traces.recording_ids], known_ids(current)), f"{REDACTED}{number}]"
+        names = _names(current, speaker_id, traces)
+        marker = _mark(commit, speaker_id, traces, names)
         drop_references(commit, erasure.recordings)
         commit.replace("imported_models", [])
         commit.delete_everywhere("recording_id", erasure.recordings)
         commit.delete_everywhere("speaker_id", [speaker_id])
-        commit.delete("texts", pl.DataFrame({"text_id": erasure.texts}, schema={"text_id": pl.String}))
-        mentions = _scrub(commit, erasure.runs, names, marker)
+        mentions = _scrub(commit, erasure, names, marker)
         for snapshot in kept:
             if snapshot.number in traces.snapshots:
                 commit.manifest.kept_snapshots.remove(snapshot.number)
             else:
-                _scrub_kept(snapshot, erasure.runs, names, marker)
+                _scrub_kept(snapshot, erasure, names, marker)
         commit.manifest.purging = True
     redacted = [f"{table}.{column}" for table, columns in mentions.changes.items() for column in columns]
     return replace(erasure, redacted=redacted, doubtful=mentions.doubtful)
@@ -134,17 +130,43 @@ def _repeated(current: Snapshot, speaker_id: str) -> Erasure:
     return Erasure(speaker_id, repeated=True, runs=erased.to_series().to_list())
 
 
-def _scrub(commit: Commit, runs: list[int], names: Names, marker: str) -> Mentions:
-    erase_runs(commit, runs, names, marker)
+def _names(current: Snapshot, speaker_id: str, traces: Traces) -> Names:
+    """A recording's id that is also another speaker's, or a text's, is taken to mean that one."""
+    others = current.sql("SELECT speaker_id FROM speakers UNION SELECT text_id FROM texts").to_series()
+    recording_ids = set(traces.recording_ids) - (set(others) - set(traces.text_ids))
+    return Names([speaker_id, *recording_ids], known_ids(current))
+
+
+def _mark(commit: Commit, speaker_id: str, traces: Traces, names: Names) -> str:
+    """Bar the speaker from later ingests, and return what stands in for their ids."""
+    texts = commit.base.table("texts").filter(pl.col("text_id").is_in(traces.text_ids))
+    # A passage that nobody else had read yet may come back. One that names the speaker may not.
+    named = [
+        text_id for text_id, text in texts["text_id", "text"].rows() if names.occur_in(f"{text_id} {text}")
+    ]
+    barred: dict[Kind, list[str]] = {
+        "speaker": [speaker_id],
+        "recording": traces.recording_ids,
+        "audio": traces.audio_hashes,
+        "text": named,
+    }
+    return f"{REDACTED}{mark_forgotten(commit.manifest, barred)}]"
+
+
+def _scrub(commit: Commit, erasure: Erasure, names: Names, marker: str) -> Mentions:
+    """Take out what outlasts the speaker's own rows: their texts, results and mentions."""
+    unread = commit.pending().sql("SELECT text_id FROM texts ANTI JOIN recordings USING (text_id)")
+    commit.delete("texts", unread.filter(pl.col("text_id").is_in(erasure.texts)))
+    erase_runs(commit, erasure.runs, names, marker)
     mentions = find_mentions(commit.pending(), names, marker)
     redact_mentions(commit, mentions)
     return mentions
 
 
-def _scrub_kept(snapshot: Snapshot, runs: list[int], names: Names, marker: str) -> None:
+def _scrub_kept(snapshot: Snapshot, erasure: Erasure, names: Names, marker: str) -> None:
     """A state from before the speaker came stays for its runs, but a filter or remark in it may name them."""
     change = Commit(snapshot)
-    _scrub(change, runs, names, marker)
+    _scrub(change, erasure, names, marker)
     if change.manifest != snapshot.manifest:
         for table in change.manifest.tables.values():
             for folder in {(snapshot.root / file.path).parent for file in table}:

@@ -16,10 +16,20 @@ from afdb.store.parquet import columns_of
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
 
-# Other rows depend on these, so they are never rewritten.
-_KEYS = {"speaker_id", "recording_id", "text_id"}
+# Rows are joined on these, also with those of a later import, so they are never rewritten.
+_KEYS = {"speaker_id", "recording_id", "text_id", "rater", "scale"}
 _DIGESTS = {"audio_file", "audio_hash", "frames_hash", "estimator", "match_id"}
 _IDS = "SELECT speaker_id FROM speakers UNION SELECT recording_id FROM recordings"
+
+# Shapes of ids, by how seldom they are also something else.
+ANY_ID = re.compile(r".+", re.DOTALL)
+NAME = re.compile(r"(?=.*\D).{3,}|.{5,}", re.DOTALL)
+_CODE = re.compile(r"(?=.*\d)((?=.*\D).{3,}|.{5,})", re.DOTALL)
+_LONG_CODE = re.compile(r"(?=.*\d).{5,}", re.DOTALL)
+
+# Controls are often C01, C02 and so on, and so are the ICD codes of this field.
+_DIAGNOSIS = re.compile(r"\bC\d\d\b", re.IGNORECASE)
+_ABOUT_PEOPLE = re.compile("match|pair|partner|control|speaker")
 
 
 class Names:
@@ -38,6 +48,10 @@ class Names:
         lowered = sorted({name.lower() for name in self.erased})
         return texts.filter(texts.str.to_lowercase().str.contains_any(lowered)).to_list()
 
+    def occur_in(self, text: str) -> bool:
+        """Whether the text holds an id that is long enough to be noticed."""
+        return self.redacted(text, "", NAME) != text
+
     def redacted(self, text: str, marker: str, wanted: re.Pattern[str]) -> str:
         """The text with the marker for each id that has the wanted shape."""
 
@@ -45,13 +59,6 @@ class Names:
             return marker if found[0] not in self._staying and wanted.fullmatch(found[0]) else found[0]
 
         return self._pattern.sub(replacement, text)
-
-
-# Shapes of ids, by how seldom they are also something else.
-ANY_ID = re.compile(r".+", re.DOTALL)
-NAME = re.compile(r"(?=.*\D).{3,}|.{5,}", re.DOTALL)
-_CODE = re.compile(r"(?=.*\d)((?=.*\D).{3,}|.{5,})", re.DOTALL)
-_LONG_CODE = re.compile(r"(?=.*\d).{5,}", re.DOTALL)
 
 
 @dataclass
@@ -81,7 +88,7 @@ def find_mentions(snapshot: Snapshot, names: Names, marker: str) -> Mentions:
             new = {text: _new_cell(text, column, names, marker, lists_ids) for text in found}
         if changed := {old: text for old, text in new.items() if old != text}:
             mentions.changes.setdefault(table, {})[column] = changed
-        if any(names.redacted(text, "", NAME) != text for text in (old for old in new if old not in changed)):
+        if any(names.occur_in(text) for text in new if text not in changed):
             mentions.doubtful.append(f"{table}.{column}")
     return mentions
 
@@ -98,6 +105,8 @@ def redact_mentions(commit: Commit, mentions: Mentions) -> None:
 def _new_cell(text: str, column: str, names: Names, marker: str, lists_ids: bool) -> str:
     if column in _KEYS:
         return text
+    if _DIAGNOSIS.search(text) and not _ABOUT_PEOPLE.search(column):
+        return names.redacted(text, marker, _LONG_CODE)
     if lists_ids:
         return names.redacted(text, marker, ANY_ID)
     is_prose = re.search(r"[^\W\d]{2,}\s|\s[^\W\d]{2,}\b", text)

@@ -42,7 +42,7 @@ def find_traces(speaker_id: str, current: Snapshot, kept: Sequence[Snapshot]) ->
         recording_ids=only_theirs(erased, "recording_id"),
         # Another speaker may be on the other channel of the same source file.
         audio_hashes=only_theirs(erased, "audio_hash"),
-        text_ids=only_theirs(recordings[0].filter(theirs), "text_id"),
+        text_ids=only_theirs(erased.join(current.table("texts"), "text_id", "semi"), "text_id"),
     )
 
 

@@ -34,6 +34,8 @@ def export_kaldi(
     speakers = rows.group_by("#speaker", maintain_order=True).agg(
         pl.col(list(SPEAKER_FILES)).first(), pl.col("#score").mean(), pl.col("#utterance").str.join(" ")
     )
+    if rows.drop_nulls("#score").group_by("#speaker").agg(pl.col("visit").n_unique() > 1)["visit"].any():
+        log.warning("spk2score averages over each speaker's visits. Choose one with --where.")
     stems = file_stems(rows["#utterance"])
     wavs = [f"{AUDIO_FOLDER}/{stems[key]}.wav" for key in rows["#utterance"]]
     # Neither Kaldi nor PathBench reads a path relative to the folder.

@@ -60,6 +60,8 @@ def export_clips(
     if not 0 <= context_s <= MAX_CONTEXT_S:
         raise AfdbError(f"--context {context_s}: give from 0 to {MAX_CONTEXT_S} seconds")
     stems, found = _stems(snapshot), _by_recording(matches)
+    if unknown := found.keys() - stems.keys():
+        raise AfdbError(f"{snapshot.root}: there is no recording {min(unknown)}")
     recordings = recordings.filter(pl.col("recording_id").is_in(list(found)))
     if recordings.is_empty():
         raise AfdbError("Nothing matches, so there are no clips")

@@ -46,7 +46,7 @@ def export_tables(
             refuse_stale(snapshot)
         query = _query(name, filtered=bool(where))
         frames = {} if chosen is None else {"chosen": chosen}
-        with snapshot.relation(query, **frames) as relation:
+        with snapshot.relation(query, None, **frames) as relation:
             columns = dict(zip(relation.columns, map(str, relation.types), strict=True))
         about, descriptions = _described(snapshot, name, list(columns))
         with folder.file(name + suffix) as draft:
@@ -120,7 +120,7 @@ def _described(snapshot: Snapshot, name: str, columns: list[str]) -> tuple[str, 
         run_id = int(name.partition(".")[0].removeprefix("run_"))
         analysis = snapshot.sql("SELECT analysis FROM runs WHERE run_id = ?", [run_id]).item()
         known = schema.table("recordings").comments | schema.table("speakers").comments
-        ids = {
+        ids: dict[str, str] = {
             column: known[column] for column in ("recording_id", "speaker_id", "role") if column in columns
         }
         return f"A result of run {run_id}; the manual's page on {analysis} describes it.", ids

@@ -1,6 +1,7 @@
 """Kaldi-style data folders, with the files that PathBench adds. Each file has lines of `KEY VALUE`."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -57,9 +58,10 @@ def read_kaldi(folder: str | PathLike[str]) -> KaldiFolder:
     for key, row in recordings.items():
         row["speaker_id"] = speakers[speaker_keys[key]]["speaker_id"]
     texts = _texts(folder, recordings)
-    scores = {
+    speaker_scores = _values(folder / "spk2score")
+    scores: dict[str, Mapping[str, str | None]] = {
         "score": _values(folder / "utt2score"),
-        "speaker_score": {key: speakers[speaker].get("score") for key, speaker in speaker_keys.items()},
+        "speaker_score": {key: speaker_scores.get(speaker) for key, speaker in speaker_keys.items()},
     }
     ratings: list[Row] = [
         {"recording_id": row["recording_id"], "rater": "mean", "scale": scale, "value": values[key]}
@@ -121,7 +123,7 @@ def _speakers(folder: Path, keys: list[str]) -> dict[str, Row]:
         log.warning("%s: the speakers get the role %s, from the folder's path", folder, _ROLES[groups[-1]])
         for row in speakers.values():
             row["role"] = _ROLES[groups[-1]]
-    _add_columns(speakers, folder, {**SPEAKER_FILES, "score": "spk2score"})
+    _add_columns(speakers, folder, SPEAKER_FILES)
     return speakers
 
 

@@ -50,7 +50,7 @@ def _write_excel_column(book: Any, sheet: Any, index: int, column: pl.Series) ->
     elif column.dtype == pl.Boolean:
         write = sheet.write_boolean
     elif column.dtype.is_temporal():
-        style = book.add_format({"num_format": _EXCEL_TIMES[column.dtype.base_type()]})  # type: ignore[index]
+        style = book.add_format({"num_format": _EXCEL_TIMES[column.dtype.base_type()]})
         write = sheet.write_datetime
     for row, cell in enumerate(column.to_list(), 1):
         if cell is not None and write(row, index, cell, style):

@@ -9,8 +9,8 @@ from typing import Literal
 
 from afdb.store.manifest import Manifest
 
-# A speaker's id, a recording's id, or the SHA-256 of a source file.
-Kind = Literal["speaker", "recording", "audio"]
+# A speaker's, recording's or text's id, or the SHA-256 of a source file.
+Kind = Literal["speaker", "recording", "text", "audio"]
 
 # Stands where other text named a forgotten speaker, followed by the erasure's number and `]`.
 REDACTED = "[forgotten "

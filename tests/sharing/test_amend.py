@@ -29,7 +29,7 @@ def test_a_recording_moves_to_another_speaker_visit_and_text(small, cli):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["007", "--set=age=999"], "007: age '999' is out of range"),
+        (["007", "--set=age=999"], "--set: age '999' is out of range"),
         (["007", "--set=role=surgeon"], "is not patient or control"),
         (["007", "--set=agee=60"], "Did you mean age?"),
         (["007", "--set=pack_years=many"], "'many' is not one"),

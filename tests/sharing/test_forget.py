@@ -26,9 +26,15 @@ def listing(sources, *names):
 
 
 def sheet(sources):
-    return pl.read_csv(sources / "speakers.csv").with_columns(pl.col("speaker_id").replace(IDS))
+    """The clinic's sheet, in which two other people's rows name the speaker."""
+    return pl.read_csv(sources / "speakers.csv").with_columns(
+        pl.col("speaker_id").replace(IDS),
+        matched_to=pl.Series([None] * 4 + ["p1", "p2", "p3", GONE]),
+        remark=pl.Series([f"Brother of {GONE.lower()}.", *[None] * 7]),
+    )
 
 
+STORY = pl.DataFrame({"text_id": f"{GONE}_story", "language": "nl", "text": "Ik woon in Gouda."})
 RATINGS = pl.DataFrame({"recording_id": [TAKE, "p1"], "rater": "x", "scale": "clarity", "value": [3, 8]})
 
 
@@ -37,16 +43,13 @@ def original(sources):
     """Runs 1 and 2 are from before the speaker came, and 3 and 4 hold them. Runs 1 and 4 name them."""
     corpus = afdb.open(sources.parent / "history", create=True)
     others = sheet(sources).filter(pl.col("speaker_id") != GONE)
-    others = others.with_columns(
-        matched_to=pl.Series([None] * 3 + ["p1", "p2", "p3", GONE]),
-        remark=pl.Series([f"Brother of {GONE.lower()}.", *[None] * 6]),
-    )
     corpus.ingest(listing(sources, *others["speaker_id"]), speakers=others, texts=sources / "texts.csv")
     corpus.align()
     corpus.run("deviation", where=f"speaker_id <> '{GONE}'")
     corpus.run("deviation", where="age > 0")
     corpus.ingest(listing(sources, "p4"), speakers=sheet(sources).with_columns(t_stage=pl.lit("T3")))
     corpus.import_("ratings", RATINGS)
+    corpus.judge(VOWELS, {corpus.query(VOWELS, where=f"speaker_id = '{GONE}'")["match_id"][0]: "accepted"})
     corpus.import_(
         "segments", pl.DataFrame({"recording_id": TAKE, "tier": "notes", "start_s": 1, "label": "Leiden"})
     )
@@ -114,9 +117,12 @@ def test_runs_from_before_reproduce_and_a_redacted_filter_is_never_run(corpus):
 
 
 def test_the_old_sheets_do_not_bring_the_speaker_back_until_readmitted(corpus, cli, sources):
-    marks = marks_of(corpus)
+    marks = [*marks_of(corpus), "Gouda"]
+    corpus.import_("texts", STORY)
+    corpus.correct_recording(TAKE, {"text_id": f"{GONE}_story"})
     corpus.forget(GONE)
-    corpus.ingest(listing(sources, "p1", "p4"), speakers=sheet(sources))
+    for replace in (False, True):
+        corpus.ingest(listing(sources, "p1", "p4"), speakers=sheet(sources), texts=STORY, replace=replace)
     corpus.import_("ratings", RATINGS)
     corpus.ingest(
         listing(sources, "p4").with_columns(speaker_id=pl.lit("p1"), recording_id=pl.lit("renamed"))
@@ -198,6 +204,17 @@ def test_an_id_that_may_be_a_coincidence_is_left_and_reported(tmp_path):
         ("AH1_b", 8, None),
     ]
     assert corpus.sql("SELECT label FROM segments").item() == "AH1" and corpus.check() == []
+
+
+def test_a_control_is_told_from_a_diagnosis_of_the_same_code(tmp_path):
+    corpus = afdb.open(tmp_path / "study", create=True)
+    cells = [None, "C01"]
+    corpus.import_(
+        "speakers", pl.DataFrame({"speaker_id": ["C01", "P01"], "code_2": cells, "matched_to": cells})
+    )
+    erasure = corpus.forget("C01")
+    assert (erasure.redacted, erasure.doubtful) == (["speakers.matched_to"], ["speakers.code_2"])
+    assert corpus.sql("SELECT code_2, matched_to FROM speakers").rows() == [("C01", "[forgotten 1]")]
 
 
 def test_an_absent_speaker_can_be_barred(small, cli):
