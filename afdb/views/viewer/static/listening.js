@@ -21,16 +21,20 @@ function inTurn(action) {
     .catch((error) => load(byId("match"), () => Promise.reject(error)));
 }
 
+// Resolves once the matches are on the screen. Until then the server is asked for nothing else.
 export function listenTo(firstPage) {
-  actions = actions.then(() => {
+  const listed = actions.then(() => {
     listing = new Listing(firstPage, (index) => inTurn(() => select(index)));
     scenes = [];
     stop();
     listing.draw();
     byId("blind-only").hidden = true;
     load(byId("match"), () => []);
+    return new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
   });
+  actions = listed;
   inTurn(async () => select(listing.blind ? await listing.firstUnjudged() : 0, { aloud: listing.blind }));
+  return listed;
 }
 
 export function showTotal(search, total) {

@@ -1,7 +1,7 @@
 // The search tab: its form and its keys.
 
 import { post } from "./api.js";
-import { byId, element, fill, note } from "./dom.js";
+import { byId, element, fill, load, note } from "./dom.js";
 import { judge, listenTo, next, playMatch, playScene, previous, showTotal, turnPage } from "./listening.js";
 import { showGroups, showPrecision } from "./overview.js";
 
@@ -71,14 +71,18 @@ async function search(blind) {
   if (answer.error) return;
   shown = answer;
   showMode(blind);
-  listenTo(answer);
+  const listed = listenTo(answer);
   focusList();
+  await listed;
+  if (shown !== answer) return;
   showPrecision(answer.search);
   if (!blind) showCounts();
 }
 
 function showMode(blind) {
   byId("welcome").hidden = true;
+  // The last search's numbers must not stand beside this one's matches.
+  for (const id of ["counts", "curves", "precision"]) load(byId(id), () => []);
   byId("counts-card").hidden = byId("curves-card").hidden = blind;
   byId("judging-card").hidden = !blind;
   form.elements.by.disabled = form.elements.verdicts.disabled = blind;
