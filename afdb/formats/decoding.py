@@ -52,9 +52,13 @@ def decoder(path: Path, content: bytes | None = None) -> Iterator[Decoder]:
     if not (path.stat().st_size if content is None else len(content)):
         raise AudioError(path, "the file is empty")
     with ExitStack() as stack:
-        file = stack.enter_context(path.open("rb") if content is None else BytesIO(content))
+        file: BinaryIO = stack.enter_context(path.open("rb")) if content is None else BytesIO(content)
         # libsndfile guesses an MP3's length, and stops there.
-        opened = None if _is_mpeg(file) else _with_libsndfile(path, content, stack)
+        opened = (
+            None
+            if path.suffix.lower() == ".mp3" or _is_mpeg(file)
+            else _with_libsndfile(path, content, stack)
+        )
         opened = opened or _with_ffmpeg(path, file, stack)
         if not 0 < opened.rate <= MAX_RATE:
             raise AudioError(path, f"a sample rate of {opened.rate:,} Hz; the limit is {MAX_RATE:,}")

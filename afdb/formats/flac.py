@@ -19,6 +19,11 @@ class _Unsynced(soundfile.SoundFile):
         """soundfile would wait for the disk, and do so before the last samples are written."""
 
 
+def holds_rate(rate: int) -> bool:
+    """FLAC's frames state a high rate in tens of hertz."""
+    return rate < 2**16 or rate % 10 == 0
+
+
 def quantised(samples: np.ndarray, bits: int) -> np.ndarray:
     """The samples as a file of this depth holds them."""
     steps = np.float32(2 ** (bits - 1))
@@ -32,6 +37,8 @@ def quantised(samples: np.ndarray, bits: int) -> np.ndarray:
 @contextmanager
 def flac_writer(target: Path | BytesIO, rate: int, bits: int) -> Iterator[Callable[[np.ndarray], None]]:
     """A function that appends `quantised` samples."""
+    if isinstance(target, Path):
+        target.touch()  # Python names the cause of a failure, and libsndfile does not.
     try:
         with _Unsynced(
             target, "w", rate, 1, f"PCM_{bits}", format="FLAC", compression_level=_COMPRESSION

@@ -43,7 +43,7 @@ class Grid:
 
 def read_grids(path: Path) -> list[Grid]:
     if not path.is_file():
-        raise AfdbError(f"{path}: no such file")
+        raise AfdbError(f"{path}: a folder, not a sheet" if path.is_dir() else f"{path}: no such file")
     if path.stat().st_size > MAX_MEGABYTES * 1e6:
         raise AfdbError(f"{path}: larger than the limit of {MAX_MEGABYTES} MB for a sheet")
     suffix = path.suffix.lower()

@@ -1,5 +1,6 @@
 """Reading Praat's TextGrids, in any form that Praat itself reads."""
 
+import re
 import threading
 from collections.abc import Iterator
 from os import PathLike
@@ -16,9 +17,17 @@ __all__ = ["PRAAT_LOCK", "Segment", "read_textgrid"]
 # Praat keeps its state in globals.
 PRAAT_LOCK = threading.RLock()
 
+# Praat crashes on a TextGrid that says it has no tiers.
+_TIERLESS_TEXT = re.compile(rb"[^<]*<absent>", re.IGNORECASE)
+_TIERLESS_BINARY = re.compile(rb"ooBinaryFile\x08TextGrid.{16}\x00", re.DOTALL)
+
 
 def read_textgrid(path: str | PathLike[str]) -> list[Segment]:
     """All intervals and points, tier by tier, unlabelled ones too. A repeated tier name gets `_2`."""
+    with Path(path).open("rb") as file:
+        start = file.read(4096)
+    if _TIERLESS_BINARY.match(start) or _TIERLESS_TEXT.match(start.replace(b"\0", b"")):
+        return []
     with PRAAT_LOCK:
         try:
             grid = parselmouth.read(str(Path(path).absolute()))

@@ -16,7 +16,7 @@ from afdb.acoustics.quality import QualityMeter
 from afdb.acoustics.spectrum import RATE
 from afdb.formats.audio import Channel, open_channel
 from afdb.formats.decoding import AudioError
-from afdb.formats.flac import flac_writer, quantised
+from afdb.formats.flac import flac_writer, holds_rate, quantised
 from afdb.ingest.scores import LEVELS, speech_facts
 from afdb.timebase import frame_count
 
@@ -67,6 +67,8 @@ def extract(job: Job, scorer: Scorer | None, flac: Path | BytesIO | None) -> Ext
     path = Path(job.path)
     with ExitStack() as stack:
         channel = stack.enter_context(open_channel(path, job.channel, job.content))
+        if not holds_rate(channel.rate):
+            raise AudioError(path, f"FLAC cannot store a sample rate of {channel.rate:,} Hz. Resample it")
         meter, heard = QualityMeter(channel.rate, channel.bits), _Heard(channel.rate, stack)
         with nullcontext() if flac is None else flac_writer(flac, channel.rate, channel.bits) as write:
             for block in _part(channel, job):

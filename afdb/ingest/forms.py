@@ -58,10 +58,10 @@ class Form:
         return [header for header in self.sheet.cells.columns if header not in used]
 
     @property
-    def emptied(self) -> list[str]:
-        """The names of the columns that have no value at all."""
-        names = {header: column for column, header in self.known.items()}
-        return [names.get(each.name, snake_case(each.name)) for each in self.sheet.cells if not each.count()]
+    def verbatim(self) -> list[str]:
+        """The columns that a correction takes as they come: the empty ones, and those of free text."""
+        known = [name for name in self.known if name in ("treatment", "visit") or not self.text(name).count()]
+        return [*known, *map(snake_case, self.others)]
 
     @property
     def places(self) -> pl.Series:

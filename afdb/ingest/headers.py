@@ -20,8 +20,9 @@ _TEXT_ID = "textid passageid promptid sentenceid"
 STAGE_COLUMNS: Aliases = {
     "t_stage": """tstage t tcategory tclassification tclass tstadium tklasse tclassificatie tumourtstage
         tumortstage stagetcategory""",
-    "clinical_t": "clinicalt ct ctstage ctcategory clinicaltstage ctstadium",
-    "pathological_t": "pathologicalt pt ptstage ptcategory pathologicaltstage pathologictstage ptstadium",
+    "clinical_t": "clinicalt ct ctstage ctcategory clinicaltstage tstageclinical ctstadium",
+    "pathological_t": """pathologicalt pt ptstage ptcategory pathologicaltstage pathologictstage
+        tstagepathological tstagepathologic ptstadium""",
     "tnm": "tnm tnmstage tnmclassification tnmstadium tnmclassificatie tnmstaging",
     "clinical_tnm": "ctnm clinicaltnm",
     "pathological_tnm": "ptnm pathologicaltnm",
@@ -98,10 +99,10 @@ def snake_case(header: str) -> str:
 
 def recognise(headers: Iterable[str], aliases: Aliases) -> dict[str, str]:
     """The header that stands for each of afdb's columns, where there is one."""
+    every_name = set(" ".join(aliases.values()).split())
     spelt: dict[str, str] = {}
     for header in headers:
-        for spelling in _spellings(header):
-            spelt.setdefault(spelling, header)
+        spelt.setdefault(next((each for each in _spellings(header) if each in every_name), ""), header)
     found: dict[str, str] = {}
     for column, names in aliases.items():
         for name in names.split():

@@ -10,6 +10,7 @@ from afdb.formats.grids import as_text
 from afdb.ingest.report import PLACE, Report, some
 from afdb.store import schema
 from afdb.store.commit import Commit
+from afdb.store.forgotten import REDACTED
 
 _OLD = "_old_"
 
@@ -77,31 +78,31 @@ def merge(
     *,
     replace: bool = False,
     followers: Followers | None = None,
-    cleared: Collection[str] = (),
+    verbatim: Collection[str] = (),
 ) -> Merge:
     """New keys are added and empty cells filled. Another value is a problem, unless `replace`.
 
-    An empty cell never erases a value, but for the `cleared` columns, which are taken as they come.
+    An empty cell never erases a value, but for the `verbatim` columns, which are taken as they come.
     """
     key, followers = list(schema.table(table).key), followers or {}
-    own = [name for name in rows.columns if name not in (*key, PLACE, *followers, *cleared)]
+    own = [name for name in rows.columns if name not in (*key, PLACE, *followers, *verbatim)]
     both = stacked([stored, rows], report)
     stored, rows = both.head(stored.height).drop(PLACE), both.tail(rows.height)
     pairs = rows.join(
         stored.rename(lambda name: name if name in key else _OLD + name), key, maintain_order="left"
     )
-    for name in own:
-        for row in pairs.filter(pl.col(name) != pl.col(_OLD + name)).iter_rows(named=True):
-            old, new = _shown(row[_OLD + name]), _shown(row[name])
-            if replace:
-                report.changes.append(
-                    f"{row[PLACE]}: {name} of {_named(row, key)} changes from {old} to {new}"
-                )
-            else:
-                cause = f"{_named(row, key)} has {name} {old} in the corpus, not {new}"
-                report.problem(row[PLACE], f"{cause}. --replace overwrites it.")
+    # An old sheet still names the speaker whom `forget` struck from a cell.
     pairs = pairs.with_columns(
-        _merged(name, followers, cleared) for name in stored.columns if name not in key
+        pl.when(~pl.col(_OLD + name).str.contains(REDACTED, literal=True).fill_null(False)).then(name)
+        for name in own
+        if pairs.schema[name] == pl.String
+    )
+    for name in [*own, *(name for name in followers if name in rows.columns and name not in verbatim)]:
+        alone = pl.col(followers[name]).is_null() if name in followers else pl.lit(True)
+        for row in pairs.filter(alone, pl.col(name) != pl.col(_OLD + name)).iter_rows(named=True):
+            _report_conflict(row, key, name, report, replace)
+    pairs = pairs.with_columns(
+        _merged(name, followers, verbatim) for name in stored.columns if name not in key
     )
     differs = {
         name: pl.col(name).ne_missing(pl.col(_OLD + name)) for name in stored.columns if name not in key
@@ -114,6 +115,16 @@ def merge(
     added = rows.join(stored, key, "anti", maintain_order="left")
     report.count(table, added=added.height, changed=changed.height, unchanged=pairs.height - changed.height)
     return Merge(table, added[stored.columns], changed[stored.columns])
+
+
+def _report_conflict(row: dict[str, Any], key: list[str], name: str, report: Report, replace: bool) -> None:
+    owner, old, new = _named(row, key), _shown(row[_OLD + name]), _shown(row[name])
+    if replace:
+        report.changes.append(f"{row[PLACE]}: {name} of {owner} changes from {old} to {new}")
+    else:
+        report.problem(
+            row[PLACE], f"{owner} has {name} {old} in the corpus, not {new}. --replace overwrites it."
+        )
 
 
 def _note_lookalikes(everything: pl.DataFrame, new: pl.DataFrame, report: Report) -> None:
@@ -131,15 +142,15 @@ def _note_lookalikes(everything: pl.DataFrame, new: pl.DataFrame, report: Report
             report.notes.append(f"These count as different values of {column.name}: {pairs}")
 
 
-def _merged(name: str, followers: Followers, cleared: Collection[str]) -> pl.Expr:
+def _merged(name: str, followers: Followers, verbatim: Collection[str]) -> pl.Expr:
     new, old = pl.col(name), pl.col(_OLD + name)
-    if name in cleared:
+    if name in verbatim:
         return new
     if leader := followers.get(name):
+        given = pl.lit(True) if leader in verbatim else pl.col(leader).is_not_null()
         moved = pl.col(leader).ne_missing(pl.col(_OLD + leader))
-        if leader not in cleared:
-            moved &= pl.col(leader).is_not_null()
-        return pl.when(moved).then(new).otherwise(pl.coalesce(old, new)).alias(name)
+        with_leader = pl.when(moved).then(new).otherwise(pl.coalesce(old, new))
+        return pl.when(given).then(with_leader).otherwise(pl.coalesce(new, old)).alias(name)
     return pl.coalesce(new, old)
 
 

@@ -125,7 +125,7 @@ def plan_recordings(
         )
     rows = pl.concat([kept, rows.filter("_fresh")], how="diagonal_relaxed")
     rows = rows[[name for name in rows.columns if name == PLACE or not name.startswith("_")]]
-    changes = merge("recordings", stored, rows, report, replace=replace, cleared=computed.names())
+    changes = merge("recordings", stored, rows, report, replace=replace, verbatim=computed.names())
     return RecordingChanges(changes, replaced["recording_id"].to_list(), rerecorded)
 
 
@@ -139,8 +139,8 @@ def update_recordings(commit: Commit, rows: pl.DataFrame, origin: str = "--set")
         rows.join(stored, "recording_id", "anti"), lambda row: f"unknown recording {row['recording_id']!r}"
     )
     refuse_unlisted(snapshot, rows, [], report, always=True)
-    cleared = [name for name in form.emptied if name not in computed_columns()]
-    changes = merge("recordings", stored, rows, report, replace=True, cleared=cleared)
+    verbatim = [name for name in form.verbatim if name not in computed_columns()]
+    changes = merge("recordings", stored, rows, report, replace=True, verbatim=verbatim)
     report.stop_on_problems()
     RecordingChanges(changes).apply(commit)
     report.tell_notes()

@@ -11,6 +11,7 @@ _HINTED = 50
 _STORED_AS = {
     "speaker": ("speakers", "speaker_id"),
     "recording": ("recordings", "recording_id"),
+    "text": ("texts", "text_id"),
     "audio": ("recordings", "audio_hash"),
 }
 
@@ -48,7 +49,7 @@ def of_known_recordings(snapshot: Snapshot, table: str, rows: pl.DataFrame, repo
 def without_forgotten(
     snapshot: Snapshot, table: str, rows: pl.DataFrame, report: Report, kind: Kind
 ) -> pl.DataFrame:
-    """Leave out the rows whose speaker, recording or audio `afdb forget` has erased."""
+    """Leave out the rows whose speaker, recording, text or audio `afdb forget` has erased."""
     if "forgotten" not in snapshot.manifest.settings:
         return rows
     owner, column = _STORED_AS[kind]

@@ -1,5 +1,6 @@
 """Users' tiers, from TextGrids, ELAN files and sheets."""
 
+import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,8 +53,8 @@ def read_annotations(*paths: Path) -> pl.DataFrame:
 
     segments = []
     for path in paths:
-        if not path.is_file():
-            raise AfdbError(f"{path}: no such file")
+        if not (path.is_file() and os.access(path, os.R_OK)):
+            raise AfdbError(f"{path}: no such file, or it may not be read")
         if path.stat().st_size > MAX_MEGABYTES * 1e6:
             raise AfdbError(f"{path}: larger than the limit of {MAX_MEGABYTES} MB")
         segments.append(read_elan(path) if path.suffix.lower() == ".eaf" else read_textgrid(path))

@@ -98,7 +98,7 @@ def plan_speakers(
     *,
     listed: bool = True,
     replace: bool = False,
-    cleared: Collection[str] = (),
+    verbatim: Collection[str] = (),
     also: Iterable[str] = (),
     taken: Collection[str] = (),
 ) -> SpeakerChanges:
@@ -111,17 +111,17 @@ def plan_speakers(
     people = stacked([*(_speaker_rows(form, stored.schema, taken, report) for form in forms), bare], report)
     people = one_row_each(people, ["speaker_id"], report)
     people = without_forgotten(snapshot, "speakers", people, report, "speaker")
-    speakers = merge("speakers", stored, people, report, replace=replace, cleared=cleared)
+    speakers = merge("speakers", stored, people, report, replace=replace, verbatim=verbatim)
     findings = [rows for form in forms if (rows := tumours.tumour_rows(form, report)).height]
-    if not findings and not set(cleared) & set(schema.table("tumours").types):
+    if not findings and not set(verbatim) & set(schema.table("tumours").types):
         return SpeakerChanges(speakers, Merge("tumours"), listed)
     stored = snapshot.table("tumours")
     # A row whose only tumour cell is being cleared still has to meet the stored one.
-    findings += [people[[PLACE, "speaker_id"]].join(stored, "speaker_id", "semi")] * bool(cleared)
+    findings += [people[[PLACE, "speaker_id"]].join(stored, "speaker_id", "semi")] * bool(verbatim)
     rows = one_row_each(stacked(findings, report), ["speaker_id"], report, tumours.FOLLOWERS)
     rows = rows.join(people, "speaker_id", "semi", maintain_order="left")
     changes = merge(
-        "tumours", stored, rows, report, replace=replace, followers=tumours.FOLLOWERS, cleared=cleared
+        "tumours", stored, rows, report, replace=replace, followers=tumours.FOLLOWERS, verbatim=verbatim
     )
     return SpeakerChanges(speakers, changes, listed)
 
@@ -130,7 +130,7 @@ def update_speakers(commit: Commit, rows: pl.DataFrame, origin: str = "--set") -
     """Validate rows as a speakers sheet, and overwrite their columns in this commit. A null clears."""
     form, report = read_speakers(rows).typed_in(origin), Report()
     changes = plan_speakers(
-        commit.pending(), [form], report, listed=False, replace=True, cleared=form.emptied
+        commit.pending(), [form], report, listed=False, replace=True, verbatim=form.verbatim
     )
     report.stop_on_problems()
     changes.apply(commit)

@@ -9,6 +9,7 @@ from afdb.errors import AfdbError
 from afdb.ingest.forms import Form, Renames, SheetSource
 from afdb.ingest.headers import TEXT_COLUMNS
 from afdb.ingest.merging import Merge, merge, one_row_each, stacked
+from afdb.ingest.references import without_forgotten
 from afdb.ingest.report import Report
 from afdb.ingest.segments import drop_model_tiers
 from afdb.store import schema
@@ -46,6 +47,7 @@ def plan_texts(snapshot: Snapshot, forms: Sequence[Form], report: Report, *, rep
         return TextChanges(Merge("texts"))
     stored = snapshot.table("texts")
     rows = stacked([_text_rows(form, stored.schema, report) for form in forms], report)
+    rows = without_forgotten(snapshot, "texts", rows, report, "text")
     return TextChanges(
         merge("texts", stored, one_row_each(rows, ["text_id"], report), report, replace=replace)
     )

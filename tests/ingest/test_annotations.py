@@ -28,6 +28,10 @@ def test_binary_textgrids_and_repeated_names(tmp_path):
     assert [each.tier for each in read_textgrid(tmp_path / "a.TextGrid")] == ["a", "a_3", "a_2"]
 
 
+def test_a_textgrid_without_tiers(sheet):
+    assert read_textgrid(sheet('"ooTextFile"\n"TextGrid"\n0 1 <absent>', "a.TextGrid", "utf-16")) == []
+
+
 def test_other_projects_textgrids_agree_with_praats_own_queries(shared_data):
     for path in (shared_data / "formats" / "textgrid").iterdir():
         grid, expected = parselmouth.read(str(path)), []

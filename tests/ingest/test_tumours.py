@@ -55,6 +55,16 @@ def test_clinical_and_pathological_stay_apart(corpus):
     ]
 
 
+def test_a_basis_in_brackets(corpus):
+    sheet = {"T stage (clinical)": ["2"], "T stage (pathological)": ["3"]}
+    assert read(corpus, "t_stage, clinical_t", **sheet) == [("T3", "T2")]
+
+
+def test_advanced_may_stand_alone(corpus):
+    assert read(corpus, "t_stage, advanced", advanced=["yes"]) == [(None, True)]
+    assert "--replace" in problems(read, corpus, "advanced", advanced=["no"])[0]
+
+
 def test_sites_and_codes(corpus, caplog):
     expected = {
         "palatum molle": ("oropharynx", "soft palate"),
