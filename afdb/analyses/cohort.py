@@ -1,7 +1,6 @@
 """The speakers that an analysis selected, and the tables that every analysis reports about them."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from afdb.analyses.summaries import estimate_table, with_holm
 from afdb.errors import AfdbError, did_you_mean
-from afdb.store.snapshot import Snapshot
+from afdb.store.snapshot import Snapshot, UnreadableFileError
 from afdb.timebase import seconds_at
 
 if TYPE_CHECKING:
@@ -191,11 +190,14 @@ def with_speaking_rate(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
 
     readings = rows.filter(pl.col("#reason").is_null(), pl.col("text_id").is_not_null())
     paces: list[tuple[str, float, float | None]] = []
-    # An analysis that needs the alignment has already asked for it; the others go without the rate.
-    with suppress(AfdbError):
-        if readings["text_id"].n_unique() == 1:
-            text_id, ids = readings["text_id"][0], readings["recording_id"].to_list()
+    if readings["text_id"].n_unique() == 1:
+        text_id, ids = readings["text_id"][0], readings["recording_id"].to_list()
+        try:
             paces = _paces(ids, aligned_frames(snapshot, text_id, ids), reference_labels(snapshot, text_id))
+        except UnreadableFileError:
+            raise
+        except AfdbError:
+            pass  # An analysis that needs the alignment has already asked for it; the others go without.
     schema = {"recording_id": pl.String, "speaking_rate": pl.Float64, "words_per_minute": pl.Float64}
     rows = rows.drop("speaking_rate", "words_per_minute", strict=False)
     return rows.join(pl.DataFrame(paces, schema, orient="row"), "recording_id", "left", maintain_order="left")

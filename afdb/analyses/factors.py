@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from afdb.analyses.selection import column_named
+from afdb.analyses.candidates import column_named
 from afdb.analyses.statistics.testing import holm
 from afdb.errors import AfdbError
 

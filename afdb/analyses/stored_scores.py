@@ -41,7 +41,7 @@ def scored_patients(
     scores = scores.rename({scores.columns[1]: "#score"})
     if every_visit and scores.columns[0] == "speaker_id":
         raise AfdbError(f"--score {score} has one value a speaker, so it cannot change between visits")
-    cohort = select_scored(snapshot, parameters, "score", scores, every_visit)
+    cohort = select_scored(snapshot, parameters, scores, every_visit)
     return cohort, f"The score was {source}.", notes
 
 

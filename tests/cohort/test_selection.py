@@ -4,7 +4,8 @@ import pytest
 from afdb.analyses.change.visits import ordered_visits
 from afdb.analyses.selection import CohortParameters, select_cohort
 from afdb.errors import AfdbError
-from tests.cohort.clinic import CONTROLS
+from tests.cohort.clinic import CONTROLS, reading
+from tests.cohorts import frames_corpus
 
 
 def selected(corpus, **options):
@@ -38,6 +39,16 @@ def test_exclusions_are_listed_by_group_with_their_reason(study):
         ("p99", "patient", "no recording"),
     ]
     assert cohort.speaking_rate_ratio().value == pytest.approx(1 / 1.25, abs=0.05)
+
+
+def test_visits_that_only_the_days_reveal_are_not_pooled_either(tmp_path):
+    recordings = {"recording_id": ["a", "b"], "speaker_id": "p", "days_since_treatment": [-7, 90]}
+    speakers = {"speaker_id": ["p"], "role": ["patient"]}
+    corpus = frames_corpus(
+        tmp_path / "study", {"a": reading(0), "b": reading(1)}, speakers=speakers, recordings=recordings
+    )
+    with pytest.raises(AfdbError, match="several days"):
+        selected(corpus)
 
 
 def test_any_two_groups(study):

@@ -41,6 +41,10 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     from afdb.analyses.deviation.inputs import FEWEST_CONTROLS
     from afdb.analyses.stored_scores import scored_patients
 
+    if parameters.score.strip().lower() == "separability":
+        raise AfdbError(
+            "Separability is fitted to one visit, so it has no scale across visits. Use deviation."
+        )
     by_deviation = parameters.score.strip().lower() == "deviation"
     if by_deviation:
         cohort = select_cohort(
@@ -86,6 +90,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         f"{visits[0]} by a paired t interval, and by a linear mixed model with a random intercept for each "
         "patient (REML, with jackknife errors over patients). Tumour effects are from regressions on the "
         "baseline score. Families of tests were corrected by Holm's method."
+        + (" The covariates entered the models, not the paired differences." if cohort.adjust else "")
     )
     return Result(tables, methods, cohort.notes + notes)
 

@@ -48,5 +48,5 @@ def _variance_ratio(scores: np.ndarray, speakers: np.ndarray, terms: np.ndarray)
             fitted = MixedLM(scores / scores.std(), terms, speakers).fit(method="powell")
         except np.linalg.LinAlgError:
             return None
-    ratio = float(fitted.cov_re[0, 0] / fitted.scale)
+        ratio = float(fitted.cov_re[0, 0] / fitted.scale)
     return ratio if np.isfinite(ratio) else None

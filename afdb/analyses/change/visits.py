@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from afdb.analyses.selection import spelt_as
+from afdb.analyses.candidates import spelt_as
 from afdb.errors import AfdbError
 
 _BASELINE = re.compile(

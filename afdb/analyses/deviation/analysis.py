@@ -79,10 +79,14 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     methods = (
         f"{cohort.description} {score_method(parameters.input, parameters.features)} Individual limits are "
         "from Crawford and Howell's t, corrected over a recording's words by Holm's method and against each "
-        "control's worst word. Heterogeneity is the ratio of the groups' dispersions round their own mean "
-        "trajectories. Intervals (95%) are from a jackknife that rebuilt the norm without each speaker, and "
-        f"the AUC's one-sided p is from up to {permutations} permutations of the roles."
+        "control's worst word."
     )
+    if overview["n_patient"].ge(FEWEST_PATIENTS).any():
+        methods += (
+            " Heterogeneity is the ratio of the groups' dispersions round their own mean trajectories. "
+            "Intervals (95%) are from a jackknife that rebuilt the norm without each speaker, and the AUC's "
+            f"one-sided p is from up to {permutations} permutations of the roles."
+        )
     scores = {"score": tables["speakers"]["score"].to_numpy()}
     return Result({"summary": overview, **tables, **cohort.tables(scores)}, methods, notes)
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
+from afdb.analyses.candidates import spelt_as
 from afdb.analyses.cohort import rating_scales
-from afdb.analyses.selection import spelt_as
 from afdb.analyses.statistics.intervals import jackknife
 from afdb.analyses.summaries import estimate_table
 from afdb.errors import AfdbError

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from afdb.analyses.candidates import at_one_visit, filtered, leave_out
 from afdb.analyses.intelligibility import best, model_table
 from afdb.analyses.intelligibility.exclusions import (
     exclusion_notes,
@@ -19,7 +20,6 @@ from afdb.analyses.interface import Result
 from afdb.analyses.measures.kinds import FEATURES, Unit
 from afdb.analyses.measures.upkeep import measure
 from afdb.analyses.runs import find_run
-from afdb.analyses.selection import at_one_visit, filtered, leave_out
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
