@@ -16,7 +16,8 @@ def decoded(text, dtype):
 
 
 @pytest.mark.parametrize("where", [None, "age > 58"])
-def test_the_pages_hold_the_matches_of_the_query(api, full_study, where):
+def test_the_pages_hold_the_matches_of_the_query(api, full_study, where, monkeypatch):
+    monkeypatch.setattr("afdb.views.viewer.listing._FIRST_SECONDS", 1)
     viewer = api(full_study)
     search, listed = viewer.search(where=where)
     expected = full_study.query(PATTERN, where=where)

@@ -16,7 +16,8 @@ from afdb.store.store import Store
 
 PAGE_SIZE = 25
 
-_FIRST_RECORDINGS = 4
+# The first batch usually fills a page. A smaller one would be no quicker, as planning takes most of the time.
+_FIRST_SECONDS = 240
 _GROWTH = 8
 
 
@@ -76,10 +77,10 @@ class Listing:
         return found.join(recordings, "recording_id", maintain_order="left")
 
     def _in_order(self) -> Iterator[pl.DataFrame]:
-        query = f"""SELECT recording_id, frames_hash, role FROM cohort
+        query = f"""SELECT recording_id, frames_hash, role, duration_s FROM cohort
             WHERE {checked_condition(self.where)} ORDER BY recording_id"""
         recordings = self._store.read(lambda now: now.sql(query))
-        start, size = 0, _FIRST_RECORDINGS
+        start, size = 0, 1 + int((recordings["duration_s"].cum_sum() < _FIRST_SECONDS).sum())
         # Even without a recording, the search says what is wrong with the pattern.
         while start == 0 or start < recordings.height:
             yield self._matches_in(recordings.slice(start, size))
