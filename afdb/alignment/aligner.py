@@ -157,7 +157,7 @@ class _Aligner:
         next(shared, None)  # Lets the pool close.
 
     def _anchors(self, references: dict[str, Track]) -> dict[str, list[tuple[int, int]]]:
-        anchors = {}
+        anchors: dict[str, list[tuple[int, int]]] = {}
         for text_id, marks in self._marks.items():
             if marks and text_id in references:
                 jobs = (

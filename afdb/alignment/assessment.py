@@ -116,8 +116,10 @@ def _stretches(
         Stretch(
             index + 1,
             _KINDS[kinds[cut]],
-            *seconds[index : index + 2],
-            *columns[index : index + 2],
+            start_s=seconds[index],
+            end_s=seconds[index + 1],
+            reference_start=columns[index],
+            reference_end=columns[index + 1],
             quality=float(totals[index] / weights[index]) if weights[index] >= 1 else None,
             anchor=anchors.get(cut),
         )

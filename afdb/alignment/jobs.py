@@ -1,9 +1,11 @@
 """The work for one text or one recording. It needs no corpus, so it can run on another machine."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +19,11 @@ from afdb.articulation.pronunciation import Word
 from afdb.ingest.stored import Weights, stored_audio
 from afdb.timebase import seconds_at
 
-# Long audio is read five minutes at a time, with more context than an estimator uses.
-_PIECE_FRAMES, _OVERLAP_FRAMES = 30_000, 100
+# Long audio is read two minutes at a time, with more context than an estimator uses.
+_PIECE_FRAMES, _OVERLAP_FRAMES = 12_000, 100
+# Each recording of over 20 minutes takes hundreds of megabytes.
+_LONG_FRAMES = 120_000
+_ONE_AT_A_TIME = Lock()
 
 
 class Spoken(NamedTuple):
@@ -48,20 +53,21 @@ def reference_job(job: tuple[Sequence[np.ndarray], int | None]) -> Reference:
 def recording_job(weights: Weights | None, job: Job) -> tuple[str, Assessment, TextAlignment | None]:
     if job.reference is None:
         return job.recording_id, Assessment(NO_SPEECH), None
-    path = align_recording(Track.of(job.scores), job.reference, job.anchors)
-    if path.reason is not None or job.spoken is None or weights is None:
-        return job.recording_id, path, None
-    estimator = weights.on_worker()
-    log_posteriors = _log_posteriors(estimator, job.spoken, len(job.scores))
-    return job.recording_id, path, align_text(log_posteriors, estimator.phones, job.spoken.words)
+    with _ONE_AT_A_TIME if len(job.scores) > _LONG_FRAMES else nullcontext():
+        path = align_recording(Track.of(job.scores), job.reference, job.anchors)
+        if path.reason is not None or job.spoken is None or weights is None:
+            return job.recording_id, path, None
+        estimator = weights.on_worker()
+        log_posteriors = _log_posteriors(estimator, job.spoken, len(job.scores))
+        return job.recording_id, path, align_text(log_posteriors, estimator.phones, job.spoken.words)
 
 
 def _log_posteriors(estimator: Estimator, spoken: Spoken, frames: int) -> np.ndarray:
-    pieces = []
+    log_posteriors = np.empty((frames, len(estimator.phones)), dtype=np.float32)
     edges = np.linspace(0, frames, -(-frames // _PIECE_FRAMES) + 1).astype(int).tolist()
     for first, last in pairwise(edges):
         before = min(first, _OVERLAP_FRAMES)
         times = seconds_at(first - before), seconds_at(last + _OVERLAP_FRAMES)
         audio = stored_audio(spoken.root, spoken.audio_file, *times, content=spoken.content)
-        pieces.append(estimator.outputs(*audio)[1][before : before + last - first])
-    return np.concatenate(pieces)
+        log_posteriors[first:last] = estimator.outputs(*audio)[1][before : before + last - first]
+    return log_posteriors

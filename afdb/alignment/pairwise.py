@@ -32,7 +32,7 @@ _BARRED = 1e6
 _SLOWEST = 3.5
 _SAME_TEMPO = 1.25
 # Longer recordings are first aligned in larger pools.
-_MAX_NODES = 130_000_000
+_MAX_NODES = 90_000_000
 _LONG_RADIUS = 250
 
 

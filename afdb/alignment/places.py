@@ -153,7 +153,7 @@ def _canonical(snapshot: Snapshot, text_id: str, pattern: str) -> Places:
 
 def _voted(readers: pl.DataFrame, spans: Sequence[np.ndarray], frames: np.ndarray) -> list[Places]:
     voters, speakers = np.flatnonzero(readers["voter"].to_numpy()), readers["speaker_id"].to_numpy()
-    ballot = Ballot([spans[row] for row in voters], frames[voters] >= 0, speakers[voters])
+    ballot = Ballot([spans[row] for row in voters.tolist()], frames[voters] >= 0, speakers[voters])
     return [ballot.places(without=speaker_id) for speaker_id in speakers]
 
 

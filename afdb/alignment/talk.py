@@ -10,7 +10,7 @@ from afdb.alignment.paths import WarpPath
 from afdb.alignment.tracks import Track
 
 # Talk fits this much worse than the reading before it. The evidence asked for is about a second of it.
-_DROP, _EVIDENCE = 0.12, 1.2
+_DROP, _EVIDENCE = 0.12, 1.5
 _JUMP_COST = 2.0
 # In pools of 40 ms. Anything longer is rather a reader whose speech gives way.
 _LONGEST_TALK = 175

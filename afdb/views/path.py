@@ -67,10 +67,8 @@ def _mark_stretches(axes: Axes, stretches: pl.DataFrame) -> None:
     for anchor, (marker, size, colour) in _ANCHORS.items():
         at = stretches.filter(anchor=anchor)
         if at.height:
-            look = {"marker": marker, "edgecolors": "black", "linewidths": 0.5, "zorder": 3}
-            axes.scatter(
-                at["reference_start_s"], at["start_s"], size, colour, label=f"{anchor} anchor", **look
-            )  # type: ignore[arg-type]
+            points = axes.scatter(at["reference_start_s"], at["start_s"], size, colour, marker=marker)
+            points.set(label=f"{anchor} anchor", edgecolor="black", linewidth=0.5, zorder=3)
 
 
 def _name_words(axes: Axes, labels: pl.DataFrame) -> None:

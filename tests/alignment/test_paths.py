@@ -182,3 +182,18 @@ def test_talk_after_an_early_stop_is_not_the_rest_of_the_text():
     result = aligned(np.concatenate([stopped, CHATTER]))
     assert result.coverage == pytest.approx(0.5, abs=0.03)
     assert result.frames.max() < len(stopped) + 40
+
+
+def test_remarks_that_differ_from_reader_to_reader_stay_out_of_the_reference():
+    remarks = [read(made_up_text(seed, 6), seed).scores for seed in range(20, 30)]
+    readings = [
+        np.concatenate([remarks[seed], read(TEXT, seed).scores, remarks[seed + 5]]) for seed in range(5)
+    ]
+    result = aligned(FIRST.scores, build_reference(readings).scores)
+    assert result.coverage > 0.97
+    assert result.extra_s == 0
+
+
+def test_what_one_reader_alone_reads_is_cut_off_however_long():
+    readings = [FIRST.scores, read(TEXT[:10], 1).scores, read(TEXT[:10], 2).scores]
+    assert len(build_reference(readings, 0).scores) == pytest.approx(len(readings[1]), rel=0.1)

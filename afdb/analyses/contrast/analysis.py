@@ -63,7 +63,8 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         pl.Series("transitions", [len(own) for own in curves]),
         *(pl.Series(measure, own, nan_to_null=True) for measure, own in values.items()),
     )
-    rate = {"speaking_rate": cohort.members["speaking_rate"].to_numpy()} if cohort.text_id else {}
+    pace = cohort.members["speaking_rate"]
+    rate = {pace.name: pace.to_numpy()} if pace.count() else {}
     tables = {
         "summary": summary_table(cohort, values | rate),
         "speakers": speakers,

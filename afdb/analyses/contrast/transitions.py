@@ -71,10 +71,8 @@ def measure_transitions(target: np.ndarray, first: np.ndarray | None, spans: np.
     Levels are shares of each track's own peak, so weakening changes no time, and slowing no attainment.
     """
     measures = np.full((len(spans), len(MEASURES)), np.nan)
-    tracks = (
-        np.ascontiguousarray(() if track is None else track, dtype=np.float64) for track in (target, first)
-    )
-    _measure(*tracks, np.ascontiguousarray(spans, dtype=np.int64), measures)
+    falling = np.empty(0) if first is None else first.astype(np.float64)
+    _measure(target.astype(np.float64), falling, np.ascontiguousarray(spans, dtype=np.int64), measures)
     measures[:, 1:3] = seconds_at(measures[:, 1:3])
     measures[:, 3] = measures[:, 0] < PRESENT
     return measures
