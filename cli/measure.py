@@ -9,12 +9,12 @@ from afdb.analyses.measures.kinds import CLASSICAL, KINDS
 from afdb.cli.options import CorpusPath, Where
 from afdb.cli.output import Format, Output, emit
 
+_USUAL = ",".join(kind.name for kind in CLASSICAL)
+
 
 def measure(
     corpus: CorpusPath,
-    kinds: Annotated[str, typer.Option(metavar="A,B,...", help=f"Any of: {', '.join(KINDS)}.")] = ",".join(
-        kind.name for kind in CLASSICAL
-    ),
+    kinds: Annotated[str, typer.Option(metavar="A,B,...", help=f"Any of: {', '.join(KINDS)}.")] = _USUAL,
     where: Where = None,
     format: Format = "table",
     output: Output = None,

@@ -6,7 +6,7 @@ from scipy import fft
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.windows import hann, windowed_blocks
 
-TRACKS = ("cpp", "periodicity_low", "periodicity_high", "pitch", "h1_h2", "tilt")
+TRACKS = ("cpp", "periodicity_low", "periodicity_high", "pitch", "h1_h2", "tilt", "shimmer")
 
 _WIDTH, _SIZE = 720, 1024
 _LAGS = np.arange(RATE // 500, RATE // 60)
@@ -14,7 +14,8 @@ _HERTZ = np.fft.rfftfreq(_SIZE, 1 / RATE)
 _BANDS = np.array([(_HERTZ > 60) & (_HERTZ < 1000), (_HERTZ >= 1000) & (_HERTZ < 4000)], dtype=np.float32)
 # Leaving out what lies above 5 kHz makes the cepstrum the same for most microphones and codecs.
 _TAPER = np.clip((5000 - _HERTZ) / 1000, 0, 1).astype(np.float32)
-_WINDOW_CORRELATION = fft.irfft(np.abs(fft.rfft(hann(_WIDTH), _SIZE)) ** 2)
+_WINDOW = hann(_WIDTH)
+_WINDOW_CORRELATION = fft.irfft(np.abs(fft.rfft(_WINDOW, _SIZE)) ** 2)
 _LAG_GAIN = _WINDOW_CORRELATION[0] / _WINDOW_CORRELATION[_LAGS]
 # A periodic voice correlates as well at twice its period.
 _OCTAVE_COST = (0.04 * np.log2(_LAGS)).astype(np.float32)
@@ -28,7 +29,8 @@ def voice_tracks(samples: np.ndarray, frames: np.ndarray) -> dict[str, np.ndarra
 
     `cpp` is the cepstral peak prominence, and `tilt` the level from 1 to 4 kHz against that below, in dB.
     The periodicities are those two bands' autocorrelations at the period, `pitch` is in semitones above
-    100 Hz, and `h1_h2` is the first harmonic against the second, in dB.
+    100 Hz, and `h1_h2` is the first harmonic against the second, in dB. `shimmer` is the change in level
+    from period to period, in dB, beyond a steady rise or fall.
     """
     blocks = [_tracks(block) for block in windowed_blocks(samples, frames, _WIDTH)]
     return dict(zip(TRACKS, np.hstack([np.empty((len(TRACKS), 0)), *blocks]), strict=True))
@@ -55,8 +57,16 @@ def _tracks(block: np.ndarray) -> np.ndarray:
             12 * np.log2(RATE / 100 / period),
             first - second,
             10 * np.log10(energies[1] / energies[0]),
+            _shimmer(block, period),
         ]
     )
+
+
+def _shimmer(block: np.ndarray, period: np.ndarray) -> np.ndarray:
+    energy = np.cumsum(np.square(block / _WINDOW), axis=1)
+    edges = np.clip(np.rint(_WIDTH / 2 + period[:, None] * np.arange(-1.5, 2)), 0, _WIDTH - 1).astype(int)
+    levels = 10 * np.log10(np.diff(np.take_along_axis(energy, edges, axis=1)) + _TINY)
+    return np.abs(np.diff(levels, 2)[:, 0]) / 2
 
 
 def _peak_prominence(level: np.ndarray) -> np.ndarray:

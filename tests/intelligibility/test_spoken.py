@@ -49,6 +49,7 @@ def test_every_system_runs_reproduces_and_draws(corpus, tmp_path):
     for name, table in run.tables.items():
         assert not any(column.is_nan().any() for column in table if column.dtype.is_float()), name
     assert run.table("network_edges").filter(system="naive_bayes")["parent"].to_list() == ["label"] * 3
+    assert run.table("recordings").filter(recording_id="whisper").height == 1
     assert corpus.rerun(run.run_id).new is None
     assert list(corpus.figures(run.run_id)) == ["systems", "predictions", "clusters", "networks"]
     assert corpus.measure("features,praat,compare,voices")["computed"].to_list()[0] == 0

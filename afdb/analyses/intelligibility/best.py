@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from afdb.analyses.intelligibility.clips import Clips, Features
 from afdb.analyses.intelligibility.folds import Classifier, deal
@@ -27,6 +27,7 @@ _LIMIT = 3
 _INNER_FOLDS = 10
 _PENALTIES = np.logspace(0, 4, 9)
 _LEAST_SPEAKERS = 3
+_FLATTEST_SLOPE = -0.5
 _CLIPS_A_RATING_SEGMENT, _MOST_RATING_SEGMENTS = 100, 4
 
 
@@ -113,7 +114,8 @@ def fit_scorer(
 ) -> Scorer:
     """`ratings` has the raters' consensus, and their mean, which is learnt as it is less noisy."""
     centre, scale = centre_and_scale(features.values)
-    used = np.isfinite(scale)
+    # A phone that few of the texts hold would be learnt from too few clips.
+    used = np.isfinite(scale) & (np.isfinite(features.values).mean(axis=0) >= 0.5)
     names, centre, scale = np.array(features.names)[used].tolist(), centre[used], scale[used]
     scores = scaled(features.values[:, used], centre, scale, _LIMIT).astype(float)
     target = -poor.astype(float) if ratings is None else ratings[:, 1]
@@ -121,30 +123,33 @@ def fit_scorer(
     families = np.array([name.partition(".")[0] for name in names])
     experts = [np.ones(len(names), dtype=bool), *(families == family for family in np.unique(families))]
     folds = deal(speakers, poor, _INNER_FOLDS, seed)
-    weights, held_out = _ridges(scores, target, folds, experts)
+    weights, held_out = np.zeros((len(names), len(experts))), np.zeros((len(scores), len(experts)))
+    for at, own in enumerate(experts):
+        weights[own, at], held_out[:, at] = _ridge(scores[:, own], target, folds, len(set(speakers)))
     shares = _stack(held_out, target)
     index = held_out @ shares
     knots = np.empty((2, 0)) if ratings is None else _rating_knots(index, ratings[:, 0])
     return Scorer(names, centre, scale, weights @ shares, *_calibration(index, poor), knots)
 
 
-def _ridges(
-    scores: np.ndarray, target: np.ndarray, folds: np.ndarray, experts: list[np.ndarray]
+def _ridge(
+    scores: np.ndarray, target: np.ndarray, folds: np.ndarray, speakers: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each expert's weights and out-of-fold predictions, at the penalty with its least out-of-fold error."""
-    held = [folds == fold for fold in np.unique(folds)]
+    """Weights and out-of-fold predictions, averaged over the penalties by their out-of-fold likelihood."""
+    if scores.shape[1] > len(scores):
+        # The weights lie in the span of the clips, which is the smaller problem.
+        basis, reduced = np.linalg.qr(scores.T)
+        weights, held_out = _ridge(reduced.T, target, folds, speakers)
+        return basis @ weights, held_out
     products, sums = scores.T @ scores, scores.T @ target
-    own = [(scores[rows].T @ scores[rows], scores[rows].T @ target[rows]) for rows in held]
-    weights, held_out = np.zeros((scores.shape[1], len(experts))), np.zeros((len(scores), len(experts)))
-    for at, columns in enumerate(experts):
-        pairs, predictions = np.ix_(columns, columns), np.empty((len(scores), len(_PENALTIES)))
-        for rows, (own_products, own_sums) in zip(held, own, strict=True):
-            paths = _ridge_path((products - own_products)[pairs], (sums - own_sums)[columns])
-            predictions[rows] = scores[rows][:, columns] @ paths
-        best = np.square(predictions - target[:, None]).sum(axis=0).argmin()
-        weights[columns, at] = _ridge_path(products[pairs], sums[columns])[:, best]
-        held_out[:, at] = predictions[:, best]
-    return weights, held_out
+    predictions = np.empty((len(scores), len(_PENALTIES)))
+    for held in (folds == fold for fold in np.unique(folds)):
+        own = scores[held]
+        predictions[held] = own @ _ridge_path(products - own.T @ own, sums - own.T @ target[held])
+    errors = np.square(predictions - target[:, None]).mean(axis=0)
+    # A speaker's clips are not independent, so each speaker counts once.
+    shares = softmax(-speakers / 2 * np.log(errors + 1e-12))
+    return _ridge_path(products, sums) @ shares, predictions @ shares
 
 
 def _ridge_path(products: np.ndarray, sums: np.ndarray) -> np.ndarray:
@@ -170,8 +175,9 @@ def _calibration(index: np.ndarray, poor: np.ndarray) -> tuple[float, float, flo
         curvature = (terms.T * chance * (1 - chance)) @ terms + 1e-6 * np.eye(2)
         step = np.linalg.solve(curvature, terms.T @ (labels - chance))
         fitted += step / max(1, np.abs(terms @ step).mean())
-    # An index that points the wrong way on held-out speakers says nothing.
-    return (float(fitted[0]), float(fitted[1]), prior) if fitted[0] < 0 else (0, prior, prior)
+    # Where the inner folds show little, the index still orders clips better than nothing does.
+    slope, intercept = fitted if fitted[0] < _FLATTEST_SLOPE else (_FLATTEST_SLOPE, prior)
+    return float(slope), float(intercept), prior
 
 
 def _rating_knots(index: np.ndarray, ratings: np.ndarray) -> np.ndarray:

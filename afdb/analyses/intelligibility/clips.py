@@ -9,6 +9,7 @@ import polars as pl
 from afdb.analyses.measures.kinds import Unit
 from afdb.analyses.measures.tiers import described
 from afdb.store.snapshot import Snapshot
+from afdb.timebase import frame_at_sql
 
 
 class Features(NamedTuple):
@@ -109,10 +110,21 @@ class Clips:
             self.stored("clip_phones", columns, ", start_s").with_columns(alphabet=pl.lit("ipa"))
         )
         occurrence = pl.int_range(pl.len()).over("clip", "position", "label") * pl.col("position").sign()
-        return rows.with_columns(
+        return rows.with_row_index("row").with_columns(
             kind=pl.col("label").rank("dense").cast(pl.Int64) - 1,
             slot=pl.struct("position", "label", occurrence.alias("occurrence")).rank("dense").cast(pl.Int64)
             - 1,
+        )
+
+    def over_tracks(self, query: str) -> pl.DataFrame:
+        """A query on `tracks`: each phone's rows of `acoustic_frames`, from `first` up to `after`."""
+        return self.snapshot.sql(
+            f"""WITH tracks AS (FROM (
+                SELECT *, unnest(range(first, after))::INTEGER AS frame FROM (
+                    SELECT *, {frame_at_sql("start_s")} AS first, {frame_at_sql("end_s")} AS after FROM spans
+                )
+            ) JOIN acoustic_frames USING (recording_id, frame)) {query}""",
+            spans=self.phones.select("row", "clip", "recording_id", "start_s", "end_s", "manner"),
         )
 
     def phones_of(self, clips: np.ndarray) -> np.ndarray:

@@ -28,13 +28,11 @@ def notes(systems: Systems) -> list[str]:
         found.append(
             "The joint systems chose their five features from afdb's own measures, not from ComParE."
         )
-    if {"prosody", JOINT_BASE} & set(systems.fits):
-        scored = systems.clips.rows["audio_file"].is_not_null().to_numpy()
-        if count := (systems.acoustic.unvoiced & scored).sum():
-            found.append(
-                f"Praat found no pitch in {count} {systems.clips.unit}s. They are scored: their lack of "
-                "voicing counts, and their other pitch and voice features take the training mean."
-            )
+    if {"prosody", JOINT_BASE} & set(systems.fits) and (count := _unvoiced(systems)):
+        found.append(
+            f"Praat found no pitch in {count} {systems.clips.unit}s. They are scored: their lack of voicing "
+            "counts, and their other pitch and voice features take the training mean."
+        )
     if one_sided := _sentence_counts(systems)[1]:
         found.append(
             f"{one_sided} sentences that many read have under {LEAST_READERS_A_CLASS} training "
@@ -50,6 +48,10 @@ def notes(systems: Systems) -> list[str]:
             "With --adjust no model is stored, since its scores would depend on this sample's covariates."
         )
     return found
+
+
+def _unvoiced(systems: Systems) -> int:
+    return int(np.sum(systems.prosody.unvoiced & systems.usable("prosody")))
 
 
 def _sentence_counts(systems: Systems) -> tuple[int, int]:

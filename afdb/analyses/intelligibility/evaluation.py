@@ -73,7 +73,7 @@ def correlation_estimate(
 
     variance, degrees = variance_of(fisher_z, outcome, speakers, rows)
     *limits, _ = t_estimate(fisher_z(outcome.scores, rows), math.sqrt(variance), degrees)
-    return Estimate(*(None if each is None else math.tanh(each) for each in limits))  # type: ignore[arg-type]
+    return Estimate(*(None if each is None else math.tanh(each) for each in limits))
 
 
 def paired_p(

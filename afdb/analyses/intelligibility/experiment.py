@@ -55,7 +55,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         **_best_tables(systems, comparison),
         **{name: pl.concat(parts) for name, parts in systems.tables.items()},
         **({} if systems.clusters is None else {"clusters": comparison.clusters(systems.clusters)}),
-        **({"selected_features": comparison.selections()} if systems.acoustic.selections else {}),
+        **({"selected_features": comparison.selections()} if systems.selected else {}),
         **_rater_tables(snapshot, clips, parameters),
         "speaking_rate": comparison.speaking_rate(),
         "folds": _folds(systems),
@@ -100,12 +100,9 @@ def _model_clips(systems: Systems) -> np.ndarray:
 
 
 def _folds(systems: Systems) -> pl.DataFrame:
-    columns = {
-        "set": "#set",
-        "fold": pl.Series(systems.plan.blocks + 1),
-        "in_model": pl.Series(_model_clips(systems)),
-    }
-    return systems.clips.rows.select("speaker_id", **columns).unique(maintain_order=True)
+    fold, in_model = pl.Series(systems.plan.blocks + 1), pl.Series(_model_clips(systems))
+    rows = systems.clips.rows.select("speaker_id", set="#set", fold=fold, in_model=in_model)
+    return rows.unique(maintain_order=True)
 
 
 def _best_tables(systems: Systems, comparison: Comparison) -> dict[str, pl.DataFrame]:

@@ -43,8 +43,9 @@ def to_table(stored: StoredModel) -> pl.DataFrame:
     for inputs, scorer in stored.model.items():
         terms = [
             *zip(scorer.names, scorer.centre, scorer.scale, scorer.weights, strict=True),
-            *((name, 0, 1, getattr(scorer, name)) for name in _ODDS),
             *((_KNOT, index, 1, rating) for index, rating in scorer.knots.T),
+            # These are required, so a file that was cut short is refused.
+            *((name, 0, 1, getattr(scorer, name)) for name in _ODDS),
         ]
         rows += [
             (inputs, term, *map(float, numbers), *stored[1:], FEATURES.version) for term, *numbers in terms

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.intelligibility import baselines, best, phone_systems
-from afdb.analyses.intelligibility.acoustic_systems import AcousticSystems
 from afdb.analyses.intelligibility.clips import Clips, Features
 from afdb.analyses.intelligibility.folds import Blocks, Classifier, Fits, Outcome, Plan, Trial
 from afdb.analyses.intelligibility.joint import Joint
@@ -22,7 +21,9 @@ from afdb.analyses.intelligibility.parameters import (
     parts_of,
     voters,
 )
+from afdb.analyses.intelligibility.prosody import Prosody
 from afdb.analyses.intelligibility.sample import class_names, class_shortage
+from afdb.analyses.intelligibility.voice import voice, voice_features
 from afdb.analyses.measures import compare
 from afdb.analyses.measures.upkeep import problems
 
@@ -36,7 +37,7 @@ class Systems:
     def __init__(self, clips: Clips, plan: Plan, parameters: Parameters, without_compare: str | None) -> None:
         self.clips, self.plan, self.parameters = clips, plan, parameters
         self.without_compare = without_compare
-        self.acoustic = AcousticSystems(clips, parameters.seed)
+        self.selected: dict[str, list[str]] = defaultdict(list)
         self.outcomes: dict[str, Outcome] = {}
         self.skipped: dict[str, str] = {}
         self.left_out: dict[str, dict[str, str]] = {}
@@ -48,42 +49,46 @@ class Systems:
 
     def run(self) -> None:
         for system in chosen_systems(self.parameters):
-            usable = self._usable(system)
-            if reason := self._obstacle(system, usable):
+            if reason := self._obstacle(system):
                 self.skipped[system] = reason
-                del self.left_out[system]
-            elif system in NETWORKS:
-                self.outcomes[system] = self._fused(system)
-            elif system in JOINT:
-                self.outcomes[JOINT_BASE] = self._plain(JOINT_BASE)
-                self.outcomes[system], clusters = self._joint.outcome(hard=system == "joint")
-                self.clusters = clusters if self.clusters is None else self.clusters
-            elif system == "best":
-                self.best = self._plain(system)
-                self.outcomes[system] = column_of(self.best, best.SCORE)
             else:
-                self.outcomes[system] = self._plain(system)
+                self.left_out[system] = self._reasons(system)
+                self.outcomes[system] = self._outcome(system)
 
-    def _usable(self, system: str) -> np.ndarray:
+    def _outcome(self, system: str) -> Outcome:
+        if system in NETWORKS:
+            return self._fused(system)
+        if system in JOINT:
+            self.outcomes[JOINT_BASE] = self._plain(JOINT_BASE)
+            outcome, clusters = self._joint.outcome(hard=system == "joint")
+            self.clusters = clusters if self.clusters is None else self.clusters
+            return outcome
+        if system == "best":
+            self.best = self._plain(system)
+            return column_of(self.best, best.SCORE)
+        return self._plain(system)
+
+    def _reasons(self, system: str) -> dict[str, str]:
+        """The recordings that lack a measure which the system needs, and why."""
         reasons: dict[str, str] = {}
         for part in parts_of(system, self.parameters):
             for kind in kinds_of(part, self.parameters, self.without_compare is None):
                 if kind.name not in self._problems:
                     self._problems[kind.name] = problems(self.clips.snapshot, kind, self.clips.rows)
                 reasons |= self._problems[kind.name]
-        self.left_out[system] = reasons
-        return ~self.clips.rows["recording_id"].is_in(list(reasons)).to_numpy()
+        return reasons
 
-    def _obstacle(self, system: str, usable: np.ndarray) -> str | None:
+    def usable(self, system: str) -> np.ndarray:
+        return ~self.clips.rows["recording_id"].is_in(list(self._reasons(system))).to_numpy()
+
+    def _obstacle(self, system: str) -> str | None:
         if system in ("svm", "forest") and self.without_compare:
             return self.without_compare
-        why = " or ".join(sorted(set(self.left_out[system].values())))
+        usable, why = self.usable(system), ", or ".join(sorted(set(self._reasons(system).values())))
         if not usable.any():
-            return f"no recording can be used: {why}"
+            return f"each recording was left out because {why}"
         shortage = class_shortage(self.clips.rows.filter(usable), self.parameters)
-        return (
-            shortage and f"too few speakers remain ({shortage}); the others' recordings cannot be used: {why}"
-        )
+        return shortage and f"too few speakers ({shortage}) remain; a recording was left out if {why}"
 
     def _fits(self, name: str) -> Fits:
         if name not in self.fits:
@@ -96,10 +101,7 @@ class Systems:
 
             chosen = chosen_systems(self.parameters)
             nested = any(name in parts_of(each, self.parameters) for each in chosen if each != name)
-            reported = name in self.left_out
-            self.fits[name] = self.plan.fit(guarded, self._usable(name), nested=nested, name=name)
-            if not reported:
-                del self.left_out[name]
+            self.fits[name] = self.plan.fit(guarded, self.usable(name), nested=nested, name=name)
         return self.fits[name]
 
     @property
@@ -107,15 +109,19 @@ class Systems:
         clips, seed = self.clips, self.parameters.seed
         return {
             "mlpp": lambda: phone_systems.mlpp(clips),
-            "prosody": self.acoustic.prosody,
-            "voice": self.acoustic.voice,
+            "prosody": lambda: self.prosody.classifier(),
+            "voice": lambda: voice(clips, seed, self.selected["voice"]),
             "articulation": lambda: phone_systems.articulation(clips),
             "svm": lambda: baselines.svm(clips, self._functionals, seed),
             "forest": lambda: baselines.forest(clips, self._functionals, seed),
             "duration": lambda: baselines.duration(clips),
-            JOINT_BASE: lambda: self.acoustic.joint_base(self._joint_candidates()),
+            JOINT_BASE: lambda: self.prosody.extended(self._joint_candidates(), self.selected[JOINT_BASE]),
             "best": lambda: best.classifier(clips, self.parameters),
         }
+
+    @cached_property
+    def prosody(self) -> Prosody:
+        return Prosody(self.clips, self.parameters.seed)
 
     @cached_property
     def _functionals(self) -> np.ndarray:
@@ -123,15 +129,13 @@ class Systems:
 
     def _joint_candidates(self) -> Features:
         if self.without_compare:
-            return self.acoustic.voice_features.beside(
-                self.clips.features.starting("voice.", "spectrum.mean_")
-            )
+            return voice_features(self.clips).beside(self.clips.features.starting("voice.", "spectrum.mean_"))
         return Features(compare.feature_names(), self._functionals)
 
     @cached_property
     def _joint(self) -> Joint:
-        usable = np.any([np.isfinite(scores) for scores in self._fits(JOINT_BASE).values()], axis=0)
-        return Joint(self.clips, self.plan, self._fits(JOINT_BASE), usable, self.parameters.seed)
+        base = self._fits(JOINT_BASE)
+        return Joint(self.clips, self.plan, base, self.usable(JOINT_BASE), self.parameters.seed)
 
     def _plain(self, name: str) -> Outcome:
         return self.plan.outcome(lambda _, training: self._fits(name)[training])

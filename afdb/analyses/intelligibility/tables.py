@@ -145,7 +145,11 @@ class Comparison:
         )
 
     def selections(self) -> pl.DataFrame:
-        rows = [(*key, count) for key, count in Counter(self.systems.acoustic.selections).items()]
+        rows = [
+            (system, *each)
+            for system, names in self.systems.selected.items()
+            for each in Counter(names).items()
+        ]
         return _frame(rows, "system feature", "fits", "").sort("system", -pl.col("fits"), "feature")
 
     def speaking_rate(self) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""A clip's features, in families. `fit` and `pace` need the text; `voice` and `spectrum` need the audio."""
+"""A clip's features, in families, of which some need the text or the audio."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from afdb.acoustics.periodicity import voice_tracks
-from afdb.acoustics.spectrum import mfcc
+from afdb.acoustics.spectrum import HOP, mfcc
 from afdb.analyses.measures.hearing import Hearing, Phones
 from afdb.analyses.measures.timing import SHORTEST_PAUSE_S
 from afdb.articulation.features import COLUMN, FEATURES, GROUP_COLUMNS, GROUPS
@@ -15,7 +15,8 @@ from afdb.timebase import frame_at, seconds_at
 
 Features = dict[str, float]
 
-TEXT_FAMILIES, AUDIO_FAMILIES = ("fit", "pace"), ("voice", "spectrum")
+TEXT_FAMILIES = ("fit", "pace", "sounds", "timbre")
+AUDIO_FAMILIES = ("voice", "spectrum", "timbre")
 MANNERS = GROUPS["manner"][1:]
 
 _PAUSE_FRAMES = frame_at(SHORTEST_PAUSE_S)
@@ -36,8 +37,11 @@ def clip_features(
         begun = {words[index].sentence for index in forced.word} or {word.sentence for word in words}
         owed = {index: len(word.phones) for index, word in enumerate(words) if word.sentence in begun}
         families |= {"fit": _fit(hearing, forced, owed), "pace": _pace(hearing, forced, owed)}
+        families["sounds"] = _sounds(hearing, forced)
     if samples is not None:
-        families |= {"voice": _voice(hearing, samples), "spectrum": _spectrum(hearing, samples)}
+        cepstra = mfcc(np.pad(samples, (0, HOP)))[: len(hearing.scores)]
+        families |= {"voice": _voice(hearing, samples), "spectrum": _spectrum(hearing, cepstra)}
+        families["timbre"] = _timbre(hearing, forced, cepstra)
     return {
         f"{family}.{name}": float(value)
         for family, features in families.items()
@@ -125,6 +129,28 @@ def _pace(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:
     }
 
 
+def _by_phone(hearing: Hearing, forced: Phones, names: Sequence[str], values: np.ndarray) -> Features:
+    """For each of the text's phones, the mean over its occurrences of `values`, (phones, names)."""
+    columns = np.unique(forced.column)
+    members = columns[:, None] == forced.column
+    means = members @ values / members.sum(axis=1, keepdims=True)
+    keys = (f"{hearing.phones[column]}_{name}" for column in columns for name in names)
+    return dict(zip(keys, means.ravel().tolist(), strict=True))
+
+
+def _sounds(hearing: Hearing, forced: Phones) -> Features:
+    goodness = forced.means(np.maximum(hearing.goodness(forced), _WORST_GOODNESS))
+    return _by_phone(
+        hearing, forced, ("goodness", "length"), np.column_stack([goodness, np.log(forced.lengths)])
+    )
+
+
+def _timbre(hearing: Hearing, forced: Phones, cepstra: np.ndarray) -> Features:
+    """Each phone's cepstrum against the clip's mean, which leaves out the microphone."""
+    values = forced.means(cepstra[forced.frames]) - cepstra[hearing.speech].mean(axis=0)
+    return _by_phone(hearing, forced, [f"c{number}" for number in range(cepstra.shape[1])], values)
+
+
 def _clarity(hearing: Hearing) -> Features:
     """How distinct the sounds are, whichever they are."""
     speech = hearing.speech
@@ -181,6 +207,7 @@ def _voice(hearing: Hearing, samples: np.ndarray) -> Features:
     steps = np.abs(np.diff(pitch))[np.diff(frames) == 2]
     # The noise in a voice matters most when there is little.
     tracks["harmonicity"] = -np.log(1.005 - tracks.pop("periodicity_low"))
+    tracks["shimmer"] = np.log(tracks["shimmer"] + 0.05)
     features = {
         "periodic_share": _mean(periodic),
         "pitch_jump_share": _mean(steps > 3),
@@ -192,14 +219,11 @@ def _voice(hearing: Hearing, samples: np.ndarray) -> Features:
     return features
 
 
-def _spectrum(hearing: Hearing, samples: np.ndarray) -> Features:
+def _spectrum(hearing: Hearing, cepstra: np.ndarray) -> Features:
     """The 39 MFCCs: their spread over the speech, and their mean in vowels less the cepstral mean."""
-    cepstra = mfcc(samples)[: len(hearing.speech)]
     deltas = np.gradient(cepstra, axis=0)
     coefficients = np.hstack([cepstra, deltas, np.gradient(deltas, axis=0)])
-    speech, vowels = (
-        coefficients[own[: len(cepstra)]] for own in (hearing.speech, hearing.of_manner("vowel"))
-    )
+    speech, vowels = coefficients[hearing.speech], coefficients[hearing.of_manner("vowel")]
     centre, count = speech.mean(axis=0), cepstra.shape[1]
     names = [f"{order}{number}" for order in ("c", "d", "dd") for number in range(count)]
     features = _named("mean", names[:count], centre[:count])

@@ -76,18 +76,12 @@ def _heard(
 
 
 def _users_phones(tier: pl.DataFrame | None, clip: Clip, hearing: Hearing) -> Phones:
-    rows = [
-        (
-            frame_at(start_s) - clip.first,
-            frame_at(end_s) - clip.first,
-            nearest_phone(phone, hearing.phones),
-            -1,
-        )
-        for start_s, end_s, phone in ([] if tier is None else tier["start_s", "end_s", "phone"].rows())
-    ]
-    return Phones.of(
-        [row for row in rows if 0 <= row[0] < row[1] <= len(hearing.scores) and row[2] is not None]
-    )  # type: ignore[misc]
+    rows = []
+    for start_s, end_s, phone in [] if tier is None else tier["start_s", "end_s", "phone"].rows():
+        first, end, column = frame_at(start_s), frame_at(end_s), nearest_phone(phone, hearing.phones)
+        if clip.first <= first < end <= clip.end and column is not None:
+            rows.append((first - clip.first, end - clip.first, column, -1))
+    return Phones.of(rows)
 
 
 @cache

@@ -50,6 +50,7 @@ FEATURES = Kind(
     ("clip_features", "clip_phones"),
     ("audio", "scores", "text", "user_phones"),
     unit="recording",
+    version=2,
 )
 VOICES = Kind("voices", "voices", ("clip_voices",), ("audio",), unit="recording")
 COMPARE = Kind("compare", "compare", ("clip_compare",), ("audio",), unit="recording")
@@ -74,6 +75,7 @@ def kinds_read_by(query: str) -> list[Kind]:
             read.add(node["table_name"].lower())
         return node
 
-    [(tree,)] = duckdb.sql(f"SELECT json_serialize_sql({literal(query)})").fetchall()
+    with duckdb.connect() as connection:
+        [(tree,)] = connection.execute(f"SELECT json_serialize_sql({literal(query)})").fetchall()
     json.loads(tree, object_hook=note_table)
     return [kind for kind in named if read.intersection(kind.tables)]

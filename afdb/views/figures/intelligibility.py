@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 from afdb.analyses.intelligibility.parameters import BASELINES, voters
 from afdb.analyses.intelligibility.parameters import Parameters as _Parameters
 from afdb.analyses.runs import Run
+from afdb.views.marks import MOST_LABELS, few_labels
 from afdb.views.style import CONTROL, MUTED, PALETTE, PATIENT
-
-_MOST_NAMED_SPEAKERS = 60
 
 
 def systems(run: Run) -> Figure | None:
@@ -44,7 +43,7 @@ def scored(run: Run) -> Figure | None:
         return None
     column = "probability" if run.summary["predicted_rating"].has_nulls() else "predicted_rating"
     speakers = run.summary.sort(column, "speaker_id", "visit")
-    named = speakers.height <= _MOST_NAMED_SPEAKERS
+    named = speakers.height <= MOST_LABELS
     figure = Figure(figsize=(5, 1.2 + 0.17 * speakers.height if named else 5))
     axes = figure.subplots()
     for flagged, colour, label in ((True, PATIENT, "flagged"), (False, CONTROL, "not flagged")):
@@ -53,7 +52,7 @@ def scored(run: Run) -> Figure | None:
     names = speakers.select(
         pl.concat_str("speaker_id", "visit", separator=", ", ignore_nulls=True)
     ).to_series()
-    axes.set_yticks(*((range(len(names)), names.to_list()) if named else ([],)))
+    axes.set_yticks(*few_labels(names))
     axes.set_xlabel(column.replace("_", " ").capitalize())
     axes.legend()
     return figure
