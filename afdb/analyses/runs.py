@@ -15,7 +15,18 @@ from afdb.progress import log
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
-_VERSIONED = ("afdb", "duckdb", "numpy", "scipy", "scikit-learn", "statsmodels", "pgmpy")
+_VERSIONED = (
+    "afdb",
+    "duckdb",
+    "polars",
+    "numpy",
+    "numba",
+    "scipy",
+    "scikit-learn",
+    "statsmodels",
+    "pgmpy",
+    "torch",
+)
 
 
 class ResultTables(Mapping[str, pl.DataFrame]):
