@@ -3,7 +3,7 @@
 WITH vowels AS (
     SELECT recording_id, f1_hz, f2_hz, CASE WHEN phone = 'ɑ' THEN 'a' ELSE phone END AS corner
     FROM phone_measures
-    WHERE duration_s >= 0.0499 AND pitch_hz IS NOT NULL AND f2_hz IS NOT NULL
+    WHERE duration_s >= 0.0499 AND NOT gliding AND pitch_hz IS NOT NULL AND f2_hz IS NOT NULL
 ), corners AS (
     SELECT speaker_id, visit, role,
         count(*) FILTER (corner = 'i') AS i_n,

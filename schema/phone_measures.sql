@@ -8,6 +8,7 @@ CREATE TABLE phone_measures (
     manner VARCHAR, -- vowel, stop, fric, nasal or approx
     place VARCHAR, -- labial, alveol or velar; high, mid or low for vowels
     voiced BOOLEAN, -- Whether the phone is meant to be voiced
+    gliding BOOLEAN NOT NULL, -- Whether it is half of a diphthong that the model's tier writes as two vowels
     duration_s DOUBLE NOT NULL, -- end_s minus start_s
     closure_s DOUBLE, -- A plosive's dip in level; null after a pause, or if the dip is under 10 dB
     after_pause BOOLEAN NOT NULL, -- Whether silence comes before it

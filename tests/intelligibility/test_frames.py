@@ -181,3 +181,6 @@ def test_visits_are_not_pooled_silently_nor_a_speaker_split(tmp_path):
         corpus.run("intelligibility", label="role", pool_visits=True, split="visit")
     run = corpus.run("intelligibility", label="role", pool_visits=True, systems="best,mlpp", folds=3)
     assert run.summary["n", "speakers"].rows() == [(16, 8)] * 2
+    assert any("no p without a baseline" in note for note in run.notes)
+    one_visit = corpus.run("intelligibility", label="role", visit="test", systems="duration", folds=3)
+    assert one_visit.table("decisions")["recording_id"].to_list() == names[1::2]

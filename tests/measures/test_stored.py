@@ -11,6 +11,9 @@ from parselmouth.praat import call
 
 import afdb
 from afdb.analyses.measures import recordings
+from afdb.analyses.measures.tiers import described
+from afdb.articulation.phones import phone_features
+from afdb.articulation.pronunciation import pronounce
 from tests.cohorts import frames_corpus, spoken_corpus, synthetic_scores
 
 
@@ -134,3 +137,25 @@ def test_agreement_equals_shrout_and_fleisss_example(tmp_path):
     consensus = corpus.sql("rating-consensus")
     assert consensus.filter(scale="full")["ewe"].to_list() == pytest.approx(np.average(given, 1, weights))
     assert consensus.filter(scale="alone")["ewe"].to_list() == [3, 3]
+
+
+def test_a_diphthong_in_two_phones_is_one_syllable():
+    rows = phone_tier("a", ["l", "eː", "ʊ", "z", "i", "ə"], np.arange(7) / 10)
+    rows = described(rows.with_columns(position=pl.Series([1, 1, 1, 2, 2, 3]), alphabet=pl.lit("ipa")))
+    assert rows["syllabic"].arg_true().to_list() == [1, 4, 5]
+    assert rows["gliding"].arg_true().to_list() == [1, 2]
+
+
+def test_the_rest_of_a_passage_that_was_cut_off_is_not_missing(tmp_path):
+    text = "de kat zit op de mat en kijkt naar de vis die in de kom zwemt"
+    sounds = [phone_features(phone) for word in pronounce(text, "nl") for phone in word.phones]
+    silence = [phone_features("")] * 4
+    readings = {"cut": silence + sounds[:20], "given_up": silence + sounds[:20] + silence}
+    corpus = frames_corpus(
+        tmp_path / "cut", {name: np.repeat(own, 8, axis=0) for name, own in readings.items()}
+    )
+    corpus.import_("texts", pl.DataFrame({"text_id": ["text"], "language": ["nl"], "text": [text]}))
+    missing = corpus.sql(
+        "SELECT value FROM clip_features WHERE feature = 'fit.missing_share' ORDER BY recording_id"
+    )
+    assert missing["value"].to_list() == pytest.approx([0, 1 - 20 / len(sounds)], abs=0.08)

@@ -24,6 +24,8 @@ def notes(systems: Systems) -> list[str]:
     for system, reason in systems.skipped.items():
         by_reason[reason].append(system)
     found = [f"Not run: {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
+    if len(systems.outcomes) > 1 and not {"svm", "duration"} & set(systems.outcomes):
+        found.append("There is no p without a baseline: add svm or duration to --systems.")
     if JOINT_BASE in systems.outcomes and systems.without_compare:
         found.append(
             "The joint systems chose their five features from afdb's own measures, not from ComParE."

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from afdb.analyses.candidates import filtered
 from afdb.analyses.intelligibility import best, description, model_table, ratings, sample
 from afdb.analyses.intelligibility.clips import Clips, Features
 from afdb.analyses.intelligibility.exclusions import (
@@ -127,10 +128,12 @@ def _best_tables(systems: Systems, comparison: Comparison) -> dict[str, pl.DataF
 def _rater_tables(snapshot: Snapshot, clips: Clips, parameters: Parameters) -> dict[str, pl.DataFrame]:
     if parameters.scale is None:
         return {}
-    given = ratings.ratings_on(snapshot, parameters.scale, clips.rows.unique("recording_id"))
-    if given.is_empty():
+    # The raters' weights, and so the labels, come from all recordings that --where selects.
+    given = ratings.ratings_on(snapshot, parameters.scale, filtered(snapshot, parameters.where))
+    used = given.join(clips.rows, "recording_id", "semi", maintain_order="left")
+    if used.is_empty():
         return {}
     return {
         "raters": ratings.named_query(snapshot, "raters", given),
-        "agreement": ratings.agreement(snapshot, given),
+        "agreement": ratings.agreement(snapshot, used),
     }

@@ -35,7 +35,12 @@ def select(snapshot: Snapshot, parameters: Parameters) -> pl.DataFrame:
             f"The recordings are from several visits: {', '.join(visits.fill_null('(none)'))}. Choose one "
             "with --visit, or use all with --pool-visits: a speaker's recordings stay in one fold."
         )
-    rows, _ = at_one_visit(rows, parameters.visit, parameters.pool_visits)
+    rows, visit = at_one_visit(rows, parameters.visit, parameters.pool_visits)
+    if not parameters.pool_visits:
+        # A control who came several times counts at the patients' visit, or else at their first.
+        order = ~KEPT, pl.col("visit").ne_missing(visit), "days_since_treatment", "recording_id"
+        chosen = pl.col("visit").sort_by(*order, nulls_last=True).first().over("speaker_id")
+        rows = leave_out(rows, pl.col("visit").ne_missing(chosen), "another visit stands for this speaker")
     for name in covariates(rows, parameters):
         if name in rows.columns:
             rows = leave_out(rows, pl.col(name).is_null(), f"no {name} to adjust for")

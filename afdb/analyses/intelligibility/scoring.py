@@ -21,6 +21,7 @@ from afdb.analyses.measures.kinds import FEATURES, Unit
 from afdb.analyses.measures.upkeep import measure
 from afdb.analyses.runs import find_run
 from afdb.errors import AfdbError
+from afdb.ingest.recordings import IMPORTED
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
@@ -56,6 +57,11 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         count = (~best.supports(clips.features, lacking[0])).sum()
         notes.append(
             f"{count} clips lack the {lacking[0].replace('and', 'or')}: they were scored on fewer features."
+        )
+    if learnt_from is None and IMPORTED in stored.estimator.split():
+        notes.append(
+            "The model learnt from imported frames. afdb cannot tell whether these come from the same "
+            "estimator; if they do not, the predictions mean nothing."
         )
     methods = (
         f"{tables['recordings'].height} recordings were scored, by {stored.unit}, with a stored model of "

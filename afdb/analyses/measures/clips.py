@@ -53,7 +53,8 @@ def sources(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> tuple[l
     """The recordings with their clips, and for those that have none, the reason."""
     tiers = defaultdict(list)
     if kind.unit == "sentence":
-        query = f"SELECT * EXCLUDE (source) FROM ({tier_sql('word')}) ORDER BY recording_id, start_s, end_s"
+        query = f"""SELECT recording_id, start_s, end_s, label, sentence FROM ({tier_sql("word")})
+            ORDER BY recording_id, start_s, end_s"""
         for recording_id, *word in snapshot.sql(query, wanted=recordings.select("recording_id")).rows():
             tiers[recording_id].append(word)
     found, problems = [], {}

@@ -27,15 +27,22 @@ _POOR_GOODNESS = -3.0
 _LEAST_FRAMES = 5
 
 
+def owed_words(words: Sequence[Word], forced: Phones, *, may_stop: bool) -> dict[int, int]:
+    """The number of phones of each word that was due: those of the sentences that were begun.
+
+    With `may_stop`, the text is over at the last word that was read.
+    """
+    begun = {words[index].sentence for index in forced.word} or {word.sentence for word in words}
+    last = forced.word[-1] if may_stop and len(forced.word) else len(words)
+    return {at: len(word.phones) for at, word in enumerate(words[: last + 1]) if word.sentence in begun}
+
+
 def clip_features(
-    hearing: Hearing, samples: np.ndarray | None, words: Sequence[Word], forced: Phones
+    hearing: Hearing, samples: np.ndarray | None, owed: dict[int, int], forced: Phones
 ) -> Features:
     """Features named `family.name`. Those that this clip does not define are left out."""
     families = {"clarity": _clarity(hearing), "timing": _timing(hearing)}
-    if words:
-        # A reader may stop after any sentence, but the words of one that was begun are owed.
-        begun = {words[index].sentence for index in forced.word} or {word.sentence for word in words}
-        owed = {index: len(word.phones) for index, word in enumerate(words) if word.sentence in begun}
+    if owed:
         families |= {"fit": _fit(hearing, forced, owed), "pace": _pace(hearing, forced, owed)}
         families["sounds"] = _sounds(hearing, forced)
     if samples is not None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from afdb.acoustics.spectrum import RATE, resample
 from afdb.analyses.measures.clips import WHOLE, Clip, Source, sources, words_of
-from afdb.analyses.measures.evidence import Features, clip_features
+from afdb.analyses.measures.evidence import Features, clip_features, owed_words
 from afdb.analyses.measures.hearing import Hearing, Phones, posteriors_from_scores
 from afdb.analyses.measures.kinds import Computed, Kind
 from afdb.analyses.measures.tiers import phone_tier
@@ -23,6 +23,8 @@ MLPP_LANGUAGES = ("cs", "hu", "ru")
 NO_SPEECH = "it holds under 0.1 s of speech"
 
 _LEAST_SPEECH_FRAMES = 10
+_CUT_FRAMES = 10
+_LONGEST_SENTENCE_WORDS = 25
 
 
 class _Heard(NamedTuple):
@@ -62,13 +64,17 @@ def _heard(
     source: Source, hearings: Iterator[Hearing], samples: np.ndarray | None, tier: pl.DataFrame | None
 ) -> Iterator[_Heard]:
     text = words_of(source.text, source.language)
+    is_passage = len(text) > _LONGEST_SENTENCE_WORDS or any(word.sentence for word in text)
     for clip, hearing in zip(source.clips, hearings, strict=True):
         if hearing.speech.sum() < _LEAST_SPEECH_FRAMES or not len(hearing.decoded.first):
             continue
         positions = [at for at, word in enumerate(text) if clip.sentence in (WHOLE, word.sentence + 1)]
         words = [text[at] for at in positions]
         forced = hearing.forced(words)
-        features = clip_features(hearing, None if samples is None else clip.cut(samples), words, forced)
+        # A passage may be left at any word, and a recording that ends in speech was cut.
+        cut = hearing.speech[-_CUT_FRAMES:].any()
+        owed = owed_words(words, forced, may_stop=clip == source.clips[-1] and (is_passage or cut))
+        features = clip_features(hearing, None if samples is None else clip.cut(samples), owed, forced)
         choices = _users_phones(tier, clip, hearing), forced, hearing.decoded
         phones = next(each for each in choices if len(each.first))
         columns = _phone_columns(hearing, phones, clip, first_position=positions[0] + 1 if positions else 0)

@@ -8,7 +8,7 @@ from afdb.store.snapshot import Snapshot
 
 def tier_sql(name: str, *, only_user: bool = False) -> str:
     """The intervals of each `wanted` recording's `phone` or `word` tier. The user's wins, then the plural."""
-    return f"""SELECT recording_id, start_s, end_s, label, source, sentence
+    return f"""SELECT recording_id, start_s, end_s, label, source, position, sentence
         FROM segments SEMI JOIN wanted USING (recording_id)
         WHERE lower(tier) IN ('{name}s', '{name}') AND end_s > start_s {"AND source = 'user'" * only_user}
         QUALIFY rank() OVER (PARTITION BY recording_id ORDER BY source DESC, length(tier) DESC, tier) = 1"""

@@ -43,14 +43,16 @@ class Computed(NamedTuple):
 
 PRAAT = Kind("praat", "recordings", ("measures", "acoustic_frames"), ("audio", "ceiling"))
 TIMING = Kind("timing", "timing", ("timing_measures",), ("phones",))
-PHONES = Kind("phones", "phones", ("phone_measures",), ("audio", "ceiling", "phones"), needs=(PRAAT,))
+PHONES = Kind(
+    "phones", "phones", ("phone_measures",), ("audio", "ceiling", "phones"), needs=(PRAAT,), version=2
+)
 FEATURES = Kind(
     "features",
     "features",
     ("clip_features", "clip_phones"),
     ("audio", "scores", "text", "user_phones"),
     unit="recording",
-    version=2,
+    version=3,
 )
 VOICES = Kind("voices", "voices", ("clip_voices",), ("audio",), unit="recording")
 COMPARE = Kind("compare", "compare", ("clip_compare",), ("audio",), unit="recording")

@@ -24,7 +24,7 @@ def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Compute
     )
     phones = phones.with_columns(mid_s=seconds_at(pl.col("frame") + 0.5)).with_row_index("row")
     rows = snapshot.sql(
-        """SELECT * EXCLUDE (row, alphabet, syllabic, frame, jitter, shimmer)
+        """SELECT * EXCLUDE (row, alphabet, position, syllabic, frame, jitter, shimmer)
         FROM described LEFT JOIN closures USING (row) LEFT JOIN (
             FROM acoustic_frames WHERE recording_id BETWEEN ? AND ?
         ) USING (recording_id, frame) ORDER BY row""",

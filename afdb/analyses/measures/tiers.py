@@ -29,13 +29,24 @@ def phone_tier(snapshot: Snapshot, recordings: pl.DataFrame, *, only_user: bool 
 
 
 def described(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add `phone` (IPA), `manner`, `place`, `voiced` and `syllabic` to rows with `label` and `alphabet`.
+    """Add `phone` (IPA), `manner`, `place`, `voiced`, `syllabic` and `gliding` to phones in order.
 
-    Pauses are dropped. An unknown label is speech, and has nulls.
+    `rows` have times, `label`, `alphabet` and `position`. Pauses are dropped. An unknown label is
+    speech, and has nulls.
     """
     spellings = rows.select("label", "alphabet").unique().rows()
     meanings = pl.DataFrame([_meaning(*spelling) for spelling in spellings], _MEANING, orient="row")
     rows = rows.join(meanings, ["label", "alphabet"], maintain_order="left")
+    # eSpeak NG writes the diphthongs of `here` and Dutch `leeuw` as two vowels.
+    glide = (
+        pl.col("phone").is_in(["ə", "ʊ"])
+        & pl.col("phone").shift().is_in(["i", "ɪ", "e", "ɛ", "y", "ʊ"])
+        & (pl.col("position") == pl.col("position").shift())
+        & (pl.col("start_s") == pl.col("end_s").shift())
+    ).fill_null(False)
+    rows = rows.with_columns(
+        syllabic=pl.col("syllabic") & ~glide, gliding=glide | glide.shift(-1, fill_value=False)
+    )
     return rows.filter(pl.col("manner").ne_missing("null"))
 
 
