@@ -108,8 +108,8 @@ def refined(recording: Track, reference: Track, coarse: Coarse) -> WarpPath:
     """The path of single frames near a coarse one. Its gaps stay, but their edges may move."""
     rows, columns = (nodes[: coarse.end + 1] for nodes in coarse.nodes)
     steps, _ = warp(
-        fine_side(recording[: rows[-1]], coarse.extra[: rows[-1]]),
-        fine_side(reference[: columns[-1]], ~coarse.read[: columns[-1]]),
+        fine_side(recording.balanced(reference)[: rows[-1]], coarse.extra[: rows[-1]]),
+        fine_side(reference.balanced(reference)[: columns[-1]], ~coarse.read[: columns[-1]]),
         stiffness=STIFFNESS,
         edge_opening=POOL_FRAMES * _OPENING / 2,
         band=_band(rows, columns, _EDGE_PLAY if coarse.path.steps.max() >= EXTRA else _FINE_RADIUS),

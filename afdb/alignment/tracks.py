@@ -1,6 +1,7 @@
 """Articulatory-feature scores in the form in which DTW compares them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,6 +38,20 @@ class Track:
     @property
     def speech(self) -> np.ndarray:
         return self.sound > 0.5
+
+    @cached_property
+    def _balance(self) -> np.ndarray:
+        spoken = self.vectors * np.sqrt(self.sound)[:, None]
+        variances, directions = np.linalg.eigh(spoken.T @ spoken / max(float(self.sound.sum()), 1))
+        # Directions that hardly vary are noise, so the mean variance is added to each.
+        return directions / np.sqrt(variances + 1 / len(variances))
+
+    def balanced(self, reference: "Track") -> "Track":
+        """The vectors with the directions in which the reference varies weighted more evenly.
+
+        Five of the six feature groups repeat whether a sound is a vowel, which drowns finer differences.
+        """
+        return Track(_unit(self.vectors @ reference._balance, self.sound), self.sound)
 
     def pooled(self, size: float) -> tuple["Track", np.ndarray]:
         """The means of about `size` frames each, and the edges of those pools."""

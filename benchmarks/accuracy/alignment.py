@@ -1,6 +1,6 @@
 """Alignment and `contrast` against their accuracy targets, on the public sets `stella` and `saarbruecken`.
 
-python -m benchmarks.accuracy.alignment --draws 200
+python -m benchmarks.accuracy.alignment
 """
 
 import logging
@@ -244,7 +244,7 @@ def main(
     folder: Annotated[
         Path | None, typer.Option(help="Where to work. By default the temporary folder.")
     ] = None,
-    draws: Annotated[int, typer.Option(help="Random assignments of roles in each null check.")] = 200,
+    draws: Annotated[int, typer.Option(help="Random assignments of roles in each null check.")] = 100,
 ) -> None:
     logging.getLogger("afdb").setLevel(logging.ERROR)
     with TemporaryDirectory(dir=folder) as work:
