@@ -1,6 +1,7 @@
 """Tumour sites and locations: their names in English, Latin, Dutch and German, and their ICD-O codes."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from afdb.ingest.headers import plain
@@ -122,3 +123,8 @@ def read_place(cell: str, location: str | None = None) -> Place | None:
     name = " ".join(_FILLERS.sub("", plain(cell)).split()).removeprefix("of ")
     fitting = [_BY_NAME[site] for site in _SHARED.get(name, ()) if _BY_NAME[site].location == location]
     return fitting[0] if fitting else _BY_NAME.get(name)
+
+
+def names_a_place(cells: Iterable[str | None]) -> bool:
+    """Whether any of a column's cells is a site, a location or a code."""
+    return any(_CODE.match(cell) or read_place(cell, "oral") for cell in set(cells) if cell)

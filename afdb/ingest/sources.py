@@ -18,7 +18,7 @@ from afdb.ingest.forms import Form, Renames, SheetSource
 from afdb.ingest.headers import RECORDING_COLUMNS, SPEAKER_COLUMNS, plain, recognise
 from afdb.ingest.ratings import read_ratings
 from afdb.ingest.segments import ANNOTATION_SUFFIXES
-from afdb.ingest.sites import read_place
+from afdb.ingest.sites import names_a_place
 from afdb.ingest.source_files import shown
 from afdb.ingest.speakers import read_speakers, without_false_friends
 from afdb.ingest.texts import read_texts
@@ -109,15 +109,8 @@ def _personal_columns(form: Form) -> dict[str, str]:
     known.pop("speaker_id", None)
     cells = form.sheet.cells
     # Without a T category or a known site, `location` and `stage` may be about the session.
-    places = (
-        cell
-        for name in ("location", "site")
-        if name in known
-        for cell in cells[known[name]].drop_nulls().unique()
-    )
-    if not (
-        known.keys() & {"t_stage", "tnm", "clinical_t", "pathological_t"} or any(map(read_place, places))
-    ):
+    placed = any(names_a_place(cells[known[name]]) for name in ("location", "site") if name in known)
+    if not (placed or known.keys() & {"t_stage", "tnm", "clinical_t", "pathological_t"}):
         known = {name: header for name, header in known.items() if name not in tumours.COLUMNS}
     if "age" in known:
         ages = pl.DataFrame([form.text("speaker_id"), cells[known["age"]].alias("age")]).drop_nulls().unique()

@@ -14,6 +14,7 @@ from afdb.ingest.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.redcap import without_redcap_layout
 from afdb.ingest.references import refuse_unknown, without_forgotten
 from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.sites import names_a_place
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
@@ -88,7 +89,17 @@ def without_false_friends(form: Form) -> Form:
             fits = len(read) >= len(cells) * (1 if column == "role" else 0.6)
         if not fits:
             del known[column]
-    return replace(form, known=known)
+    places = [column for column in ("location", "site") if column in known and _is_hospital(form, column)]
+    return replace(form, known={column: header for column, header in known.items() if column not in places})
+
+
+def _is_hospital(form: Form, column: str) -> bool:
+    """A bare `Site` that names no part of the body, though it is filled often or for a control."""
+    cells = without_missing(form.text(column))
+    if plain(form.known[column]) != column or names_a_place(cells):
+        return False
+    roles = form.text("role").filter(cells.is_not_null()).drop_nulls()
+    return cells.count() >= 5 or any(_ROLES.get(plain(role)) == "control" for role in roles)
 
 
 def plan_speakers(

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from afdb.ingest import frame_import
+from afdb.ingest import frame_files
 from afdb.ingest.stored import stored_scores
 from tests.cohorts import frames_corpus, frames_table, synthetic_scores
 from tests.ingest.helpers import contents, counts, problems, rows
@@ -12,7 +12,7 @@ SCORES = {"007": synthetic_scores(5), "b": synthetic_scores(5, seed=1)}
 
 @pytest.mark.parametrize("suffix", [".parquet", ".csv"])
 def test_frames_in_any_order_and_over_several_files(corpus, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(frame_import, "_BATCH_ROWS", 50)
+    monkeypatch.setattr(frame_files, "_BATCH_ROWS", 50)
     shuffled = frames_table(SCORES).sample(fraction=1, shuffle=True, seed=0)
     files = [tmp_path / f"part[{number}]{suffix}" for number in (1, 2)]
     for file, part in zip(files, (shuffled[:70], shuffled[70:]), strict=True):
@@ -57,6 +57,14 @@ def at_row_3(column, value):
 def test_bad_frames(corpus, change, cause):
     assert cause in problems(corpus.import_, "frames", frames_table(SCORES).with_columns(change))[0]
     assert not corpus.path.exists()
+
+
+def test_a_csv_file_names_the_row_as_a_spreadsheet_shows_it(corpus, sheet):
+    header, rest = frames_table(SCORES).with_columns(at_row_3("place_low", 2.0)).write_csv().split("\n", 1)
+    path = sheet(f"{header}\n\n{rest}\n", encoding="utf-8-sig")
+    assert problems(corpus.import_, "frames", path) == [
+        f"{path}, row 5: place_low is not a number in the range 0 to 1"
+    ]
 
 
 def test_changed_frames_unknown_speakers_and_audio(tmp_path, sources):

@@ -101,6 +101,12 @@ def test_location_settles_a_shared_name_and_a_contradiction_is_reported(corpus, 
     assert "row 3: site 'tonsil' is oropharynx, but the row's location stays oral" in caplog.text
 
 
+def test_a_hospital_is_no_tumour_site(corpus):
+    sheet = {"role": ["patient", "control"], "Site": ["Goes", "Elst"], "Tumour location": ["oral", None]}
+    assert read(corpus, "location, site", **sheet) == [("oral", None)]
+    assert rows(corpus, "SELECT speaker_site FROM speakers") == [("Goes",), ("Elst",)]
+
+
 def test_rows_conflict_in_meaning_not_in_spelling(corpus, sheet):
     assert (
         "t_stage 'T2' here and 'T3' in" in problems(corpus.import_, "speakers", sheet("id,T\na,T3\na,2\n"))[0]
