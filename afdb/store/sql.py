@@ -2,7 +2,9 @@
 
 import json
 import re
+import threading
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -15,6 +17,8 @@ MAX_SQL_CHARACTERS = 1_000_000
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
 # Other table functions open files, run SQL given as text, or turn on logs.
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "duckdb_columns", "duckdb_views"}
+
+_CONNECTING = threading.Lock()
 
 
 def literal(text: str) -> str:
@@ -30,15 +34,22 @@ def words_in(query: str) -> set[str]:
     return set(re.findall(r"\w+", query.lower()))
 
 
+def parser_cursor() -> duckdb.DuckDBPyConnection:
+    """A connection without tables, of this thread's own."""
+    with _CONNECTING:
+        return _empty_database().cursor()
+
+
 def checked_select(query: str) -> str:
     """A user's query, once it is known to be one SELECT that only reads."""
     if len(query) > MAX_SQL_CHARACTERS:
         raise AfdbError(f"The SQL is longer than {MAX_SQL_CHARACTERS:,} characters")
     try:
-        statements = duckdb.extract_statements(query.encode(errors="replace").decode())
-        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise AfdbError("Only one SELECT statement is allowed: SQL cannot change or write anything")
-        [(tree,)] = duckdb.sql(f"SELECT json_serialize_sql({literal(query)})").fetchall()
+        with parser_cursor() as cursor:
+            statements = cursor.extract_statements(query.encode(errors="replace").decode())
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                raise AfdbError("Only one SELECT statement is allowed: SQL cannot change or write anything")
+            [(tree,)] = cursor.sql(f"SELECT json_serialize_sql({literal(query)})").fetchall()
         for node in _nodes(json.loads(tree)):
             _check_node(node)
     except (duckdb.Error, RecursionError, UnicodeError) as error:
@@ -55,6 +66,11 @@ def checked_condition(where: str | None) -> str:
     condition = f"({where}\n)"
     checked_select(f"SELECT * WHERE {condition}")
     return condition
+
+
+@cache
+def _empty_database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1, "enable_external_access": False})
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:

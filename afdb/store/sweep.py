@@ -41,7 +41,7 @@ def purge(store: "Store") -> None:
     # Moved aside first, so that a running ingest cannot add files while the folder is being deleted.
     if (store.root / STAGING).exists():
         (store.root / STAGING).rename(store.root / f"{STAGING}.{uuid.uuid4().hex}")
-    for staged in store.root.glob(f"{STAGING}.*"):
+    for staged in store.root.glob(f"{STAGING}.{'[0-9a-f]' * 32}"):
         shutil.rmtree(staged)
     for folder in (store.root, *store.root.rglob("*/")):
         sync_folder(folder)

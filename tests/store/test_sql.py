@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 import pytest
 from hypothesis import given
@@ -54,6 +56,14 @@ def test_sql_can_only_read_the_corpus(corpus, cli, tmp_path, statement):
 def test_a_filter_is_one_expression(where):
     with pytest.raises(afdb.AfdbError):
         checked_condition(where)
+
+
+def test_threads_may_query_at_once(corpus):
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(
+            lambda number: corpus.sql(f"SELECT {number} FROM speakers LIMIT 1").item(), range(100)
+        )
+        assert list(answers) == list(range(100))
 
 
 def test_a_filter_may_end_in_a_comment(corpus):
