@@ -2,13 +2,14 @@
 
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
-from benchmarks.faults.study import COMMANDS, build_study
+from benchmarks.faults.study import COMMANDS, Study, build_study
 from benchmarks.faults.trials import Trial, kill, random_aim, rehearse
 
 _LATE = "after it returned"
@@ -28,27 +29,33 @@ def row(name: str, trials: list[Trial]) -> str:
     return f"| {name} | {' | '.join(map(str, cells))} |"
 
 
+def trials_of(study: Study, command: str, kills: int, seed: int) -> list[Trial]:
+    rehearsal, draws, trials = rehearse(study, command), random.Random(f"{command} {seed}"), []
+    while sum(trial.moment != _LATE for trial in trials) < kills:
+        trials.append(kill(study, rehearsal, random_aim(rehearsal, draws)))
+        for fault in trials[-1].faults:
+            print(f"{command}, {trials[-1].aim}: {fault}", file=sys.stderr)
+    return trials
+
+
 def main(
     kills: Annotated[
-        int, typer.Option(help="In all. A kill that comes too late is checked, but not counted.")
+        int, typer.Option(help="In all. One that comes too late is checked, not counted.")
     ] = 200,
     seed: int = 0,
     command: Annotated[list[str] | None, typer.Option(help="Only this command. Repeatable.")] = None,
+    jobs: Annotated[int, typer.Option(help="How many commands to try at once.")] = 2,
 ) -> None:
-    draws, everything = random.Random(seed), []
+    names, everything = command or COMMANDS, []
     print(
         "| Command | Kills | While writing | After its commit | Too late | Reads | Other commits | Faults |"
     )
     print("|---" * 8 + "|")
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
         study = build_study(Path(folder))
-        names = command or COMMANDS
-        for index, name in enumerate(names):
-            rehearsal, trials = rehearse(study, name), []
-            while sum(trial.moment != _LATE for trial in trials) < len(range(index, kills, len(names))):
-                trials.append(kill(study, rehearsal, random_aim(rehearsal, draws)))
-                for fault in trials[-1].faults:
-                    print(f"{name}, {trials[-1].aim}: {fault}", file=sys.stderr)
+        shares = [len(range(index, kills, len(names))) for index in range(len(names))]
+        results = pool.map(lambda name, share: trials_of(study, name, share, seed), names, shares)
+        for name, trials in zip(names, results, strict=True):
             print(row(f"`{name}`", trials), flush=True)
             everything += trials
     print(row("All", everything))

@@ -79,7 +79,7 @@ def random_aim(rehearsal: Rehearsal, draws: random.Random) -> Aim:
     return Aim(draws.randint(1, rehearsal.writes), draws.choice([0, draws.uniform(0, 0.003)]))
 
 
-def kill(study: Study, rehearsal: Rehearsal, aim: Aim, pause_s: float = 0.1) -> Trial:
+def kill(study: Study, rehearsal: Rehearsal, aim: Aim, pause_s: float = 0.25) -> Trial:
     with TemporaryDirectory(dir=study.folder) as parent:
         corpus = study.copy(Path(parent))
         arguments = study.commands(corpus)[rehearsal.command]
