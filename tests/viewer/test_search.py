@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afdb.views.viewer.listing import shuffled_range
+from afdb.views.viewer.listing import PAGE_SIZE, Listing, shuffled_range
 from tests.viewer.study import LEADS, MARKUP, MATCHES_PER_RECORDING, PATTERN, RECORDINGS, frames_only, scores
 
 
@@ -114,8 +114,31 @@ def test_the_shuffle_is_reproducible_and_holds_each_match_once(api, study):
     assert order(0) == [each["word"] for each in listed] != order(1)
     viewer("verdicts", [{"handle": each["handle"], "verdict": "accepted"} for each in listed])
     viewer.queue.close()
-    assert len(listed) == MATCHES_PER_RECORDING * len(RECORDINGS)
+    assert len(listed) == viewer("searches/1/total")["total"] == MATCHES_PER_RECORDING * len(RECORDINGS)
     assert sorted(study.sql("FROM verdicts")["match_id"]) == sorted(study.query(PATTERN)["match_id"])
+
+
+def test_a_shuffle_opens_anywhere_in_any_recording(bare_study, monkeypatch):
+    monkeypatch.setattr("afdb.views.viewer.listing._OPENING_SECONDS", 6)
+    openings = [
+        Listing(bare_study.store, PATTERN, where=None, verdicts=None, blind=True, seed=seed).page(0)[0]
+        for seed in range(15)
+    ]
+    assert all(opening.height < PAGE_SIZE for opening in openings)
+    drawn = pl.concat(openings)
+    assert set(drawn["recording_id"]) == set(RECORDINGS)
+    assert drawn["anchor_s"].mean() == pytest.approx(bare_study.query(PATTERN)["anchor_s"].mean(), abs=0.25)
+
+
+def test_a_match_is_listed_with_the_word_that_holds_its_frames_centre(api, tmp_path):
+    corpus = frames_only(tmp_path / "study")
+    anchor_s = corpus.query(PATTERN, where="recording_id = 'control1'")["anchor_s"][0]
+    edge = anchor_s + 0.004
+    rows = [("control1", "words", 0.0, edge, "before"), ("control1", "words", edge, edge + 0.1, "after")]
+    columns = ["recording_id", "tier", "start_s", "end_s", "label"]
+    corpus.import_("segments", pl.DataFrame(rows, columns, orient="row"))
+    _, listed = api(corpus).search('<+vowel>-<+plosive,word="after">')
+    assert [(each["anchor_s"], each["word"]) for each in listed] == [(anchor_s, "after")]
 
 
 @given(st.integers(0, 300), st.text())

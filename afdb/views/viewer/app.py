@@ -12,6 +12,7 @@ from afdb.store.library import named_queries
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 from afdb.views.viewer.guard import guard
+from afdb.views.viewer.listing import searched_recordings
 from afdb.views.viewer.run_routes import run_routes
 from afdb.views.viewer.search_routes import SearchRoutes
 from afdb.views.viewer.speaker_routes import speaker_routes
@@ -62,7 +63,7 @@ def create_app(store: Store, queue: VerdictQueue, token: str, seed: int) -> Flas
 
 
 def _contents(snapshot: Snapshot) -> dict[str, Any]:
-    recordings, speakers = (snapshot.row_count(table) for table in ("recordings", "speakers"))
+    recordings, speakers = searched_recordings(snapshot, None).height, snapshot.row_count("speakers")
     technical = set(schema.table("recordings").types) - _RECORDING_GROUPS
     filled = snapshot.sql("SELECT count(COLUMNS(*)) FROM cohort").row(0, named=True)
     columns = [name for name, count in filled.items() if count and name not in technical]

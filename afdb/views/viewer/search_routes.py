@@ -43,7 +43,7 @@ class SearchRoutes:
     def blueprint(self) -> Blueprint:
         routes = Blueprint("search", __name__)
         routes.post("/searches")(self.start)
-        for answer in (self.matches, self.counts, self.curves, self.precision):
+        for answer in (self.matches, self.total, self.counts, self.curves, self.precision):
             routes.get(f"/searches/<int:number>/{answer.__name__}")(answer)
         routes.get("/matches/<handle>")(self.scenes)
         routes.post("/verdicts")(self.verdicts)
@@ -60,7 +60,7 @@ class SearchRoutes:
         number = next(self._numbers)
         self._listings[number] = listing
         page = self.matches(number)
-        return {"search": number, "blind": blind, "page_size": PAGE_SIZE, "total": listing.total, **page}
+        return {"search": number, "blind": blind, "page_size": PAGE_SIZE, **page}
 
     def matches(self, number: int) -> Answer:
         listing = self._listing(number)
@@ -85,6 +85,9 @@ class SearchRoutes:
             for index, row in enumerate(rows.iter_rows(named=True))
         ]
         return {"matches": listed, "more": more}
+
+    def total(self, number: int) -> Answer:
+        return {"total": self._listing(number).total}
 
     def counts(self, number: int) -> Answer:
         listing = self._sighted(number)

@@ -5,6 +5,7 @@ import polars as pl
 from afdb.patterns.names import tier_key
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import literal
+from afdb.timebase import frame_at
 
 
 def words_in(snapshot: Snapshot, recording_ids: list[str]) -> pl.DataFrame:
@@ -23,9 +24,11 @@ def words_at_anchors(snapshot: Snapshot, matches: pl.DataFrame) -> list[str | No
     if not snapshot.row_count("segments"):
         return [None] * matches.height
     words = words_in(snapshot, matches["recording_id"].unique().to_list())
-    anchors = matches.select("recording_id", "anchor_s").with_row_index()
+    first, end = (frame_at(words[name].to_numpy()) for name in ("start_s", "end_s"))
+    words = words.with_columns(first=first, end=end)
+    anchors = matches.select("recording_id", frame=frame_at(matches["anchor_s"].to_numpy())).with_row_index()
     inside = anchors.join(words, "recording_id").filter(
-        pl.col("anchor_s").is_between("start_s", "end_s", closed="left")
+        pl.col("frame").is_between("first", "end", closed="left")
     )
     labels = dict(inside.select("index", "label").iter_rows())
     return [labels.get(index) for index in range(matches.height)]

@@ -63,7 +63,14 @@ async function select(index, { aloud = true } = {}) {
     if (matches[index + 1]) scenesOf(matches[index + 1]);
     return shown.nodes;
   });
-  listing.has(index + LOOK_AHEAD).catch(() => {});
+  fetchAhead(listing).catch(() => {});
+}
+
+// A search answers with its first matches, which may not fill the page.
+async function fetchAhead(own) {
+  const [count, more] = [own.matches.length, own.more];
+  await own.has(Math.max(own.current + LOOK_AHEAD, own.pageStart + own.pageSize - 1));
+  if (own === listing && (count < own.pageStart + own.pageSize || more !== own.more)) own.draw();
 }
 
 // The last answer is kept. It is usually for the next match, fetched ahead.

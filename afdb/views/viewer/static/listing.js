@@ -6,8 +6,8 @@ import { byId, element, fill, note, number } from "./dom.js";
 const MARKS = { accepted: "✓", rejected: "✗" };
 
 export class Listing {
-  constructor({ search, blind, page_size, matches, more, total }, choose) {
-    Object.assign(this, { search, blind, pageSize: page_size, matches, more, total, choose });
+  constructor({ search, blind, page_size, matches, more }, choose) {
+    Object.assign(this, { search, blind, pageSize: page_size, matches, more, total: null, choose });
     this.current = -1;
     this.finished = false;
   }

@@ -1,6 +1,6 @@
 // The search tab: its form and its keys.
 
-import { post } from "./api.js";
+import { get, post } from "./api.js";
 import { byId, element, fill, load, note } from "./dom.js";
 import { judge, listenTo, next, playMatch, playScene, previous, showTotal, turnPage } from "./listening.js";
 import { showGroups, showPrecision } from "./overview.js";
@@ -76,7 +76,9 @@ async function search(blind) {
   await listed;
   if (shown !== answer) return;
   showPrecision(answer.search);
-  if (!blind) showCounts();
+  if (!blind) return showCounts();
+  const { total } = await get(`searches/${answer.search}/total`).catch(() => ({ total: null }));
+  showTotal(answer.search, total);
 }
 
 function showMode(blind) {
