@@ -150,7 +150,7 @@ def align_text(log_posteriors: np.ndarray, phones: Sequence[str], words: Sequenc
         return TextAlignment([], [], 0.0)
     if read[-1].position < len(words) - 1:
         read = read[: max(_words_before_talk(read), 1)]
-    # The second keeps them all. With talk judged by this reader's own fit, the outer words do not spread over it.
+    # The second keeps them all, and judges talk by this reader's fit, so that no word spreads over it.
     talk_cost = min(_TALK_MARGIN - float(np.log(np.median([word.fit for word in read]))), _TALK_FRAME_COST)
     kept = {word.position: words[word.position] for word in read}
     found = _find_phones(scores, phones, kept, talk_cost, Omissions()) or [
