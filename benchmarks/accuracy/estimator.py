@@ -20,7 +20,7 @@ from afdb.acoustics.spectrum import RATE, resample
 from afdb.alignment.text import align_text
 from afdb.articulation.estimator import Estimator, load_estimator
 from afdb.articulation.evaluation import Evaluation
-from afdb.articulation.features import COLUMN, GROUP_COLUMNS, GROUPS
+from afdb.articulation.features import COLUMN, GROUP_COLUMNS, GROUPS, PRESENT
 from afdb.articulation.labelled import LabelledSpeech, read_labelled
 from afdb.articulation.phones import phone_features, phone_table
 from afdb.articulation.pronunciation import pronounce
@@ -149,6 +149,16 @@ def dutch_distance(estimator: Estimator, folder: Path) -> float:
     return 100 * edits / expected_count
 
 
+def nasal_vowel_shares(estimator: Estimator, speech: LabelledSpeech) -> tuple[float, float]:
+    """The percentages of nasal and of oral vowel frames on which `<+vowel,+nasal>` holds."""
+    columns = [COLUMN["manner_vowel"], COLUMN["manner_nasal"]]
+    scores = [estimator.scores(*recording.read())[:, columns] for recording in speech.recordings]
+    labels = [own.frame_labels(len(frames)) for own, frames in zip(speech.recordings, scores, strict=True)]
+    vowel, nasal = speech.frame_features([label for own in labels for label in own])[:, columns].T > 0
+    holds = (np.concatenate(scores) >= PRESENT).all(axis=1)
+    return 100 * holds[vowel & nasal].mean(), 100 * holds[vowel & ~nasal].mean()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -164,6 +174,13 @@ def main() -> None:
     rows = [*english_rows(default, paper, english), word_onset_row(default, english)]
     ours, theirs = (measures(estimator, world)["manner_speech"] for estimator in (default, paper))
     rows.append(at_least("manner on speech frames, phones-world", ours, theirs, 78))
+    shares = zip(
+        ("nasal", "oral"), nasal_vowel_shares(default, world), nasal_vowel_shares(paper, world), strict=True
+    )
+    rows += [
+        (f"<+vowel,+nasal> in {kind} vowels, phones-world", own, other, "", None)
+        for kind, own, other in shares
+    ]
     if options.dutch:
         ours, theirs = (dutch_distance(estimator, options.dutch) for estimator in (default, paper))
         rows.append(
