@@ -107,7 +107,7 @@ def test_vowels_between_nasals_are_more_nasal(estimator, english):
         for before, vowel, after in triples(recording):
             if has(vowel, "manner_vowel") and has(before, "round_nil") and has(after, "round_nil"):
                 neighbours = int(has(before, "manner_nasal")) + int(has(after, "manner_nasal"))
-                nasality[neighbours].append(nasal[frame_at((vowel.start_s + vowel.end_s) / 2)])
+                nasality[neighbours].append(nasal[frame_at(vowel.start_s) : frame_at(vowel.end_s)].mean())
     assert np.mean(nasality[2]) > 1.5 * np.mean(nasality[0])
 
 
