@@ -97,6 +97,10 @@ def test_a_patients_page_computes_the_visits_that_no_run_has(study, cli, tmp_pat
     expected = f"Deviation score {scores['presurgery']:.1f} {scores['followup']:.1f}"
     assert expected in text_of(tmp_path / "p.html")
     assert f"changed by {scores['followup'] - scores['presurgery']:+.1f}" in text_of(tmp_path / "p.html")
+    rates = run.table("speakers")
+    usual = rates.filter(role="control")["speaking_rate"].median()
+    own = rates.filter(speaker_id="patient1", visit="presurgery")["speaking_rate"].item()
+    assert f"median) {own / usual:.2f}" in text_of(tmp_path / "p.html")
     assert len(embedded(tmp_path / "p.html", "image")) == 2
     assert embedded(tmp_path / "p.html", "audio") == []
     from_run = text_of(study.report(speaker="patient1"))

@@ -59,8 +59,8 @@ def _draw_profile(axes: Axes, rows: pl.DataFrame, visits: pl.DataFrame) -> list:
         axes.barh(places, high - low, height, left=low, color=_RANGE, linewidth=0)
         dots += axes.plot(own["value"], places, linestyle="none", **_visit_style(index, visits.height))
     axes.axvline(1, color=MUTED, linewidth=0.6, zorder=1.5)
-    axes.set(xscale="log", ylim=(len(names) - 0.4, -0.6), xlabel="Times the controls' typical value")
     axes.use_sticky_edges = False
+    axes.set(xscale="log", ylim=(len(names) - 0.4, -0.6), xlabel="Deviation, times a typical control's")
     axes.set_yticks(range(len(names)), names)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

@@ -92,5 +92,7 @@ def _own_rows(
     if run_id is not None and parameters["where"]:
         method += " The run used a selection of the speakers."
     others = tables["speakers"].filter(pl.col("role") == "control", pl.col("speaker_id") != speaker_id)
+    # The run's rate is relative to the text's time axis, whose pauses are shorter than a reader's.
+    overall = overall.with_columns(pl.col("speaking_rate") / others["speaking_rate"].median())
     left_out = dict(exclusions.select("recording_id", "reason").iter_rows())
     return Scores(overall, words, features, classes, left_out, others.height, method, run_id)
