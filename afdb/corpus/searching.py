@@ -118,10 +118,10 @@ class Searching(Area):
 
     def _search(self, pattern: str, reader: Callable[[Snapshot], Answer]) -> Answer:
         """Read, unless the pattern is faulty or tests words or phones of a text that has since changed."""
-        tiers = {test.tier for test in parse(pattern).tier_tests}
+        tests_text = parse(pattern).tests_text
 
         def checked(snapshot: Snapshot) -> Answer:
-            if tiers & {"words", "phones"}:
+            if tests_text:
                 from afdb.alignment.status import refuse_stale
 
                 refuse_stale(snapshot)

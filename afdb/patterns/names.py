@@ -25,6 +25,7 @@ FEATURE_NAMES = {
     **{feature: feature for feature in FEATURES},
 }
 
+TEXT_TIERS = ("words", "phones")
 _TIER_ALIASES = {"word": "words", "phone": "phones"}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import duckdb
 
 from afdb.errors import did_you_mean
-from afdb.patterns.names import tier_key
+from afdb.patterns.names import TEXT_TIERS, tier_key
 from afdb.patterns.syntax import Pattern, PatternError
 from afdb.progress import log
 from afdb.store.snapshot import Snapshot
@@ -72,7 +72,7 @@ def _tier_names(snapshot: Snapshot, pattern: Pattern, condition: str) -> dict[st
 
 
 def _no_tier(tier: str, stored: list[str]) -> str:
-    if tier in ("words", "phones"):
+    if tier in TEXT_TIERS:
         advice = " `afdb align` makes it for recordings with a text."
     else:
         advice = did_you_mean(tier, stored)

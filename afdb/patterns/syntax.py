@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from afdb.articulation.features import PRESENT
 from afdb.errors import AfdbError
+from afdb.patterns.names import TEXT_TIERS
 from afdb.timebase import FRAMES_PER_SECOND
 
 MS_PER_FRAME = 1000 // FRAMES_PER_SECOND
@@ -151,6 +152,11 @@ class Pattern:
         return list(
             dict.fromkeys(test for branch in self.branches for step in branch.steps for test in step.tiers)
         )
+
+    @property
+    def tests_text(self) -> bool:
+        """Whether it tests a tier that `align` makes."""
+        return any(test.tier in TEXT_TIERS for test in self.tier_tests)
 
     def __str__(self) -> str:
         # Each `match_id` rests on this spelling, so a change here would orphan stored verdicts.

@@ -18,6 +18,10 @@ _TOKEN = re.compile(
 )
 # As word processors and journals print them.
 _PLAIN_SIGNS = {**dict.fromkeys("‐‑‒–—−", "-"), "≤": "<=", "≥": ">="}
+_STRAYS = {
+    **dict.fromkeys("\"'“„‘", "This quote is never closed."),
+    "[": "Write a step in angle brackets, as in <+vowel>, and a regular expression in quotes.",
+}
 
 
 class Token(NamedTuple):
@@ -34,8 +38,7 @@ def tokens(text: str) -> Iterator[Token]:
     for found in _TOKEN.finditer(text):
         kind, word = str(found.lastgroup), unicodedata.normalize("NFC", found[0])
         if kind == "other":
-            cause = "This quote is never closed." if word in "\"'“„‘" else f"{word!r} has no meaning here."
-            raise PatternError(cause, text, found.start())
+            raise PatternError(_STRAYS.get(word, f"{word!r} has no meaning here."), text, found.start())
         if kind == "sign":
             kind = _PLAIN_SIGNS.get(word, word)
         elif kind == "label":

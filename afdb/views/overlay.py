@@ -13,7 +13,7 @@ from matplotlib.patheffects import withStroke
 from afdb.articulation.features import PRESENT
 from afdb.errors import AfdbError
 from afdb.patterns.curves import curves
-from afdb.patterns.syntax import Pattern
+from afdb.patterns.syntax import MS_PER_FRAME, Pattern
 from afdb.progress import log
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
@@ -24,6 +24,7 @@ MOST_PANELS = 12
 MOST_AVERAGED = 5000
 MOST_DRAWN = 150
 _PANELS_ACROSS = 3
+_REACH_FRAMES = 10
 _LINE_STYLES = ("solid", "dashed", "dotted", "dashdot")
 
 
@@ -40,7 +41,7 @@ def draw_overlay(snapshot: Snapshot, pattern: Pattern, matches: pl.DataFrame, by
         groups = _groups(snapshot, matches, ["role"])
     samples = {title: rows.sample(min(rows.height, MOST_AVERAGED), seed=0) for title, rows in groups.items()}
     anchors = pl.concat(rows.with_columns(panel=pl.lit(title)) for title, rows in samples.items())
-    scores = curves(snapshot, anchors, features)
+    scores = curves(snapshot, anchors, features, before=_REACH_FRAMES, after=_REACH_FRAMES - 1)
 
     nouns = ("place", "places") if "place_id" in matches else ("match", "matches")
     across = min(len(groups), _PANELS_ACROSS)
@@ -88,7 +89,8 @@ def _groups(snapshot: Snapshot, matches: pl.DataFrame, by: Sequence[str]) -> dic
 
 
 def _draw_panel(axes: Axes, scores: pl.DataFrame, features: Sequence[str]) -> None:
-    scores = scores.select("curve", *features, ms=pl.col("offset_s") * 1000)
+    centres = pl.col("offset_s") * 1000 + MS_PER_FRAME / 2
+    scores = scores.select("curve", *features, ms=centres)
     numbers = scores["curve"].unique(maintain_order=True)
     drawn = numbers.sample(min(len(numbers), MOST_DRAWN), seed=0)
     singles = scores.filter(pl.col("curve").is_in(drawn.implode())).partition_by("curve")

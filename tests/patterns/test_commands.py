@@ -86,7 +86,7 @@ def test_overlay_shows_each_groups_mean(corpus):
     assert controls.get_title() == "role = control\n3 matches, 1 speaker"
     stop = next(line for line in patients.lines if line.get_label() == "manner_stop")
     curve = dict(zip(np.round(stop.get_xdata()), stop.get_ydata(), strict=True))
-    assert [curve[ms] for ms in (-10, 0, 20, 30)] == [1 / 16, 7 / 8, 7 / 8, 1 / 16]
+    assert [curve[ms] for ms in (-5, 5, 25, 35)] == [1 / 16, 7 / 8, 7 / 8, 1 / 16]
 
 
 def test_counting_and_drawing_together(query, tmp_path):

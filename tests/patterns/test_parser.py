@@ -79,6 +79,7 @@ def test_features_that_the_steps_are_about(text, first, target):
         ("@<+vowel>-^@<+stop>", "Only one step"),
         ("(^@<+vowel>|<+nasal>)-<+stop>", "every alternative"),
         ("<+vowel> ^& <+stop>", "no meaning"),
+        ("^[+vowel]", "angle brackets"),
     ],
 )
 def test_errors_point_at_the_place(marked, cause):

@@ -177,6 +177,13 @@ def test_a_search_may_find_nothing(api, bare_study, search, blind):
     assert blind or viewer(f"searches/{number}/curves")["remark"] == "There are no matches to draw."
 
 
+def test_words_are_not_searched_while_an_alignment_is_stale(api, study):
+    study.import_("texts", pl.DataFrame({"text_id": ["text"], "language": ["nl"], "text": ["De kat."]}))
+    response = api(study).request("searches", {"pattern": '<word="mik">'})
+    assert response.status_code == 400
+    assert "afdb align" in response.json["error"]
+
+
 def test_what_a_corpus_lacks_is_said(api, bare_study, tmp_path):
     viewer = api(bare_study)
     answer = viewer(f"matches/{viewer.search()[1][0]['handle']}")

@@ -8,6 +8,7 @@ from itertools import islice
 
 import polars as pl
 
+from afdb.alignment.status import refuse_stale
 from afdb.errors import AfdbError
 from afdb.patterns import search
 from afdb.patterns.parser import parse
@@ -22,7 +23,7 @@ PAGE_SIZE = 25
 _FIRST_SECONDS = 240
 _GROWTH = 8
 # A shuffle opens with the matches in this many random seconds, which are found without counting the rest.
-_OPENING_SECONDS = 32
+_OPENING_SECONDS = 16
 
 _KEYS = ["recording_id", "frames_hash"]
 
@@ -37,6 +38,8 @@ class Listing:
         self, store: Store, pattern: str, *, where: str | None, verdicts: str | None, blind: bool, seed: int
     ) -> None:
         self.pattern = parse(pattern)
+        if self.pattern.tests_text:
+            store.read(refuse_stale)
         self.where = where
         self.blind = blind
         # Judging would change what such a filter selects, and with it the order.
