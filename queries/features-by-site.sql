@@ -2,6 +2,6 @@
 SELECT site, advanced, visit, feature, count(*) AS patients, median(z) AS median_z, sum(flagged::INTEGER) AS flagged
 FROM deviation.features
 JOIN (SELECT recording_id, visit FROM deviation.speakers WHERE NOT in_norm) USING (recording_id)
-JOIN tumours USING (speaker_id)
+LEFT JOIN tumours USING (speaker_id)
 GROUP BY ALL
 ORDER BY site, advanced, visit, median_z DESC

@@ -2,7 +2,7 @@
 SELECT site, visit, position, word, count(*) AS readers, sum(words.flagged::INTEGER) AS flags, median(z) AS median_z
 FROM deviation.words
 JOIN (SELECT recording_id, visit FROM deviation.speakers WHERE NOT in_norm) USING (recording_id)
-JOIN tumours USING (speaker_id)
+LEFT JOIN tumours USING (speaker_id)
 GROUP BY ALL
 HAVING flags > 0
 ORDER BY site, visit, flags DESC, median_z DESC

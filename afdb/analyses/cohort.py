@@ -96,7 +96,10 @@ class Cohort:
 
     @property
     def notes(self) -> list[str]:
-        return [f"{note} The table `exclusions` lists them." for note in self._left_out()]
+        notes = [f"{note} The table `exclusions` lists them." for note in self._left_out()]
+        if self.scale and (unrated := self.members["#rating"].null_count()):
+            notes.append(f"{unrated} of {self.members.height} have no rating of {self.scale} to correlate.")
+        return notes
 
     @property
     def description(self) -> str:
@@ -219,12 +222,20 @@ def _paces(
 
 
 def with_ratings(snapshot: Snapshot, rows: pl.DataFrame, scale: str | None) -> pl.DataFrame:
-    """Add `#rating`, the raters' median for each recording."""
+    """Add `#rating`: the mean over the speaker's rated recordings at that visit, of whatever text."""
     if scale is None:
         return rows.with_columns(pl.lit(None, pl.Float64).alias("#rating"))
+    occasion = ["speaker_id", "visit"]
+    means = recording_ratings(snapshot, scale).group_by(occasion).agg(pl.mean("#rating").round(9))
+    return rows.join(means, occasion, "left", nulls_equal=True, maintain_order="left")
+
+
+def recording_ratings(snapshot: Snapshot, scale: str) -> pl.DataFrame:
+    """The raters' median as `#rating`, with `recording_id`, `speaker_id` and `visit`."""
     medians = snapshot.sql(
-        """SELECT recording_id, median(value) AS "#rating" FROM ratings WHERE lower(scale) = lower(?)
-        GROUP BY recording_id""",
+        """SELECT recording_id, speaker_id, visit, median(ratings.value) AS "#rating"
+        FROM ratings JOIN recordings USING (recording_id)
+        WHERE lower(ratings.scale) = lower(?) GROUP BY ALL""",
         [scale],
     )
     if medians.is_empty():
@@ -233,7 +244,7 @@ def with_ratings(snapshot: Snapshot, rows: pl.DataFrame, scale: str | None) -> p
             f"No ratings are on the scale {scale}.{did_you_mean(scale, known)} "
             f"The scales are: {', '.join(known) or 'none; `afdb import CORPUS ratings` adds them'}"
         )
-    return rows.join(medians, "recording_id", "left", maintain_order="left")
+    return medians
 
 
 def rating_scales(snapshot: Snapshot) -> list[str]:

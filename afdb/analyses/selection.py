@@ -95,7 +95,9 @@ def select_scored(
     rows, text_id = of_one_text(rows, parameters.text, ROLES, required=False)
     rows = leave_out(rows, unscored, "no score", per_speaker=not every_visit)
     wanted, visit = getattr(parameters, "visit", None), None
-    if key == "recording_id" or wanted is not None:
+    constant = snapshot.sql("FROM speakers LEFT JOIN tumours USING (speaker_id) LIMIT 0").columns
+    varying = {name.lower() for name in parameters.adjust} - {name.lower() for name in constant}
+    if key == "recording_id" or wanted or parameters.scale or varying:
         rows, visit = at_one_visit(rows, wanted, every_visit)
     unit = ["speaker_id", "visit"] if every_visit else ["speaker_id"]
     rows = rows.sort("speaker_id", ~KEPT, "recording_id")

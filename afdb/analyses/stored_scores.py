@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from afdb.analyses.cohort import Cohort, rating_scales, with_ratings
+from afdb.analyses.cohort import Cohort, rating_scales, recording_ratings
 from afdb.analyses.interface import NAMES
 from afdb.analyses.runs import Run, find_run
 from afdb.analyses.selection import ReadingParameters, select_scored
@@ -16,9 +16,11 @@ _RUN = re.compile(rf"((?:run_)?\d+|{'|'.join(NAMES)})(?::(.+))?")
 
 
 def named_run(snapshot: Snapshot, score: str) -> tuple[Run, str] | None:
-    """The run and column in `3`, `3:missed` or `contrast:missed`, unless a scale has that name."""
+    """The run and column in `3`, `3:missed` or `contrast:missed`, unless a scale or column has that name."""
     match = _RUN.fullmatch(score.strip().lower())
-    if match is None or match[0] in map(str.lower, rating_scales(snapshot)):
+    if match is None:
+        return None
+    if match[0] in map(str.lower, rating_scales(snapshot) + snapshot.sql("FROM cohort LIMIT 0").columns):
         return None
     return find_run(snapshot, match[1]), match[2] or "score"
 
@@ -34,7 +36,7 @@ def scored_patients(
         if run.status == "stale":
             notes.append(f"The corpus has changed since run {run.run_id}; its stored scores were used.")
     elif score.lower() in map(str.lower, rating_scales(snapshot)):
-        scores = with_ratings(snapshot, snapshot.sql("SELECT recording_id FROM recordings"), score)
+        scores = recording_ratings(snapshot, score).select("recording_id", "#rating")
         source = f"the raters' median on the scale {score}"
     else:
         scores, source = _of_column(snapshot, score), f"the column {score}"
@@ -46,7 +48,9 @@ def scored_patients(
 
 
 def _of_run(run: Run, column: str) -> pl.DataFrame:
-    rows = run.table("speakers")
+    # A recording's score keeps its visit.
+    by_recording = "recordings" in run.tables and column in run.table("recordings").columns
+    rows = run.table("recordings" if by_recording else "speakers")
     numeric = [name for name, dtype in rows.schema.items() if dtype.is_numeric()]
     if column not in numeric:
         raise AfdbError(

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import afdb
 from afdb.articulation.features import COLUMN
 from afdb.errors import AfdbError
-from tests.cohort.clinic import ADVANCED, reading, value
+from tests.cohort.clinic import ADVANCED, PATIENTS, reading, value
 from tests.cohorts import frames_corpus, spoken_sources
 
 
@@ -185,6 +185,17 @@ def test_tumour_takes_a_runs_scores_but_refits_separability(study):
     assert study.run("tumour", visit="post", factors="advanced", adjust="location").summary["n"].sum() == 10
     with pytest.raises(AfdbError, match="Did you mean clarity"):
         study.run("tumour", score="clarty")
+
+
+def test_a_speakers_column_needs_a_visit_only_beside_a_visits_values(study):
+    study.import_("speakers", pl.DataFrame({"speaker_id": PATIENTS, "intelligibility": [1] * 3 + [2] * 9}))
+    run = study.run("tumour", score="intelligibility", factors="site")
+    assert "9 patients tie at the middle" in run.notes[-1]
+    assert "within sites" not in run.methods
+    with pytest.raises(AfdbError, match="several visits"):
+        study.run("tumour", score="intelligibility", scale="clarity")
+    rated = study.run("tumour", score="intelligibility", scale="clarity", visit="post")
+    assert rated.table("correlations")["n"].to_list() == [10]
 
 
 def test_the_papers_table_24(cli, shared_data, tmp_path):

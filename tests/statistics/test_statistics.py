@@ -86,6 +86,12 @@ def test_an_effect_that_a_covariate_determines_is_not_estimated():
     assert coefficient(np.arange(10.0), group, group[:, None] * 2.0).value is None
 
 
+def test_values_without_spread_get_no_test():
+    ages = np.linspace(40, 70, 10)
+    assert mean([-1, -1, -1]) == (-1, None, None, None)
+    assert coefficient(ages, np.arange(10) % 2, ages[:, None]).p is None
+
+
 def test_sign_flips_agree_with_the_exact_test():
     differences = np.array([0.5, 1.2, -0.3, 0.8, 0.9, -0.1, 0.4, 0.2])
     exact = stats.permutation_test((differences,), np.sum, permutation_type="samples").pvalue

@@ -84,7 +84,12 @@ def summary(measured: Measured, speakers: pl.DataFrame, permutations: int, seed:
             for recording_id, visit, *estimate in own
         ]
     table = estimate_table(rows, ["measure", "visit"], ["n_patient", "n_control"], Estimate._fields)
-    return table.select("measure", "visit", *Estimate._fields, "n_patient", "n_control")
+    table = table.select("measure", "visit", *Estimate._fields, "n_patient", "n_control")
+    if len(cohort.occasions()) == 1:
+        return table
+    # One measure's visits are a family of tests.
+    families = table.with_row_index().partition_by("measure")
+    return pl.concat(map(with_holm, families)).sort("index").drop("index")
 
 
 def _by_unit(measured: Measured, column: str, units: Mapping[Any, Cases]) -> pl.DataFrame:

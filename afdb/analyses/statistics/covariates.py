@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from afdb.analyses.statistics.intervals import Estimate, t_estimate
+from afdb.analyses.statistics.intervals import ROUNDING, Estimate, t_estimate
 
 
 def design(rows: pl.DataFrame, columns: Sequence[str]) -> np.ndarray:
@@ -60,9 +60,11 @@ def coefficient(values: ArrayLike, predictor: ArrayLike, covariates: np.ndarray)
     residual_maker = np.eye(len(outcome)) - projection - np.outer(own, weights)
     freedom = np.diag(residual_maker)
     alone = freedom < 1e-9
+    residuals = residual_maker @ outcome
+    exact = np.abs(residuals).max() < ROUNDING * np.abs(outcome).max()
     # A speaker who alone decides part of the effect leaves no residual to measure its error by.
-    if np.any(np.abs(weights[alone]) > 1e-7 * np.abs(weights).max()):
+    if exact or np.any(np.abs(weights[alone]) > 1e-7 * np.abs(weights).max()):
         return Estimate(float(weights @ outcome))
     shares = np.where(alone, 0, weights**2 / np.where(alone, 1, freedom))
     degrees = (shares @ freedom) ** 2 / (shares @ residual_maker**2 @ shares)
-    return t_estimate(weights @ outcome, math.sqrt(shares @ (residual_maker @ outcome) ** 2), degrees)
+    return t_estimate(weights @ outcome, math.sqrt(shares @ residuals**2), degrees)

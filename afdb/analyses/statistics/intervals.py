@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 ALPHA = 0.05
+# A spread that is this small beside the values is rounding error.
+ROUNDING = 1e-9
 
 
 class Estimate(NamedTuple):
@@ -25,13 +27,13 @@ def critical_t(degrees: float) -> float:
 
 
 def t_estimate(value: float, error: float, degrees: float) -> Estimate:
-    """Student's interval, and the two-sided test against zero."""
+    """Student's interval, and the two-sided test against zero. Values without any spread give neither."""
     if not math.isfinite(value):
         return Estimate(None)
-    if not (degrees > 0 and math.isfinite(error)):
+    if not (degrees > 0 and math.isfinite(error)) or error < ROUNDING * abs(value):
         return Estimate(float(value))
     margin = critical_t(degrees) * error
-    p = 2 * special.stdtr(degrees, -abs(value) / error) if error > 0 else float(value == 0)
+    p = 2 * special.stdtr(degrees, -abs(value) / error) if error > 0 else 1.0
     return Estimate(float(value), float(value - margin), float(value + margin), float(p))
 
 

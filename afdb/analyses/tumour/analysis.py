@@ -80,10 +80,22 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     methods = (
         f"{cohort.description} {scores.method} Each level of {', '.join(parameters.factors)} was compared "
         "with the other patients by the AUC and a two-sided Mann-Whitney test, with Holm's correction over "
-        "all levels (a two-level factor counted once). Stage was also tested within sites, and together with "
-        "location in a linear model."
+        "all levels (a two-level factor counted once)."
+        + (" Stage was also tested within sites." if tables["within_site"].height else "")
+        + (
+            " Stage and location were also fitted together in a linear model."
+            if tables["model"].height
+            else ""
+        )
     )
-    return Result(tables, methods, cohort.notes + scores.notes + _notes(patients, levels, summary))
+    notes = cohort.notes + scores.notes + _notes(patients, levels, summary)
+    middle = ranks == len(ranks) // 2
+    tied = (scores.values == scores.values[middle]) & (scores.ties == scores.ties[middle])
+    if (tied & ~first_half).any():
+        notes.append(
+            f"{tied.sum()} patients tie at the middle, so the halves are arbitrary; the tests are not."
+        )
+    return Result(tables, methods, notes)
 
 
 def _notes(patients: pl.DataFrame, levels: list["Level"], summary: pl.DataFrame) -> list[str]:
