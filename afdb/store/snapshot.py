@@ -164,7 +164,10 @@ class Snapshot:
             for fault in file_faults(self, sorted(self.tables_read)):
                 return UnreadableFileError(f"{self.root}: {fault}. `afdb check` lists all damage.")
         # The quoted line is mostly afdb's own SQL, which would only confuse.
-        return AfdbError("In the SQL: " + str(error).partition("\n\nLINE ")[0].strip())
+        message = str(error).partition("\n\nLINE ")[0].strip()
+        if "Referenced column" in message:
+            message += "\nText goes in single quotes, as in role = 'patient'."
+        return AfdbError(f"In the SQL: {message}")
 
 
 def _qualified(name: str) -> str:
