@@ -27,6 +27,7 @@ _SCHEMA = {
     "reference_frame": pl.Int64,
     "matched": pl.Boolean,
     "used": pl.Boolean,
+    "share": pl.Float64,
 }
 
 
@@ -42,7 +43,7 @@ def aligned_matches(
     readers = _readers(snapshot, where, need_voters=places == "controls")
     found = matches(snapshot, pattern, recording_ids=readers["recording_id"].to_list())
     rows = read_places(snapshot, pattern, readers, found, from_text=places == "text")
-    rows = rows.filter("used").drop("used").join(readers.filter("wanted"), "recording_id", "semi")
+    rows = rows.filter("used").drop("used", "share").join(readers.filter("wanted"), "recording_id", "semi")
     if readers.height and rows.is_empty():
         log.warning("%s", no_place(places))
     return rows.sort("recording_id", "place_id")
@@ -95,7 +96,7 @@ def read_places(
     `readers` has `recording_id`, `speaker_id`, `text_id` and `voter`; `found` has their plain matches.
     The times are the place's, carried through the alignment, so they are found alike whether `matched` or
     not. `match_id` is that of the plain match there, if any. A row is not `used` if the place is some
-    other speaker's, but not this one's.
+    other speaker's, but not this one's. `share` is that of the other voters who match there.
     """
     rows = [pl.DataFrame(schema=_SCHEMA)]
     if readers.height:
@@ -140,6 +141,7 @@ def _text_rows(
         "reference_frame": reference_frame,
         "matched": match >= 0,
         "used": used > 0,
+        "share": np.array([own.share for own in places])[row, place],
     }
     return pl.DataFrame({name: columns[name] for name in _SCHEMA}, _SCHEMA)
 
@@ -148,7 +150,7 @@ def _canonical(snapshot: Snapshot, text_id: str, pattern: str) -> Places:
     from afdb.alignment.canonical import text_places
 
     spans = text_places(snapshot, text_id, pattern)
-    return Places(spans, np.ones(len(spans), dtype=bool))
+    return Places(spans, np.ones(len(spans)))
 
 
 def _voted(readers: pl.DataFrame, spans: Sequence[np.ndarray], frames: np.ndarray) -> list[Places]:

@@ -6,13 +6,19 @@ import numpy as np
 
 # Matches whose anchors are this many reference frames from a place are at that place.
 TOLERANCE = 4
+# A place counts if this share of the voters who read it match there.
+MAJORITY = 0.5
 
 
 class Places(NamedTuple):
-    """`spans` has each place's start, anchor and end in reference frames; `used`, whether it counts."""
+    """`spans` has each place's start, anchor and end in reference frames; `share`, its votes."""
 
     spans: np.ndarray
-    used: np.ndarray
+    share: np.ndarray
+
+    @property
+    def used(self) -> np.ndarray:
+        return self.share >= MAJORITY - 1e-9
 
 
 class Ballot:
@@ -35,15 +41,14 @@ class Ballot:
         self._totals = self._tally(np.ones(len(speakers), dtype=bool))
 
     def places(self, without: str) -> Places:
-        """The places where half of the voters who read that far match, leaving one speaker's votes out."""
+        """The candidate places, leaving one speaker's votes out."""
         read, votes, sums = (
             all_ - own for all_, own in zip(self._totals, self._tally(self._speakers == without), strict=True)
         )
-        used = (votes > 1e-9) & (2 * votes >= read - 1e-9)
         spans = np.where(
             votes[:, None] > 1e-9, sums / np.maximum(votes, 1e-9)[:, None], self.centres[:, None]
         )
-        return Places(np.floor(spans + 0.5 + 1e-6).astype(np.int64), used)
+        return Places(np.floor(spans + 0.5 + 1e-6).astype(np.int64), votes / np.maximum(read, 1e-3))
 
     def _tally(self, voters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         weights = self._weights[voters]

@@ -60,8 +60,8 @@ def on_time(error: np.ndarray) -> float:
     return 100 * float(np.mean(error[~np.isnan(error)] <= WITHIN))
 
 
-def librosa_errors(onsets: Onsets) -> np.ndarray:
-    """From each speaker to the next, by DTW on 13 MFCCs without their means."""
+def librosa_errors(onsets: Onsets, centred: bool) -> np.ndarray:
+    """From each speaker to the next, by DTW on 13 MFCCs, which may be `centred` on their means."""
     import librosa
 
     features = [
@@ -70,7 +70,7 @@ def librosa_errors(onsets: Onsets) -> np.ndarray:
         )
         for name in onsets
     ]
-    features = [each - each.mean(axis=1, keepdims=True) for each in features]
+    features = [each - centred * each.mean(axis=1, keepdims=True) for each in features]
     times, found = list(onsets.values()), []
     for source in range(len(times)):
         target = (source + 1) % len(times)
@@ -84,17 +84,15 @@ def onset_rows(corpus: Corpus, onsets: Onsets) -> Iterator[Row]:
     frames = frames_of(corpus, list(onsets))
     error = errors(onsets, frames, frames, list(onsets.values()))
     yield "Onsets within 50 ms, all pairs (%)", on_time(error), ">= 92", on_time(error) >= 92
-    peer, source = librosa_errors(onsets), np.arange(len(onsets))
+    source = np.arange(len(onsets))
     # A word that afdb calls unread counts as a second off.
     own = 1000 * np.nan_to_num(error[source, (source + 1) % len(source)], posinf=1).mean()
-    yield "librosa: onsets within 50 ms (%)", on_time(peer), "", None
-    yield "librosa: mean error (ms)", 1000 * peer.mean(), "", None
-    yield (
-        "Mean error on the same pairs (ms)",
-        own,
-        f"<= {500 * peer.mean():.1f}",
-        bool(own <= 500 * peer.mean()),
-    )
+    for name, centred in (("librosa", False), ("librosa, centred", True)):
+        peer = librosa_errors(onsets, centred)
+        yield f"{name}: onsets within 50 ms (%)", on_time(peer), "", None
+        yield f"{name}: mean error (ms)", 1000 * peer.mean(), "", None
+        half = float(500 * peer.mean())
+        yield f"Mean error against {name} (ms)", own, f"<= {half:.1f}", bool(own <= half)
 
 
 def write_disturbed(folder: Path, onsets: Onsets) -> dict[str, Disturbed]:

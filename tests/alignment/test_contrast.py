@@ -96,6 +96,10 @@ def test_slowing_is_recovered_and_leaves_the_attainment_alone(study):
     assert summary["speaking_rate"]["ratio"] == pytest.approx(1 / 1.5, abs=0.05)
 
 
+def test_the_speaking_rate_is_never_adjusted_for_itself(study):
+    assert contrast(study, "slow", adjust="speaking_rate")["speaking_rate"]["ratio"] < 0.75
+
+
 def test_pooled_matches_cannot_see_those_who_never_match(study):
     assert contrast(study, "weak", places="pooled")["attainment"]["ratio"] == pytest.approx(0.8, abs=0.02)
     with pytest.raises(AfdbError, match=r"6 of group faint \(no match\)"):
@@ -145,4 +149,5 @@ def test_random_roles_show_no_effect_even_where_matches_are_a_toss_up(tmp_path):
     summaries = pl.concat(analysis.run(corpus.store.snapshot(), each).tables["summary"] for each in options)
     assert summaries.filter(measure="attainment")["ratio"].mean() == pytest.approx(1, abs=0.035)
     # The same share says how often an interval misses the true difference of zero.
-    assert (summaries.drop_nulls("p_adjusted")["p"] < 0.05).mean() <= 0.09
+    # The limit is 5%, plus two and a half standard errors of 30 draws of two related pairs of tests.
+    assert (summaries.drop_nulls("p_adjusted")["p"] < 0.05).mean() <= 0.12

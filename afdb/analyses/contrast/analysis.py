@@ -55,6 +55,10 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         )
     features = list(dict.fromkeys([target, pattern.first_feature or target]))
     cohort = select_cohort(snapshot, parameters, aligned=parameters.places != "pooled", minimum=_MINIMUM)
+    if len(texts := cohort.members["text_id"].drop_nulls().unique().sort()) > 1:
+        raise AfdbError(
+            f"Several texts were read, such as {texts[0]} and {texts[1]}. Choose one with --text."
+        )
     cohort, places = _places(snapshot, cohort, parameters)
     measured, curves = _measured(snapshot, cohort, places, features)
     values = speaker_values(measured, cohort.is_control)
@@ -173,10 +177,11 @@ def _methods(cohort: Cohort, parameters: Parameters, pattern: str, features: lis
         "Rise time runs from 20% to 80% of the speaker's own peak"
         + (f", and delay from the half-fall of {features[1]} to the half-rise" if len(features) > 1 else "")
         + ", in the speaker's own time, interpolated between 10 ms frames.",
-        f"Each transition was set against the other speakers of group {cohort.groups[1]} at its place."
-        * aligned,
+        f"Each transition was set against the other speakers of group {cohort.groups[1]} at its place, "
+        "and places weighed by their majority." * aligned,
         "Groups were compared on one value a speaker, by "
         + ("least squares with robust errors" if cohort.adjust else "Welch's t test")
+        + " (for missed, with pooled variances if that is more cautious)"
         + ", with Holm's correction over the measures.",
         f"The curves' 95% intervals come from {_DRAWS:,} bootstrap samples of speakers.",
     ]

@@ -3,14 +3,16 @@
 import numpy as np
 import polars as pl
 
+from afdb.alignment.votes import MAJORITY
 from afdb.analyses.cohort import Cohort
 from afdb.analyses.contrast.transitions import MEASURES
 from afdb.analyses.statistics.covariates import adjusted, coefficient
-from afdb.analyses.statistics.intervals import Estimate, difference, finite, mean, ratio
+from afdb.analyses.statistics.intervals import Estimate, difference, finite, mean, ratio, t_estimate
 from afdb.analyses.statistics.testing import holm
 
 # These scale with the place; the others may be zero or negative, and shift with it.
 _PROPORTIONAL = ("attainment", "rise_time_s")
+_LEAST_WEIGHT = 0.01
 
 _SUMMARY = {
     "measure": pl.String,
@@ -25,22 +27,16 @@ def speaker_values(transitions: pl.DataFrame, is_control: np.ndarray) -> dict[st
 
     Speakers read different places, and places differ. So each transition is set against the other
     controls at its place, and the result is put on the scale of the controls' own mean.
-    A transition that is not `used` is no place of its own speaker, but still counts for the others.
     """
-    member = transitions["member"].to_numpy()
-    place = transitions["place_id"].to_numpy() if "place_id" in transitions.columns else None
+    member, count = transitions["member"].to_numpy(), len(is_control)
     values = {}
     for measure in MEASURES:
         own = transitions[measure].to_numpy()
-        if place is None:
-            values[measure] = _means(member, own, len(is_control))
+        if "place_id" not in transitions.columns:
+            values[measure] = _means(member, own, np.isfinite(own), count)
             continue
-        expected = np.where(
-            transitions["used"].to_numpy(), _other_controls(own, place, is_control[member]), np.nan
-        )
-        observed, expected = (
-            _means(member, each, len(is_control)) for each in (own + 0 * expected, expected)
-        )
+        expected, weight = _expected(own, transitions, is_control[member])
+        observed, expected = (_means(member, each, weight, count) for each in (own, expected))
         if (level := mean(observed[is_control]).value) is None:
             values[measure] = observed
         elif measure in _PROPORTIONAL:
@@ -52,37 +48,51 @@ def speaker_values(transitions: pl.DataFrame, is_control: np.ndarray) -> dict[st
     return values | {"missed": np.clip(values["missed"], 0, 1)}
 
 
-def _means(member: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    known = np.isfinite(values)
-    counts = np.bincount(member[known], minlength=count)
-    return np.bincount(member[known], values[known], count) / np.where(counts, counts, np.nan)
+def _means(key: np.ndarray, values: np.ndarray, weight: np.ndarray, count: int = 0) -> np.ndarray:
+    total = np.bincount(key, weight, count)
+    return np.bincount(key, np.where(weight > 0, values, 0) * weight, count) / np.where(total, total, np.nan)
 
 
-def _other_controls(values: np.ndarray, place: np.ndarray, by_control: np.ndarray) -> np.ndarray:
-    """For each transition, the controls' mean at its place, without that transition itself."""
+def _expected(
+    values: np.ndarray, transitions: pl.DataFrame, by_control: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each transition, the other controls' mean at its place, and its weight.
+
+    A control's places and means come from all controls but one. So that others are treated alike, they
+    get the average over those sets: of the weights too. A place weighs by its majority, rising from nearly
+    nothing: if one vote could switch it on in full, that would add chance that no test allows for.
+    """
+    place = transitions["place_id"].to_numpy()
     counted = by_control & np.isfinite(values)
     own = np.where(counted, values, 0)
     others = np.bincount(place, counted)[place] - counted
-    return (np.bincount(place, own)[place] - own) / np.where(others > 0, others, np.nan)
+    left_out = (np.bincount(place, own)[place] - own) / np.where(others > 0, others, np.nan)
+    majority = transitions["share"].to_numpy() - MAJORITY + _LEAST_WEIGHT
+    used = majority * (by_control & transitions["used"].to_numpy() & (others > 0))
+    expected = np.where(by_control, left_out, _means(place, left_out, used)[place])
+    weight = np.where(by_control, used, np.nan_to_num(_means(place, used, by_control))[place])
+    return expected, weight * np.isfinite(values)
 
 
 def summary_table(cohort: Cohort, values: dict[str, np.ndarray]) -> pl.DataFrame:
-    """A row a measure. Holm's correction covers the four `MEASURES`."""
-    rows = [(measure, *_compared(cohort, own)) for measure, own in values.items()]
+    """A row a measure. Adjustment and Holm's correction are for the four `MEASURES` alone."""
+    rows = [(measure, *_compared(cohort, measure, own)) for measure, own in values.items()]
     table = pl.DataFrame(rows, _SUMMARY, orient="row")
     tested = table.select(pl.when(pl.col("measure").is_in(MEASURES)).then("p")).to_series()
     corrected = pl.Series("p_adjusted", holm(tested.to_numpy()), nan_to_null=True)
     return table.insert_column(table.get_column_index("p") + 1, corrected)
 
 
-def _compared(cohort: Cohort, values: np.ndarray) -> tuple[float | None, ...]:
+def _compared(cohort: Cohort, measure: str, values: np.ndarray) -> tuple[float | None, ...]:
     is_patient, covariates = cohort.is_patient, cohort.covariates
     contrast = difference(values[is_patient], values[~is_patient])
-    adjusting = bool(covariates.shape[1]) and contrast.low is not None
+    adjusting = measure in MEASURES and bool(covariates.shape[1]) and contrast.low is not None
     if adjusting:
         contrast = coefficient(values, is_patient, covariates)
         values = adjusted(values, covariates, is_patient)
     first, second = finite(values[is_patient]), finite(values[~is_patient])
+    if measure == "missed":
+        contrast = _no_surer_than_pooled(contrast, first, second)
     means = mean(first).value, mean(second).value
     share = (
         ratio(first, second) if all(each is not None and each > 1e-9 for each in means) else Estimate(None)
@@ -90,6 +100,16 @@ def _compared(cohort: Cohort, values: np.ndarray) -> tuple[float | None, ...]:
     if adjusting and share.value is not None:
         share = _adjusted_ratio(share.value, values, is_patient, covariates)
     return *means, share.value, share.low, share.high, *contrast, len(first), len(second)
+
+
+def _no_surer_than_pooled(contrast: Estimate, first: np.ndarray, second: np.ndarray) -> Estimate:
+    """A small group often misses nothing by chance. Its own spread of zero would then feign certainty."""
+    if contrast.value is None or contrast.p is None:
+        return contrast
+    degrees = len(first) + len(second) - 2
+    variance = (len(first) * first.var() + len(second) * second.var()) / degrees
+    pooled = t_estimate(contrast.value, np.sqrt(variance * (1 / len(first) + 1 / len(second))), degrees)
+    return max(contrast, pooled, key=lambda estimate: estimate.p or 0)
 
 
 def _adjusted_ratio(
