@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from afdb.analyses.measures.kinds import KINDS
 from afdb.corpus.area import Area
 from afdb.corpus.measuring import Measuring
 from afdb.store.snapshot import Snapshot
+from afdb.store.sql import checked_condition
 
 if TYPE_CHECKING:
     from afdb.erasure.forget import Erasure
@@ -74,7 +76,7 @@ class Sharing(Area):
         from afdb.exchange.tables import export_tables, table_names
 
         names = self.store.read(lambda snapshot: table_names(snapshot, _names(tables), filtered=bool(where)))
-        Measuring(self.store)._measure_for(f"SELECT 1 FROM {', '.join(names)}")
+        self._refresh_measures(names, where, add_missing=bool(tables))
 
         def write(snapshot: Snapshot, target: "ExportFolder") -> None:
             export_tables(snapshot, target, names=names, format=format, where=where)
@@ -127,6 +129,14 @@ class Sharing(Area):
         from afdb.erasure.forget import readmit
 
         readmit(self.store, speaker_id)
+
+    def _refresh_measures(self, tables: Sequence[str], where: str | None, *, add_missing: bool) -> None:
+        """No measure is exported stale. New ones take hours on an archive, so they must be asked for."""
+        for kind in (kind for kind in KINDS.values() if set(kind.tables) & set(tables)):
+            for each in (kind, kind.per("sentence")) if kind.unit else (kind,):
+                stored = f"recording_id IN (SELECT recording_id FROM measured WHERE kind = '{each.name}')"
+                scope = "true" if add_missing and each is kind else stored
+                Measuring(self.store)._measure([each], f"{checked_condition(where)} AND {scope}")
 
     def _export(
         self, folder: Folder, overwrite: bool, write: Callable[[Snapshot, "ExportFolder"], None]

@@ -50,3 +50,11 @@ def test_a_filter_leaves_no_row_of_anybody_else(small_original, tmp_path):
         rows = pl.read_parquet(path)
         for column in {"speaker_id", "recording_id"} & set(rows.columns):
             assert set(rows[column]) == {"007"}, path.name
+
+
+def test_only_a_named_table_is_measured_and_only_where_asked(small, tmp_path):
+    small.export_tables(tmp_path / "named", tables=["measures"], where="speaker_id = '007'")
+    small.export_tables(tmp_path / "usual")
+    for folder in ("named", "usual"):
+        rows = pl.read_csv(tmp_path / folder / "measures.csv", infer_schema=False)
+        assert rows["recording_id"].to_list() == ["007"]
