@@ -5,18 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from afdb.acoustics.periodicity import voice_tracks
-from afdb.acoustics.spectrum import HOP, mfcc
+from afdb.analyses.measures.functionals import Features, by_phone, mean_of, named, spread
 from afdb.analyses.measures.hearing import Hearing, Phones
+from afdb.analyses.measures.sound_evidence import sound_families
 from afdb.analyses.measures.timing import SHORTEST_PAUSE_S
 from afdb.articulation.features import COLUMN, FEATURES, GROUP_COLUMNS, GROUPS
 from afdb.articulation.pronunciation import Word
 from afdb.timebase import frame_at, seconds_at
 
-Features = dict[str, float]
-
 TEXT_FAMILIES = ("fit", "pace", "sounds", "timbre")
-AUDIO_FAMILIES = ("voice", "spectrum", "timbre")
+AUDIO_FAMILIES = ("voice", "spectrum", "bands", "timbre")
 MANNERS = GROUPS["manner"][1:]
 
 _PAUSE_FRAMES = frame_at(SHORTEST_PAUSE_S)
@@ -24,7 +22,6 @@ _GROUP_STARTS = [columns.start for columns in GROUP_COLUMNS.values()]
 # Below this, a goodness of pronunciation says no more than "another sound". A missing phone scores it.
 _WORST_GOODNESS = -8.0
 _POOR_GOODNESS = -3.0
-_LEAST_FRAMES = 5
 
 
 def owed_words(words: Sequence[Word], forced: Phones, *, may_stop: bool) -> dict[int, int]:
@@ -46,31 +43,13 @@ def clip_features(
         families |= {"fit": _fit(hearing, forced, owed), "pace": _pace(hearing, forced, owed)}
         families["sounds"] = _sounds(hearing, forced)
     if samples is not None:
-        cepstra = mfcc(np.pad(samples, (0, HOP)))[: len(hearing.scores)]
-        families |= {"voice": _voice(hearing, samples), "spectrum": _spectrum(hearing, cepstra)}
-        families["timbre"] = _timbre(hearing, forced, cepstra)
+        families |= sound_families(hearing, samples, forced)
     return {
         f"{family}.{name}": float(value)
         for family, features in families.items()
         for name, value in features.items()
         if math.isfinite(value)
     }
-
-
-def _mean(values: np.ndarray) -> float:
-    return values.sum() / len(values) if len(values) else math.nan
-
-
-def _spread(name: str, values: np.ndarray) -> Features:
-    if not len(values):
-        return {}
-    ordered, mean = np.sort(values), _mean(values)
-    quantiles = {f"{name}_q{share}": ordered[len(values) * share // 100] for share in (10, 50, 90)}
-    return {f"{name}_mean": mean, f"{name}_sd": math.sqrt(_mean(np.square(values - mean))), **quantiles}
-
-
-def _named(prefix: str, names: Sequence[object], values: np.ndarray) -> Features:
-    return {f"{prefix}_{name}": value for name, value in zip(names, values.tolist(), strict=True)}
 
 
 def _fit(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:
@@ -83,13 +62,13 @@ def _fit(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:
     per_word = np.where(sizes > 0, sums / np.maximum(sizes, 1), _WORST_GOODNESS)
     every_phone, every_peak = (np.append(each, [_WORST_GOODNESS] * missing) for each in (per_phone, peaks))
     features = {
-        **_spread("phone_goodness", every_phone),
-        **_spread("word_goodness", per_word),
-        "peak_goodness": _mean(every_peak),
-        "likelihood": _mean(np.exp(every_phone)),
-        "mispronounced_share": _mean(every_peak < 0),
-        "poor_phone_share": _mean(every_peak < _POOR_GOODNESS),
-        "poor_word_share": _mean(per_word < _POOR_GOODNESS),
+        **spread("phone_goodness", every_phone),
+        **spread("word_goodness", per_word),
+        "peak_goodness": mean_of(every_peak),
+        "likelihood": mean_of(np.exp(every_phone)),
+        "mispronounced_share": mean_of(every_peak < 0),
+        "poor_phone_share": mean_of(every_peak < _POOR_GOODNESS),
+        "poor_word_share": mean_of(per_word < _POOR_GOODNESS),
         "poor_words": math.sqrt(np.sum(per_word < _POOR_GOODNESS)),
         "missing_share": missing / len(every_phone),
     }
@@ -103,15 +82,15 @@ def _fit(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:
     targets = hearing.table[forced.column]
     precision = np.add.reduceat(forced.means(hearing.scores[forced.frames]) * targets, _GROUP_STARTS, axis=1)
     features |= {
-        "frame_goodness": _mean(goodness),
-        "matched_share": _mean(matched),
+        "frame_goodness": mean_of(goodness),
+        "matched_share": mean_of(matched),
         "inserted": math.log1p(np.sum(~matched) / len(every_phone)),
-        **_named("precision", list(GROUPS), precision.mean(axis=0)),
+        **named("precision", list(GROUPS), precision.mean(axis=0)),
     }
     for manner in MANNERS:
         own = targets[:, COLUMN[f"manner_{manner}"]] > 0
-        features[f"goodness_{manner}"] = _mean(per_phone[own])
-        features[f"precision_{manner}"] = _mean(precision[own, 0])
+        features[f"goodness_{manner}"] = mean_of(per_phone[own])
+        features[f"precision_{manner}"] = mean_of(precision[own, 0])
     return features
 
 
@@ -130,32 +109,17 @@ def _pace(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:
         "pauses_per_word": np.sum(gaps >= _PAUSE_FRAMES) / len(owed),
         "pause_per_word": math.sqrt(seconds_at(gaps.sum()) / len(owed)),
         "outside_text_share": 1 - hearing.speech[forced.frames].sum() / len(speech),
-        "length_change": _mean(np.abs(np.diff(lengths))),
-        **_spread("vowel_length", lengths[vowels]),
-        **_spread("consonant_length", lengths[~vowels]),
+        "length_change": mean_of(np.abs(np.diff(lengths))),
+        **spread("vowel_length", lengths[vowels]),
+        **spread("consonant_length", lengths[~vowels]),
     }
-
-
-def _by_phone(hearing: Hearing, forced: Phones, names: Sequence[str], values: np.ndarray) -> Features:
-    """For each of the text's phones, the mean over its occurrences of `values`, (phones, names)."""
-    columns = np.unique(forced.column)
-    members = columns[:, None] == forced.column
-    means = members @ values / members.sum(axis=1, keepdims=True)
-    keys = (f"{hearing.phones[column]}_{name}" for column in columns for name in names)
-    return dict(zip(keys, means.ravel().tolist(), strict=True))
 
 
 def _sounds(hearing: Hearing, forced: Phones) -> Features:
     goodness = forced.means(np.maximum(hearing.goodness(forced), _WORST_GOODNESS))
-    return _by_phone(
+    return by_phone(
         hearing, forced, ("goodness", "length"), np.column_stack([goodness, np.log(forced.lengths)])
     )
-
-
-def _timbre(hearing: Hearing, forced: Phones, cepstra: np.ndarray) -> Features:
-    """Each phone's cepstrum against the clip's mean, which leaves out the microphone."""
-    values = forced.means(cepstra[forced.frames]) - cepstra[hearing.speech].mean(axis=0)
-    return _by_phone(hearing, forced, [f"c{number}" for number in range(cepstra.shape[1])], values)
 
 
 def _clarity(hearing: Hearing) -> Features:
@@ -166,17 +130,17 @@ def _clarity(hearing: Hearing) -> Features:
     tops = np.maximum.reduceat(scores, _GROUP_STARTS, axis=1)
     movement = np.add.reduceat(np.abs(np.diff(scores, axis=0)).mean(axis=0), _GROUP_STARTS)
     features = {
-        **_spread("entropy", entropy[speech]),
-        **_spread("peak", np.exp(hearing.decoded.peaks(hearing.likeliest[hearing.decoded.frames]))),
-        **_named("sureness", list(GROUPS), tops.mean(axis=0)),
-        **_named("movement", list(GROUPS), movement),
-        **_named("mean", FEATURES, scores.mean(axis=0)),
+        **spread("entropy", entropy[speech]),
+        **spread("peak", np.exp(hearing.decoded.peaks(hearing.likeliest[hearing.decoded.frames]))),
+        **named("sureness", list(GROUPS), tops.mean(axis=0)),
+        **named("movement", list(GROUPS), movement),
+        **named("mean", FEATURES, scores.mean(axis=0)),
     }
     for manner in MANNERS:
-        features[f"entropy_{manner}"] = _mean(entropy[hearing.of_manner(manner)])
+        features[f"entropy_{manner}"] = mean_of(entropy[hearing.of_manner(manner)])
     vowels = hearing.scores[hearing.of_manner("vowel")]
     for feature in ("manner_nasal", "manner_fric", "voice_voiced"):
-        features[f"vowel_{feature}"] = _mean(vowels[:, COLUMN[feature]])
+        features[f"vowel_{feature}"] = mean_of(vowels[:, COLUMN[feature]])
     return features
 
 
@@ -196,45 +160,5 @@ def _timing(hearing: Hearing) -> Features:
         "phone_rate": len(heard.first) / seconds_at(len(speech)),
         "articulation_rate": syllables / seconds_at(span - pauses.sum()),
         "speaking_rate": syllables / seconds_at(span),
-        **_spread("length", np.log(heard.lengths)),
+        **spread("length", np.log(heard.lengths)),
     }
-
-
-def _sonorants(hearing: Hearing) -> np.ndarray:
-    """The frames that should be voiced, or all speech in a voice so poor that none seem so."""
-    frames = hearing.of_manner("vowel") | hearing.of_manner("approx") | hearing.of_manner("nasal")
-    return frames if frames.sum() >= _LEAST_FRAMES else hearing.speech
-
-
-def _voice(hearing: Hearing, samples: np.ndarray) -> Features:
-    # Neighbouring windows mostly overlap, so every second one is enough.
-    frames = np.flatnonzero(_sonorants(hearing))[::2]
-    tracks = voice_tracks(samples, frames)
-    pitch, periodic = tracks.pop("pitch"), tracks["periodicity_low"] > 0.7
-    steps = np.abs(np.diff(pitch))[np.diff(frames) == 2]
-    # The noise in a voice matters most when there is little.
-    tracks["harmonicity"] = -np.log(1.005 - tracks.pop("periodicity_low"))
-    tracks["shimmer"] = np.log(tracks["shimmer"] + 0.05)
-    features = {
-        "periodic_share": _mean(periodic),
-        "pitch_jump_share": _mean(steps > 3),
-        **_spread("pitch", pitch[periodic]),
-        **_spread("pitch_step", np.log(steps + 0.1)),
-    }
-    for name, values in tracks.items():
-        features |= _spread(name, values)
-    return features
-
-
-def _spectrum(hearing: Hearing, cepstra: np.ndarray) -> Features:
-    """The 39 MFCCs: their spread over the speech, and their mean in vowels less the cepstral mean."""
-    deltas = np.gradient(cepstra, axis=0)
-    coefficients = np.hstack([cepstra, deltas, np.gradient(deltas, axis=0)])
-    speech, vowels = coefficients[hearing.speech], coefficients[hearing.of_manner("vowel")]
-    centre, count = speech.mean(axis=0), cepstra.shape[1]
-    names = [f"{order}{number}" for order in ("c", "d", "dd") for number in range(count)]
-    features = _named("mean", names[:count], centre[:count])
-    features |= _named("sd", names, np.log(speech.std(axis=0) + 1e-3))
-    if len(vowels):
-        features |= _named("vowel", names, vowels.mean(axis=0) - centre)
-    return features

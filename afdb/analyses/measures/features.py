@@ -9,7 +9,8 @@ import polars as pl
 
 from afdb.acoustics.spectrum import RATE, resample
 from afdb.analyses.measures.clips import WHOLE, Clip, Source, sources, words_of
-from afdb.analyses.measures.evidence import Features, clip_features, owed_words
+from afdb.analyses.measures.evidence import clip_features, owed_words
+from afdb.analyses.measures.functionals import Features
 from afdb.analyses.measures.hearing import Hearing, Phones, posteriors_from_scores
 from afdb.analyses.measures.kinds import Computed, Kind
 from afdb.analyses.measures.tiers import phone_tier

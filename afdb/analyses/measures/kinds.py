@@ -1,14 +1,12 @@
 """The kinds of measures: their tables, and the inputs that they must be computed again after."""
 
 import json
-import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-import duckdb
 import polars as pl
 
-from afdb.store.sql import literal
+from afdb.store.sql import literal, parser_cursor, words_in
 
 Unit = Literal["recording", "sentence"]
 
@@ -52,7 +50,7 @@ FEATURES = Kind(
     ("clip_features", "clip_phones"),
     ("audio", "scores", "text", "user_phones"),
     unit="recording",
-    version=3,
+    version=4,
 )
 VOICES = Kind("voices", "voices", ("clip_voices",), ("audio",), unit="recording")
 COMPARE = Kind("compare", "compare", ("clip_compare",), ("audio",), unit="recording")
@@ -65,7 +63,7 @@ NO_AUDIO = "it has no audio, only imported frames"
 
 def kinds_read_by(query: str) -> list[Kind]:
     """The kinds whose tables a checked SELECT reads."""
-    words = set(re.findall(r"\w+", query.lower()))
+    words = words_in(query)
     named = [kind for kind in KINDS.values() if words.intersection(kind.tables)]
     if not named:
         return []
@@ -77,7 +75,7 @@ def kinds_read_by(query: str) -> list[Kind]:
             read.add(node["table_name"].lower())
         return node
 
-    with duckdb.connect() as connection:
+    with parser_cursor() as connection:
         [(tree,)] = connection.execute(f"SELECT json_serialize_sql({literal(query)})").fetchall()
     json.loads(tree, object_hook=note_table)
     return [kind for kind in named if read.intersection(kind.tables)]
