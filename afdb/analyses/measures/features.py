@@ -73,7 +73,7 @@ def _heard(
         words = [text[at] for at in positions]
         forced = hearing.forced(words)
         # A passage may be left at any word, and a recording that ends in speech was cut.
-        cut = hearing.speech[-_CUT_FRAMES:].any()
+        cut = bool(hearing.speech[-_CUT_FRAMES:].any())
         owed = owed_words(words, forced, may_stop=clip == source.clips[-1] and (is_passage or cut))
         features = clip_features(hearing, None if samples is None else clip.cut(samples), owed, forced)
         choices = _users_phones(tier, clip, hearing), forced, hearing.decoded
