@@ -109,11 +109,12 @@ def test_the_axis_knows_neither_roles_nor_ids(tmp_path, corpus):
 
 
 def test_the_start_hardly_moves_the_axis(corpus):
-    axes = []
+    axes, references = [], []
     for start in ("r0", "r4"):
         corpus.align(start=start)
+        references += contents(corpus, ["reference_frames"])
         axes.append(np.searchsorted(frames_of(corpus, "r2")[0], 100 * READINGS["r2"].onsets))
-    assert not np.array_equal(*axes)
+    assert references[0] != references[1]
     assert axes[0] == pytest.approx(axes[1], abs=5)
 
 
