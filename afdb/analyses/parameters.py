@@ -53,7 +53,7 @@ def build(parameters: type[Common], values: Mapping[str, Any]) -> Common:
             raise AfdbError(f"No parameter is named {name}.{did_you_mean(name, known)}")
         if REDACTED in str(value):
             raise AfdbError(
-                f"{known[name].flag} named a speaker who has been forgotten. Give it anew with --set {name}=..."
+                f"{known[name].flag} named a speaker who was forgotten. Give it anew with --set {name}=..."
             )
         if value is not None and value != "":
             try:

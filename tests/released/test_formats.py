@@ -1,0 +1,39 @@
+"""A corpus stored by a release opens, whole, in every later one."""
+
+import json
+import shutil
+
+import polars as pl
+import pytest
+
+import afdb
+from afdb.store.manifest import FORMAT
+from tests.cohorts import spoken_sources
+from tests.released.make import FOLDER, contents
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def released(request, tmp_path):
+    path = FOLDER / f"format-{request.param}"
+    expected = json.loads(path.with_suffix(".json").read_text())
+    return afdb.open(shutil.copytree(path, tmp_path / "study")), expected
+
+
+def test_it_holds_all_that_was_stored(released):
+    corpus, expected = released
+    assert corpus.check() == []
+    assert contents(corpus, expected["tables"]) == expected["tables"]
+    assert corpus.query("vowel-plosive")["match_id"].to_list() == expected["matches"]
+    assert corpus.query("vowel-plosive", verdicts="accepted").height == 1
+    assert corpus.runs()["status"].to_list() == ["current"]
+    assert corpus.figures("deviation")
+
+
+def test_it_takes_new_work_and_keeps_its_erasure(released, tmp_path):
+    corpus, _ = released
+    sources = spoken_sources(tmp_path / "more", patients=4, controls=0, text="De kat pakt een koek.")
+    sheet = pl.DataFrame({"speaker_id": ["p3", "p4"], "role": "patient"})
+    corpus.ingest(sources / "audio" / "p3.wav", sources / "audio" / "p4.wav", text_id="text", speakers=sheet)
+    aligned = corpus.align().filter("aligned")["recording_id"]
+    assert sorted(aligned) == ["c1", "c2", "c3", "c4", "p1", "p2", "p4"]
+    assert corpus.check() == []
