@@ -43,7 +43,7 @@ def demo(tmp_path_factory):
 
 def test_the_demo_runs_every_analysis(demo, cli):
     runs = cli("results", demo / "study", "--format", "json").rows
-    assert [(run["analysis"], run["status"]) for run in runs] == [(name, "current") for name in NAMES]
+    assert {run["analysis"]: run["status"] for run in runs} == dict.fromkeys(NAMES, "current")
     assert all((demo / "figures" / f"{name}.png").exists() for name in NAMES)
     assert cli("check", demo / "study").status == 0
 
