@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
+from threadpoolctl import threadpool_limits
 
 import afdb
 from afdb.articulation.estimator import load_estimator
@@ -29,7 +30,10 @@ SAMPLED = 6
 def measure(bench: Bench) -> Iterator[Figure]:
     files = _readings(bench)
     sample, script = files[::SAMPLED], PlainScript()
-    script_s = best_time(lambda: script.run(sample), 2) * len(files) / len(sample)
+    # The script's libraries can get in each other's way on few cores, so it also gets to use one thread.
+    script_s = best_time(lambda: script.run(sample), 2)
+    with threadpool_limits(1):
+        script_s = min(script_s, best_time(lambda: script.run(sample), 2)) * len(files) / len(sample)
     hours = f"{HOURS * bench.scale:g} h"
     for model, target in (("paper", 2), ("default", 1)):
         seconds = _frames_time(model, sample) * len(files) / len(sample)
