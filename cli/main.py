@@ -4,7 +4,6 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -53,8 +52,7 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
             app.add_typer(analyses_app(arguments), name=name)
         else:
             module, function = COMMANDS[name].split(":")
-            if find_spec(f"afdb.cli.{module}"):
-                app.command(name)(getattr(import_module(f"afdb.cli.{module}"), function))
+            app.command(name)(getattr(import_module(f"afdb.cli.{module}"), function))
     return app
 
 
