@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from afdb.store.commit import Commit
+from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 
 _REFERENCE_TABLES = ("reference_axes", "reference_frames", "reference_sources")
@@ -21,7 +22,7 @@ def references_built_from(snapshot: Snapshot, recording_ids: Iterable[str]) -> l
         GROUP BY text_id, source_count
         HAVING count(recording_id) < source_count OR bool_or(recording_id IN (FROM erased))
         ORDER BY text_id""",
-        erased=_keys("recording_id", recording_ids),
+        erased=id_table("recording_id", recording_ids),
     )["text_id"].to_list()
 
 
@@ -34,12 +35,12 @@ def drop_references(commit: Commit, recording_ids: Iterable[str]) -> list[str]:
 
 def drop_texts(commit: Commit, text_ids: Iterable[str], recording_ids: Iterable[str] = ()) -> None:
     """Remove these texts' references, and all that `align` made for their recordings and the named ones."""
-    texts = _keys("text_id", text_ids)
+    texts = id_table("text_id", text_ids)
     recordings = commit.base.sql(
         """SELECT recording_id FROM alignment_quality
         WHERE text_id IN (FROM dropped) OR recording_id IN (FROM named)""",
         dropped=texts,
-        named=_keys("recording_id", recording_ids),
+        named=id_table("recording_id", recording_ids),
     )
     for table in _REFERENCE_TABLES:
         commit.delete(table, texts)
@@ -47,7 +48,3 @@ def drop_texts(commit: Commit, text_ids: Iterable[str], recording_ids: Iterable[
         commit.delete(table, recordings)
     tiers = pl.DataFrame({"source": "model", "tier": ["words", "phones"]})
     commit.delete("segments", recordings.join(tiers, how="cross"))
-
-
-def _keys(column: str, values: Iterable[str]) -> pl.DataFrame:
-    return pl.DataFrame({column: list(values)}, schema={column: pl.String})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from afdb.errors import AfdbError
+from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 
 _ANCHORS = """
@@ -46,7 +47,7 @@ def anchor_rows(snapshot: Snapshot) -> pl.DataFrame:
 
 def current_states(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.DataFrame:
     """The states of recordings, in their order, or an error if one needs `afdb align`."""
-    ids = pl.DataFrame({"recording_id": list(recording_ids)}, schema={"recording_id": pl.String})
+    ids = id_table("recording_id", recording_ids)
     states = snapshot.sql(f"FROM ({_STATES}) SEMI JOIN ids USING (recording_id)", ids=ids)
     states = ids.join(states, "recording_id", "left", maintain_order="left")
     if unknown := states.filter(pl.col("inputs").is_null())["recording_id"].to_list():

@@ -8,6 +8,7 @@ import polars as pl
 from afdb.alignment.status import current_states
 from afdb.articulation.features import FEATURES, PRESENT
 from afdb.errors import AfdbError
+from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at_sql
 
@@ -130,7 +131,7 @@ def reference_scores(snapshot: Snapshot, text_ids: Sequence[str]) -> dict[str, n
     """The references that these texts have: (reference frames, 28) each."""
     rows = snapshot.sql(
         "FROM reference_frames SEMI JOIN wanted USING (text_id) ORDER BY text_id, reference_frame",
-        wanted=pl.DataFrame({"text_id": list(text_ids)}, schema={"text_id": pl.String}),
+        wanted=id_table("text_id", text_ids),
     )
     lengths = rows["text_id"].rle().struct.unnest()
     scores = np.split(rows.select(FEATURES).to_numpy(order="c"), lengths["len"].cum_sum().to_numpy())

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-import polars as pl
-
 from afdb.errors import AfdbError, did_you_mean
+from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
@@ -22,7 +21,7 @@ class Removal:
 def preview(snapshot: Snapshot, recording_ids: Iterable[str]) -> Removal:
     wanted = list(dict.fromkeys(recording_ids))
     check_recordings(snapshot, wanted)
-    ids = pl.DataFrame({"recording_id": wanted}, schema={"recording_id": pl.String})
+    ids = id_table("recording_id", wanted)
     ratings = snapshot.sql("SELECT count(*) FROM ratings SEMI JOIN ids USING (recording_id)", ids=ids)
     texts = snapshot.sql("SELECT text_id FROM reference_sources SEMI JOIN ids USING (recording_id)", ids=ids)
     return Removal(wanted, ratings.item(), sorted(set(texts["text_id"])))

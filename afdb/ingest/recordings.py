@@ -41,8 +41,8 @@ class RecordingChanges:
         # `reference_sources` stays, so that `forget` still finds the references that hold the old scores.
         spared = ["recordings", "ratings", "segments", "reference_sources"]
         commit.delete_everywhere("recording_id", self.replaced, spare=spared)
-        commit.delete("segments", _keys(self.rerecorded))
-        drop_model_tiers(commit, _keys(self.replaced))
+        commit.delete("segments", schema.id_table("recording_id", self.rerecorded))
+        drop_model_tiers(commit, schema.id_table("recording_id", self.replaced))
         if self.rows.changed.height:
             moved = commit.base.sql(
                 """SELECT recording_id FROM changed JOIN recordings USING (recording_id)
@@ -53,10 +53,6 @@ class RecordingChanges:
             for table in [name for name in schema.table_names() if name.startswith("alignment")]:
                 commit.delete(table, moved)
         self.rows.apply(commit)
-
-
-def _keys(recording_ids: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame({"recording_id": recording_ids}, {"recording_id": pl.String})
 
 
 def computed_columns() -> pl.Schema:

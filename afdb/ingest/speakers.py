@@ -116,9 +116,7 @@ def plan_speakers(
     """What speakers sheets change. `also` are speakers known by id alone; `taken` are column names."""
     stored, listed = snapshot.table("speakers"), listed and _LISTED not in snapshot.manifest.settings
     taken = {*taken, *columns_of(snapshot, "recordings", "tumours"), *schema.table("speakers").types}
-    bare = pl.DataFrame({"speaker_id": list(also)}, schema={"speaker_id": pl.String}).with_columns(
-        _place=pl.lit("")
-    )
+    bare = schema.id_table("speaker_id", also).with_columns(_place=pl.lit(""))
     people = stacked([*(_speaker_rows(form, stored.schema, taken, report) for form in forms), bare], report)
     people = one_row_each(people, ["speaker_id"], report)
     people = without_forgotten(snapshot, "speakers", people, report, "speaker")

@@ -17,6 +17,7 @@ from afdb.errors import AfdbError
 from afdb.formats.audio import Audio
 from afdb.ingest.scores import whole_recordings
 from afdb.store.files import sha256
+from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot, UnreadableFileError
 from afdb.workers import limit_torch_threads
 
@@ -96,7 +97,7 @@ def stored_audio(
 
 def stored_scores(snapshot: Snapshot, recording_ids: Iterable[str]) -> Iterator[tuple[str, np.ndarray]]:
     """Each recording's id and scores, (frames, 28), in the order in which they are stored."""
-    wanted = pl.DataFrame({"recording_id": list(recording_ids)}, schema={"recording_id": pl.String})
+    wanted = id_table("recording_id", recording_ids)
     counts = snapshot.sql(
         "SELECT recording_id, frame_count FROM recordings SEMI JOIN wanted USING (recording_id)",
         wanted=wanted,

@@ -63,7 +63,7 @@ class Commit:
 
     def delete_everywhere(self, column: str, ids: Iterable[str], *, spare: Iterable[str] = ()) -> None:
         """Remove ids from every table of `schema/` that has the column, but for the spared ones."""
-        keys = pl.DataFrame({column: list(ids)}, schema={column: pl.String})
+        keys = schema.id_table(column, ids)
         for table in sorted(set(self.manifest.tables) & set(schema.table_names()) - set(spare)):
             if keys.height and column in schema.table(table).types:
                 self.delete(table, keys)

@@ -1,6 +1,7 @@
 """The tables as `schema/*.sql` defines them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -63,3 +64,8 @@ def conform(name: str, rows: pl.DataFrame) -> pl.DataFrame:
     if empty := [column for column in definition.required if rows[column].has_nulls()]:
         raise ValueError(f"{name}.{empty[0]} may not be null")
     return rows
+
+
+def id_table(column: str, ids: Iterable[str]) -> pl.DataFrame:
+    """Ids to join with or to delete by. The column is text even when there are none."""
+    return pl.DataFrame({column: list(ids)}, schema={column: pl.String})
