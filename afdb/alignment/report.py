@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from afdb.alignment.assessment import ANOTHER_TEXT
+from afdb.errors import some
 from afdb.store.snapshot import Snapshot
-
-_SHOWN = 5
 
 # A reference of fewer readings keeps much of their peculiarities.
 _FEW_SOURCES = 8
@@ -54,5 +53,4 @@ def notes(snapshot: Snapshot) -> Iterator[str]:
     ):
         names = snapshot.sql(query).to_series().sort()
         if len(names):
-            more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
-            yield note.format(", ".join(names.head(_SHOWN)) + more)
+            yield note.format(some(names))

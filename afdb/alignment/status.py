@@ -8,6 +8,8 @@ from afdb.errors import AfdbError
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 
+_STALE = "aligned before a change of its text, text_id or anchors"
+
 _ANCHORS = """
     SELECT recording_id, text_id, frames_hash, frame_count, label, start_s, end_s
     FROM segments JOIN recordings USING (recording_id)
@@ -53,17 +55,14 @@ def current_states(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.DataF
     if unknown := states.filter(pl.col("inputs").is_null())["recording_id"].to_list():
         raise AfdbError(f"There is no recording {unknown[0]}")
     _refuse(states.filter(~pl.col("tried") & pl.col("text_id").is_not_null()), "not aligned yet")
-    _refuse(states.filter("stale"), "aligned before a change of its text, text_id or anchors")
+    _refuse(states.filter("stale"), _STALE)
     return states
 
 
 def refuse_stale(snapshot: Snapshot) -> None:
     """Raise if any stored alignment, or model tier, was made from inputs that have changed since."""
     if snapshot.row_count("alignment_quality"):
-        _refuse(
-            snapshot.sql(f"FROM ({_STATES}) WHERE stale"),
-            "aligned before a change of its text, text_id or anchors",
-        )
+        _refuse(snapshot.sql(f"FROM ({_STATES}) WHERE stale"), _STALE)
 
 
 def _refuse(states: pl.DataFrame, fault: str) -> None:

@@ -9,12 +9,12 @@ from os import PathLike
 import duckdb
 import polars as pl
 
-from afdb.errors import AfdbError, did_you_mean
+from afdb.errors import AfdbError, did_you_mean, some
 from afdb.formats.segments import numbered
 from afdb.formats.sheets import Sheet, frame_sheet, read_sheet
 from afdb.ingest.cells import is_ambiguous_number, numbers, typed, without_missing
 from afdb.ingest.headers import Aliases, plain, recognise, snake_case
-from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.report import PLACE, Report
 
 MAX_ID_CHARACTERS = 200
 

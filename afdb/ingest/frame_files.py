@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from afdb.articulation.features import FEATURES
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.formats.decoding import MAX_HOURS
 from afdb.formats.grids import SEPARATORS, as_text
 from afdb.formats.sheets import frame_sheet
@@ -24,7 +24,7 @@ from afdb.ingest.recordings import (
     IMPORTED,
     refuse_duplicates,
 )
-from afdb.ingest.report import Report, some
+from afdb.ingest.report import Report
 from afdb.ingest.scores import Scored, floored, speech_facts, whole_recordings
 from afdb.timebase import FRAMES_PER_SECOND, seconds_at
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from afdb.errors import some
 from afdb.formats.grids import as_text
-from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.report import PLACE, Report
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.forgotten import REDACTED

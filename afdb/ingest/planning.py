@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from afdb.errors import some
 from afdb.formats.decoding import MAX_HOURS, AudioError
 from afdb.ingest.extraction import Job
 from afdb.ingest.merging import stacked
@@ -18,7 +19,7 @@ from afdb.ingest.recordings import (
     with_defaults,
 )
 from afdb.ingest.references import stems, without_forgotten
-from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.report import PLACE, Report
 from afdb.ingest.segments import note_overruns, tier_changes
 from afdb.ingest.sidecars import read_sidecars
 from afdb.ingest.source_files import SourceFiles, shown

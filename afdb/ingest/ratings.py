@@ -5,13 +5,13 @@ from dataclasses import replace as with_fields
 
 import polars as pl
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.ingest.cells import numbers, without_missing
 from afdb.ingest.forms import Form, Renames, SheetSource
 from afdb.ingest.headers import RATING_COLUMNS, plain, snake_case
 from afdb.ingest.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.references import of_known_recordings, recording_ids
-from afdb.ingest.report import Report, some
+from afdb.ingest.report import Report
 from afdb.store import schema
 from afdb.store.snapshot import Snapshot
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.ingest.cells import without_missing
 from afdb.ingest.forms import Form
 from afdb.ingest.headers import RECORDING_COLUMNS
 from afdb.ingest.merging import Merge, merge
-from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.report import PLACE, Report
 from afdb.ingest.segments import drop_model_tiers
 from afdb.ingest.speakers import columns_of, refuse_unlisted
 from afdb.store import schema

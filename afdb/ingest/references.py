@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from afdb.errors import some
 from afdb.ingest.forms import Form, nearest_id
-from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.report import PLACE, Report
 from afdb.store.forgotten import Kind, is_forgotten
 from afdb.store.snapshot import Snapshot
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -65,13 +65,6 @@ class Report:
         self.tell_notes()
         rows = [{"table": table, **counts} for table, counts in self._counts.items()]
         return pl.DataFrame(rows, schema={"table": pl.String, **dict.fromkeys(_COUNTS, pl.Int64)})
-
-
-def some(names: Iterable[object], shown: int = 5) -> str:
-    """The first few names, for a note."""
-    names = list(names)
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(map(str, names[:shown])) + more
 
 
 def _lines(problems: list[tuple[str, str]]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.formats.decoding import MAX_HOURS
 from afdb.formats.file_names import ids_by_stem
 from afdb.formats.grids import MAX_MEGABYTES
@@ -16,7 +16,7 @@ from afdb.formats.segments import numbered
 from afdb.ingest.cells import without_missing
 from afdb.ingest.forms import Form
 from afdb.ingest.references import of_known_recordings, recording_ids
-from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.report import PLACE, Report
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from afdb.errors import some
 from afdb.ingest import tnm, tumours
 from afdb.ingest.cells import without_missing
 from afdb.ingest.forms import Form, Renames, SheetSource
@@ -13,7 +14,7 @@ from afdb.ingest.headers import SPEAKER_COLUMNS, plain
 from afdb.ingest.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.redcap import without_redcap_layout
 from afdb.ingest.references import refuse_unknown, without_forgotten
-from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sites import names_a_place
 from afdb.store import schema
 from afdb.store.commit import Commit

@@ -5,11 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from afdb.errors import some
 from afdb.ingest import tnm
 from afdb.ingest.cells import TRUTH, without_missing
 from afdb.ingest.forms import Form
 from afdb.ingest.headers import STAGE_COLUMNS
-from afdb.ingest.report import PLACE, Report, some
+from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sites import read_place
 from afdb.store import schema
 
