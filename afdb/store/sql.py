@@ -34,23 +34,16 @@ def words_in(query: str) -> set[str]:
     return set(re.findall(r"\w+", query.lower()))
 
 
-def parser_cursor() -> duckdb.DuckDBPyConnection:
-    """A connection without tables, of this thread's own."""
-    with _CONNECTING:
-        return _empty_database().cursor()
-
-
 def checked_select(query: str) -> str:
     """A user's query, once it is known to be one SELECT that only reads."""
     if len(query) > MAX_SQL_CHARACTERS:
         raise AfdbError(f"The SQL is longer than {MAX_SQL_CHARACTERS:,} characters")
     try:
-        with parser_cursor() as cursor:
+        with _parser_cursor() as cursor:
             statements = cursor.extract_statements(query.encode(errors="replace").decode())
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise AfdbError("Only one SELECT statement is allowed: SQL cannot change or write anything")
-            [(tree,)] = cursor.sql(f"SELECT json_serialize_sql({literal(query)})").fetchall()
-        for node in _nodes(json.loads(tree)):
+        for node in _nodes(query):
             _check_node(node)
     except (duckdb.Error, RecursionError, UnicodeError) as error:
         raise AfdbError(f"In the SQL: {error}") from error
@@ -68,13 +61,31 @@ def checked_condition(where: str | None) -> str:
     return condition
 
 
+def tables_read_by(query: str) -> set[str]:
+    """The names, in lower case, that stand as tables in a checked SELECT."""
+    return {
+        node["table_name"].lower()
+        for node in _nodes(query)
+        if node.get("type") == "BASE_TABLE" and node.get("schema_name", "").lower() in ("", "main")
+    }
+
+
+def _parser_cursor() -> duckdb.DuckDBPyConnection:
+    """A connection without tables, of this thread's own."""
+    with _CONNECTING:
+        return _empty_database().cursor()
+
+
 @cache
 def _empty_database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1, "enable_external_access": False})
 
 
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
-    pending = [tree]
+def _nodes(query: str) -> Iterator[dict[str, Any]]:
+    """Every node of a query's syntax tree."""
+    with _parser_cursor() as cursor:
+        [(tree,)] = cursor.sql(f"SELECT json_serialize_sql({literal(query)})").fetchall()
+    pending = [json.loads(tree)]
     while pending:
         node = pending.pop()
         if isinstance(node, dict):

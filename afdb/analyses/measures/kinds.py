@@ -1,12 +1,11 @@
 """The kinds of measures: their tables, and the inputs that they must be computed again after."""
 
-import json
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import polars as pl
 
-from afdb.store.sql import literal, parser_cursor, words_in
+from afdb.store.sql import tables_read_by, words_in
 
 Unit = Literal["recording", "sentence"]
 
@@ -68,14 +67,5 @@ def kinds_read_by(query: str) -> list[Kind]:
     if not named:
         return []
     # A column or a label may bear a table's name, and Praat takes minutes.
-    read: set[str] = set()
-
-    def note_table(node: dict) -> dict:
-        if node.get("type") == "BASE_TABLE" and node.get("schema_name", "").lower() in ("", "main"):
-            read.add(node["table_name"].lower())
-        return node
-
-    with parser_cursor() as connection:
-        [(tree,)] = connection.execute(f"SELECT json_serialize_sql({literal(query)})").fetchall()
-    json.loads(tree, object_hook=note_table)
+    read = tables_read_by(query)
     return [kind for kind in named if read.intersection(kind.tables)]
