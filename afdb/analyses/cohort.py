@@ -9,9 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from afdb.analyses.summaries import estimate_table, with_holm
-from afdb.errors import AfdbError, did_you_mean
-from afdb.store.snapshot import Snapshot, UnreadableFileError
-from afdb.timebase import seconds_at
+from afdb.errors import AfdbError
 
 if TYPE_CHECKING:
     from afdb.analyses.statistics.intervals import Estimate
@@ -182,73 +180,6 @@ class Cohort:
                     rows.append((name, self.scale, visit, group, count, *estimate))
         keys = ["measure", "scale", "visit", "among"]
         return with_holm(estimate_table(rows, keys, ["n"], ["rho", "low", "high", "p"]))
-
-
-def with_speaking_rate(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
-    """Add the pace from a reading's first speech to its last, pauses included, if one text is aligned.
-
-    `speaking_rate` is relative to the text's time axis: 0.8 is a fifth slower. Unread parts do not count.
-    """
-    from afdb.alignment.trajectories import aligned_frames, reference_labels
-
-    readings = rows.filter(pl.col("#reason").is_null(), pl.col("text_id").is_not_null())
-    paces: list[tuple[str, float, float | None]] = []
-    if readings["text_id"].n_unique() == 1:
-        text_id, ids = readings["text_id"][0], readings["recording_id"].to_list()
-        try:
-            paces = _paces(ids, aligned_frames(snapshot, text_id, ids), reference_labels(snapshot, text_id))
-        except UnreadableFileError:
-            raise
-        except AfdbError:
-            pass  # An analysis that needs the alignment has already asked for it; the others go without.
-    schema = {"recording_id": pl.String, "speaking_rate": pl.Float64, "words_per_minute": pl.Float64}
-    rows = rows.drop("speaking_rate", "words_per_minute", strict=False)
-    return rows.join(pl.DataFrame(paces, schema, orient="row"), "recording_id", "left", maintain_order="left")
-
-
-def _paces(
-    ids: list[str], aligned: np.ndarray, labels: pl.DataFrame
-) -> list[tuple[str, float, float | None]]:
-    speech, positions = labels["speech"].to_numpy(), labels["position"].fill_null(-1).to_numpy()
-    paces = []
-    for recording_id, frames in zip(ids, aligned, strict=True):
-        spoken = np.flatnonzero(speech & (frames >= 0))
-        if len(spoken):
-            elapsed = int(np.ptp(frames[spoken])) + 1
-            words = int(np.sum(np.unique(positions[spoken]) >= 0))
-            rate = int(np.sum(frames[spoken[0] : spoken[-1] + 1] >= 0)) / elapsed
-            paces.append((recording_id, rate, 60 * words / seconds_at(elapsed) if words else None))
-    return paces
-
-
-def with_ratings(snapshot: Snapshot, rows: pl.DataFrame, scale: str | None) -> pl.DataFrame:
-    """Add `#rating`: the mean over the speaker's rated recordings at that visit, of whatever text."""
-    if scale is None:
-        return rows.with_columns(pl.lit(None, pl.Float64).alias("#rating"))
-    occasion = ["speaker_id", "visit"]
-    means = recording_ratings(snapshot, scale).group_by(occasion).agg(pl.mean("#rating").round(9))
-    return rows.join(means, occasion, "left", nulls_equal=True, maintain_order="left")
-
-
-def recording_ratings(snapshot: Snapshot, scale: str) -> pl.DataFrame:
-    """The raters' median as `#rating`, with `recording_id`, `speaker_id` and `visit`."""
-    medians = snapshot.sql(
-        """SELECT recording_id, speaker_id, visit, median(ratings.value) AS "#rating"
-        FROM ratings JOIN recordings USING (recording_id)
-        WHERE lower(ratings.scale) = lower(?) GROUP BY ALL""",
-        [scale],
-    )
-    if medians.is_empty():
-        known = rating_scales(snapshot)
-        raise AfdbError(
-            f"No ratings are on the scale {scale}.{did_you_mean(scale, known)} "
-            f"The scales are: {', '.join(known) or 'none; `afdb import CORPUS ratings` adds them'}"
-        )
-    return medians
-
-
-def rating_scales(snapshot: Snapshot) -> list[str]:
-    return snapshot.sql("SELECT DISTINCT scale FROM ratings ORDER BY scale")["scale"].to_list()
 
 
 def _exclusions(rows: pl.DataFrame) -> pl.DataFrame:

@@ -18,8 +18,10 @@ from afdb.analyses.candidates import (
     spelt_as,
     that_aligned,
 )
-from afdb.analyses.cohort import UNLABELLED, Cohort, with_ratings, with_speaking_rate
+from afdb.analyses.cohort import UNLABELLED, Cohort
 from afdb.analyses.interface import Common
+from afdb.analyses.ratings import with_ratings
+from afdb.analyses.speaking_rate import with_speaking_rate
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.candidates import spelt_as
-from afdb.analyses.cohort import rating_scales
+from afdb.analyses.ratings import rating_scales
 from afdb.analyses.statistics.intervals import jackknife
 from afdb.analyses.summaries import estimate_table
 from afdb.errors import AfdbError
