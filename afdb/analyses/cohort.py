@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from afdb.analyses.candidates import KEPT
 from afdb.analyses.summaries import estimate_table, with_holm
 from afdb.errors import AfdbError
 
@@ -45,7 +46,7 @@ class Cohort:
         scale: str | None,
     ) -> Self:
         """From candidates, of whom those with a `#reason` are left out."""
-        members = rows.filter(pl.col("#reason").is_null()).drop("#reason")
+        members = rows.filter(KEPT).drop("#reason")
         return cls(members, _exclusions(rows), groups, text_id or "", visit, adjust, scale)
 
     @property

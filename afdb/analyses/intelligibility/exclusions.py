@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from afdb.analyses.candidates import KEPT
 from afdb.analyses.intelligibility.clips import Clips
 from afdb.analyses.measures.inputs import tier_sql
 from afdb.analyses.measures.kinds import FEATURES, Unit
@@ -19,16 +20,15 @@ def with_problems(rows: pl.DataFrame, reasons: dict[str, str]) -> pl.DataFrame:
 
 def measured_clips(snapshot: Snapshot, rows: pl.DataFrame, unit: Unit) -> tuple[Clips, pl.DataFrame]:
     """The clips of the recordings that are kept, and `rows` with the reasons of those that have none."""
-    kept = pl.col("#reason").is_null()
-    rows = with_problems(rows, problems(snapshot, FEATURES.per(unit), rows.filter(kept)))
-    if rows.filter(kept).is_empty():
+    rows = with_problems(rows, problems(snapshot, FEATURES.per(unit), rows.filter(KEPT)))
+    if rows.filter(KEPT).is_empty():
         raise AfdbError(f"No recording can be scored: {'; '.join(rows['#reason'].unique().sort())}.")
-    return Clips(snapshot, rows.filter(kept), unit), rows
+    return Clips(snapshot, rows.filter(KEPT), unit), rows
 
 
 def exclusion_table(rows: pl.DataFrame, group: pl.Expr, by_system: dict[str, dict[str, str]]) -> pl.DataFrame:
     """The recordings that no system scored, then those that some did not."""
-    kept = rows.filter(pl.col("#reason").is_null())
+    kept = rows.filter(KEPT)
     parts = {EVERY_SYSTEM: rows, **{system: with_problems(kept, own) for system, own in by_system.items()}}
     return pl.concat(
         own.drop_nulls("#reason").select(

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from afdb.analyses.candidates import filtered
+from afdb.analyses.candidates import KEPT, filtered
 from afdb.analyses.intelligibility import best, description, model_table, ratings, sample
 from afdb.analyses.intelligibility.clips import Clips, Features
 from afdb.analyses.intelligibility.exclusions import (
@@ -32,7 +32,7 @@ MOST_COMPARE_CLIPS = 10_000
 
 def prepare(store: Store, parameters: Parameters) -> None:
     rows = store.read(lambda snapshot: sample.select(snapshot, parameters))
-    wanted = rows.filter(sample.KEPT)
+    wanted = rows.filter(KEPT)
     measure(store, [FEATURES.per(parameters.unit)], wanted)
     # What makes a run impossible is said before the slow measures.
     clips, _ = store.read(lambda snapshot: _clips(snapshot, rows, parameters))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from afdb.analyses.candidates import at_one_visit, column_named, filtered, leave_out
+from afdb.analyses.candidates import KEPT, at_one_visit, column_named, filtered, leave_out
 from afdb.analyses.intelligibility.parameters import Parameters
 from afdb.analyses.intelligibility.ratings import named_query, ratings_on
 from afdb.errors import AfdbError
@@ -10,7 +10,6 @@ from afdb.store.snapshot import Snapshot
 
 SETS = ("train", "dev", "test")
 LEAST_SPEAKERS = 4
-KEPT = pl.col("#reason").is_null()
 
 _SPELLINGS = {
     "training": "train",

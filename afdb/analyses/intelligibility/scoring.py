@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from afdb.analyses.candidates import at_one_visit, filtered, leave_out
+from afdb.analyses.candidates import KEPT, at_one_visit, filtered, leave_out
 from afdb.analyses.intelligibility import best, model_table
 from afdb.analyses.intelligibility.exclusions import (
     exclusion_notes,
@@ -36,7 +36,7 @@ def prepare(store: Store, parameters: Parameters) -> None:
                 commit.append("imported_models", row)
     stored, _ = store.read(lambda snapshot: _load(snapshot, source))
     rows = store.read(lambda snapshot: _select(snapshot, parameters, stored))
-    measure(store, [FEATURES.per(_unit(stored))], rows.filter(pl.col("#reason").is_null()))
+    measure(store, [FEATURES.per(_unit(stored))], rows.filter(KEPT))
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
