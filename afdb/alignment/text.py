@@ -10,7 +10,7 @@ import numpy as np
 
 from afdb.alignment.viterbi import Chain, Omissions, best_path
 from afdb.articulation.features import GROUP_COLUMNS
-from afdb.articulation.phones import SILENCE, nearest_phone, phone_features
+from afdb.articulation.phones import SILENCE, feature_table, nearest_phone
 from afdb.articulation.pronunciation import Word
 from afdb.timebase import seconds_at
 
@@ -56,7 +56,7 @@ class TextAlignment:
 @cache
 def _likeness(phones: tuple[str, ...]) -> np.ndarray:
     """How far hearing one phone supports expecting another."""
-    features = np.array([phone_features(phone, "ipa") for phone in phones])
+    features = feature_table(phones)
     differs = features[:, None] != features
     cost = sum(differs[..., GROUP_COLUMNS[group]].any(axis=-1) * own for group, own in _GROUP_COSTS.items())
     likeness = np.exp(-np.minimum(cost + _OTHER_PHONE_COST, _WORST_COST)).astype(np.float32)

@@ -192,6 +192,12 @@ def phone_features(label: str, alphabet: str | None = None) -> np.ndarray | None
 
 
 @cache
+def feature_table(phones: tuple[str, ...]) -> np.ndarray:
+    """The features of IPA phones: (phones, 28)."""
+    return np.array([phone_features(phone, "ipa") for phone in phones])
+
+
+@cache
 def nearest_phone(label: str, phones: tuple[str, ...] = MODEL_PHONES) -> int | None:
     """The index in `phones` of the one most like a label, or None if the table lacks the label."""
     return phone_table().nearest(label, phones)

@@ -10,8 +10,8 @@ from afdb.analyses.intelligibility.clips import Clips, matrix
 from afdb.analyses.intelligibility.folds import Classifier, unweighted_recall
 from afdb.analyses.intelligibility.preparation import by_sentence, discriminant, prepared
 from afdb.analyses.measures.evidence import MANNERS
-from afdb.analyses.measures.hearing import feature_table
 from afdb.articulation.features import GROUP_COLUMNS
+from afdb.articulation.phones import feature_table
 
 _EPSILONS, _CAPS = (0.01, 0.1), (1.0, 3.0, 10.0)
 _SCORE_EPSILON = 0.1

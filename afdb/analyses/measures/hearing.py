@@ -1,14 +1,14 @@
 """A clip as the estimator heard it: its frames, its free decoding, and the phones that were expected."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from afdb.alignment.text import align_text
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS, PRESENT
-from afdb.articulation.phones import SILENCE, nearest_phone, phone_features
+from afdb.articulation.phones import SILENCE, feature_table, nearest_phone
 from afdb.articulation.pronunciation import Word
 from afdb.timebase import frame_at
 
@@ -47,11 +47,6 @@ class Phones(NamedTuple):
 
     def peaks(self, values: np.ndarray) -> np.ndarray:
         return np.maximum.reduceat(values, self.offsets)
-
-
-@cache
-def feature_table(phones: tuple[str, ...]) -> np.ndarray:
-    return np.array([phone_features(phone, "ipa") for phone in phones])
 
 
 def posteriors_from_scores(scores: np.ndarray, phones: tuple[str, ...]) -> np.ndarray:
