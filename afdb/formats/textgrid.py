@@ -12,8 +12,6 @@ from parselmouth.praat import call
 from afdb.errors import AfdbError
 from afdb.formats.segments import Segment, numbered
 
-__all__ = ["PRAAT_LOCK", "Segment", "read_textgrid"]
-
 # Praat keeps its state in globals.
 PRAAT_LOCK = threading.RLock()
 
