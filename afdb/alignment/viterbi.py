@@ -96,8 +96,9 @@ def best_path(
     back = np.empty((min(chunk, len(scores)), width), dtype=np.int32)
 
     def advance(start: int, low: int, score: np.ndarray) -> None:
-        band = (column[low : low + width], source[low : low + width], target[low : low + width])
-        costs = (cost[low : low + width], omissions.skip, omissions.word)
+        states = slice(low, low + len(score))
+        band = (column[states], source[states], target[states])
+        costs = (cost[states], omissions.skip, omissions.word)
         _advance(scores[start : start + chunk], score, *band, *costs, start == 0, back)
 
     score = np.full(len(column), -np.inf)
@@ -115,7 +116,10 @@ def best_path(
     path = np.empty(len(scores), dtype=np.int32)
     for start, low, saved in reversed(checkpoints):
         if start != checkpoints[-1][0]:
-            advance(start, low, saved)
+            # The path to a state never passes a later junction, so most of the band need not be redone.
+            junction = target[ends[np.searchsorted(ends, state, side="right")] - 1]
+            high = np.flatnonzero((target >= 0) & (target <= junction))[-1] + 1
+            advance(start, low, saved[: high - low])
         state = low + _trace(back, state - low, path[start : start + chunk])
         path[start : start + chunk] += low
     chain = np.searchsorted(ends, path, side="right")
