@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,7 +10,7 @@ import typer
 import afdb
 from afdb.cli.options import CorpusPath
 from afdb.cli.output import Format, Output, emit
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.progress import log
 
 if TYPE_CHECKING:
@@ -74,15 +74,14 @@ def remove(
     opened = afdb.open(corpus)
     if not yes:
         plan = opened.remove(*recordings, dry_run=True)
-        _confirm(
-            f"Remove {_listed(plan.recordings)}, with {plan.ratings} ratings, and all tiers and verdicts?"
-        )
+        names = some(plan.recordings, _LISTED)
+        _confirm(f"Remove {names}, with {plan.ratings} ratings, and all tiers and verdicts?")
     removal = opened.remove(*recordings)
-    log.info("Removed %s. `afdb compact` frees the space.", _listed(removal.recordings))
+    log.info("Removed %s. `afdb compact` frees the space.", some(removal.recordings, _LISTED))
     if removal.references:
         log.warning(
             "They helped to build the reference of %s, which stays until `afdb align --rebuild`.",
-            _listed(removal.references),
+            some(removal.references, _LISTED),
         )
 
 
@@ -138,7 +137,7 @@ def _losses(erasure: "Erasure") -> Iterator[str]:
         ("their id where it stood in", erasure.redacted),
     ):
         if items:
-            yield f"{what}: {_listed(items)}"
+            yield f"{what}: {some(items, _LISTED)}"
 
 
 def _next_steps(erasure: "Erasure", corpus: str) -> Iterator[str]:
@@ -165,7 +164,3 @@ def _confirm(question: str) -> None:
         answer = ""
     if answer.strip().lower() not in ("y", "yes"):
         raise AfdbError("Not confirmed, so nothing was changed. A script can pass --yes.")
-
-
-def _listed(items: Sequence[object]) -> str:
-    return ", ".join(map(str, items[:_LISTED])) + f" and {len(items) - _LISTED} more" * (len(items) > _LISTED)
