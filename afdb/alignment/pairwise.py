@@ -31,8 +31,8 @@ _BARRED = 1e6
 
 _SLOWEST = 3.5
 _SAME_TEMPO = 1.25
-# Longer recordings are first aligned in larger pools.
-_MAX_NODES = 90_000_000
+# Longer recordings are first aligned in larger pools: a little larger for speed, and more to bound memory.
+_QUICK_NODES, _QUICK_FACTOR, _MAX_NODES = 10_000_000, 3, 90_000_000
 _LONG_RADIUS = 250
 
 
@@ -87,10 +87,10 @@ def coarse_path(recording: Track, reference: Track) -> Coarse:
 def coarse_at(recording: Track, reference: Track, tempo: float, pool: float = POOL_FRAMES) -> Coarse:
     """Pools are `tempo` times as long in the recording, so that a slow reader's path is diagonal too."""
     (own, row_edges), (usual, column_edges) = recording.pooled(pool * tempo), reference.pooled(pool)
-    band = None
-    if len(own) * len(usual) > _MAX_NODES:
-        larger = pool * np.ceil(np.sqrt(len(own) * len(usual) / _MAX_NODES) + 0.01)
-        rows, columns = coarse_at(recording, reference, tempo, larger).nodes
+    band, nodes = None, len(own) * len(usual)
+    if pool == POOL_FRAMES and nodes > _QUICK_NODES:
+        factor = max(min(np.sqrt(nodes / _QUICK_NODES), _QUICK_FACTOR), np.sqrt(nodes / _MAX_NODES))
+        rows, columns = coarse_at(recording, reference, tempo, pool * np.ceil(factor)).nodes
         band = _band(np.searchsorted(row_edges, rows), np.searchsorted(column_edges, columns), _LONG_RADIUS)
     sides = side_of(own, _OPENING), side_of(usual, _OPENING)
     steps, cost = warp(*sides, stiffness=STIFFNESS, edge_opening=_OPENING / 2, band=band)

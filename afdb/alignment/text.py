@@ -98,6 +98,7 @@ def _find_phones(
     words: dict[int, Word],
     outer_talk_cost: float,
     omissions: Omissions,
+    guide: np.ndarray | None = None,
 ) -> list[Span]:
     """The phones on the best path through `words`, which are keyed by their position in the text."""
     pause = scores[:, phones.index(SILENCE)]
@@ -105,7 +106,7 @@ def _find_phones(
         [scores, np.maximum(pause, -_TALK_FRAME_COST), np.maximum(pause, -outer_talk_cost)]
     )
     positions, chains = list(words), _chains(list(words.values()), phones)
-    path = best_path(scores, chains, omissions)
+    path = best_path(scores, chains, omissions, guide)
     if path is None:
         return []
     chain_at, phone_at = path[0], path[1] // SHORTEST_PHONE_FRAMES
@@ -153,7 +154,8 @@ def align_text(log_posteriors: np.ndarray, phones: Sequence[str], words: Sequenc
     # The second keeps them all, and judges talk by this reader's fit, so that no word spreads over it.
     talk_cost = min(_TALK_MARGIN - float(np.log(np.median([word.fit for word in read]))), _TALK_FRAME_COST)
     kept = {word.position: words[word.position] for word in read}
-    found = _find_phones(scores, phones, kept, talk_cost, Omissions()) or [
+    guide = np.searchsorted([word.end_s for word in read], seconds_at(np.arange(len(scores))))
+    found = _find_phones(scores, phones, kept, talk_cost, Omissions(), guide) or [
         s for s in first if s.position in kept
     ]
     return TextAlignment(_join_words(found, words), found, _fit(found))

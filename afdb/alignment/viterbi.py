@@ -12,7 +12,9 @@ import numpy as np
 
 # Only this many states round the best one are searched: about 200 words back and 400 ahead.
 _STATES_BEHIND, _STATES_AHEAD = 4000, 8000
-_CHUNK_CELLS = 12_000_000
+_WORDS_FROM_GUIDE = 40
+_CHUNK_FRAMES = 1000
+_ROUNDING = 1e-3
 
 
 class Chain(NamedTuple):
@@ -30,97 +32,174 @@ class Omissions(NamedTuple):
     stop: float = np.inf
 
 
-@numba.njit(cache=True, nogil=True)
-def _reach_junctions(score, exits, target, first, last, skip_cost, word_cost, reached, origin):  # type: ignore[no-untyped-def]
-    """The best score at the junctions `first` to `last` after a frame, and the state that it comes from."""
-    for state in exits:
-        if score[state] > reached[target[state]]:
-            reached[target[state]], origin[target[state]] = score[state], state
-    skipping, skipped_from = -np.inf, -1
-    for junction in range(first, last + 1):
-        if reached[junction] - skip_cost > skipping:
-            skipping, skipped_from = reached[junction] - skip_cost, origin[junction]
-        elif skipping > reached[junction]:
-            reached[junction], origin[junction] = skipping, skipped_from
-        skipping -= word_cost
+class _Chunk(NamedTuple):
+    """Some frames, and the totals before them of the states from `first` on."""
+
+    frames: slice
+    first: int
+    totals: np.ndarray
+
+
+class _Band(NamedTuple):
+    """Some consecutive states. Indices count from the first, and are unsigned, which numba reads faster."""
+
+    column: np.ndarray
+    entries: np.ndarray
+    source: np.ndarray
+    cost: np.ndarray
+    exits: np.ndarray
+    target: np.ndarray
+    skip_cost: float
+    word_cost: float
+    junctions: int
+
+
+class _States:
+    def __init__(self, chains: Sequence[Chain], omissions: Omissions) -> None:
+        lengths = np.array([len(chain.columns) for chain in chains])
+        self.exits = np.cumsum(lengths) - 1
+        self.entries = self.exits + 1 - lengths
+        self.column = np.concatenate([chain.columns for chain in chains]).astype(np.uint32)
+        self.source, self.target = np.array([chain[:2] for chain in chains]).T
+        self.cost = np.array([chain.cost for chain in chains], dtype=float)
+        self.omissions = omissions
+
+    def chain_of(self, states: np.ndarray | int) -> np.ndarray:
+        return np.searchsorted(self.exits, states)
+
+    def start_of(self, junction: int) -> int:
+        """The first state of the first chain that leaves this junction or a later one."""
+        return int(self.entries[np.searchsorted(self.source, junction)])
+
+    def end_of(self, junction: int) -> int:
+        """The state after the last chain that leads no further than a junction."""
+        return int(self.exits[self.target <= junction][-1]) + 1
+
+    def band(self, low: int, high: int) -> _Band:
+        entered, left = (slice(*np.searchsorted(own, (low, high))) for own in (self.entries, self.exits))
+        chains = slice(self.chain_of(low), self.chain_of(high - 1) + 1)
+        first = self.source[chains].min()
+        entries, source, exits, target = (
+            own.astype(np.uint32)
+            for own in (
+                self.entries[entered] - low,
+                self.source[entered] - first,
+                self.exits[left] - low,
+                self.target[left] - first,
+            )
+        )
+        costs = float(self.omissions.skip), float(self.omissions.word)
+        junctions = int(self.target[chains].max() - first) + 1
+        return _Band(
+            self.column[low:high], entries, source, self.cost[entered], exits, target, *costs, junctions
+        )
 
 
 @numba.njit(cache=True, nogil=True)
-def _advance(scores, score, column, source, target, cost, skip_cost, word_cost, at_start, back):  # type: ignore[no-untyped-def]
-    """Carry `score` through the frames of `scores`, noting each state's predecessor in `back`."""
-    exits = np.flatnonzero(target >= 0)
-    first, last = source[source >= 0].min(), target.max()
-    reached, origin = np.empty(last + 1), np.full(last + 1, -1, dtype=np.int32)
+def _reach_junctions(score, band, at_start, reached):  # type: ignore[no-untyped-def]
+    """The best score at each junction after a frame."""
+    reached[:] = -np.inf
+    if at_start:
+        reached[0] = 0
+    for at in range(len(band.exits)):
+        reached[band.target[at]] = max(reached[band.target[at]], score[band.exits[at]])
+    skipping = -np.inf
+    for junction in range(len(reached)):
+        own = reached[junction]
+        reached[junction] = max(own, skipping)
+        skipping = max(skipping, own - band.skip_cost) - band.word_cost
+
+
+@numba.njit(cache=True, nogil=True)
+def _advance(scores, band, at_start, rows):  # type: ignore[no-untyped-def]
+    """From the states' totals in `rows[0]`, those after each frame. Two rows are enough to get the last."""
+    reached = np.empty(band.junctions)
     for frame in range(len(scores)):
-        reached[max(first - 1, 0) :] = -np.inf
-        if at_start and frame == 0:
-            reached[0] = 0
-        _reach_junctions(score, exits, target, first, last, skip_cost, word_cost, reached, origin)
-        before = -np.inf
-        for state in range(len(score)):
-            entering, predecessor = before, state - 1
-            if source[state] >= 0:
-                entering, predecessor = reached[source[state]] - cost[state], origin[source[state]]
-            before = score[state]
-            back[frame, state] = predecessor if entering > before else state
-            score[state] = max(entering, before) + scores[frame, column[state]]
+        old, new, heard = rows[frame % len(rows)], rows[(frame + 1) % len(rows)], scores[frame]
+        _reach_junctions(old, band, at_start and frame == 0, reached)
+        for state in range(len(new)):
+            new[state] = heard[band.column[state]]
+        new[0] += old[0]
+        staying, following = old[1:], new[1:]
+        for state in range(len(following)):
+            following[state] += staying[state] if staying[state] > old[state] else old[state]
+        for at in range(len(band.entries)):
+            entry = band.entries[at]
+            new[entry] = max(old[entry], reached[band.source[at]] - band.cost[at]) + heard[band.column[entry]]
+    return rows[len(scores) % len(rows)]
 
 
 @numba.njit(cache=True, nogil=True)
-def _trace(back, state, path):  # type: ignore[no-untyped-def]
+def _predecessor(score, band, state):  # type: ignore[no-untyped-def]
+    """The state from which `state` is best reached, given the totals of the frame before."""
+    chain = np.searchsorted(band.entries, state)
+    if chain == len(band.entries) or band.entries[chain] != state:
+        return state - 1 if state and score[state - 1] > score[state] else state
+    best, entering = state, score[state]
+    for at in range(len(band.exits)):
+        skipped = np.int64(band.source[chain]) - np.int64(band.target[at])
+        total = score[band.exits[at]] - band.cost[chain]
+        total -= band.skip_cost + skipped * band.word_cost if skipped > 0 else 0
+        if skipped >= 0 and total > entering:
+            best, entering = np.int64(band.exits[at]), total
+    return best
+
+
+@numba.njit(cache=True, nogil=True)
+def _trace(rows, band, state, path):  # type: ignore[no-untyped-def]
     for frame in range(len(path) - 1, -1, -1):
         path[frame] = state
-        state = back[frame, state]
+        state = _predecessor(rows[frame], band, state)
     return state
 
 
 def best_path(
-    scores: np.ndarray, chains: Sequence[Chain], omissions: Omissions
+    scores: np.ndarray, chains: Sequence[Chain], omissions: Omissions, guide: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """For each frame, its chain and its place in that chain; None if the recording is too short for any path.
 
-    `scores` are log scores, (frames, columns). `chains` are in the order of their source junctions.
-    Predecessors are kept for one chunk of frames at a time, so memory does not grow with frames times words.
+    `scores` are log scores, (frames, columns). `chains` are in the order of their source junctions. A `guide`
+    has for each frame a junction that the path is known to be near.
     """
-    lengths = np.array([len(chain.columns) for chain in chains])
-    ends = np.cumsum(lengths)
-    column = np.concatenate([chain.columns for chain in chains]).astype(np.int32)
-    source, target = np.full((2, len(column)), -1, dtype=np.int32)
-    cost = np.zeros(len(column))
-    source[ends - lengths] = [chain.source for chain in chains]
-    target[ends - 1] = [chain.target for chain in chains]
-    cost[ends - lengths] = [chain.cost for chain in chains]
-    scores = np.ascontiguousarray(scores, dtype=np.float32)
-    width = min(len(column), _STATES_BEHIND + _STATES_AHEAD)
-    chunk = _CHUNK_CELLS // width
-    back = np.empty((min(chunk, len(scores)), width), dtype=np.int32)
+    states, scores = _States(chains, omissions), np.ascontiguousarray(scores, dtype=np.float32)
+    totals, chunks = np.full(len(states.column), -np.inf), []
+    width = min(len(totals), _STATES_BEHIND + _STATES_AHEAD)
+    for start in range(0, len(scores), _CHUNK_FRAMES):
+        frames = slice(start, start + _CHUNK_FRAMES)
+        if guide is None:
+            low = int(np.clip(totals.argmax() - _STATES_BEHIND, 0, len(totals) - width))
+            high = low + width
+        else:
+            low = states.start_of(guide[start] - _WORDS_FROM_GUIDE)
+            high = states.end_of(guide[frames][-1] + _WORDS_FROM_GUIDE)
+        totals[:low] = totals[high:] = -np.inf
+        chunks.append(_Chunk(frames, low, totals[low:high].copy()))
+        rows = np.tile(totals[low:high], (2, 1))
+        totals[low:high] = _advance(scores[frames], states.band(low, high), start == 0, rows)
 
-    def advance(start: int, low: int, score: np.ndarray) -> None:
-        states = slice(low, low + len(score))
-        band = (column[states], source[states], target[states])
-        costs = (cost[states], omissions.skip, omissions.word)
-        _advance(scores[start : start + chunk], score, *band, *costs, start == 0, back)
-
-    score = np.full(len(column), -np.inf)
-    checkpoints = []
-    for start in range(0, len(scores), chunk):
-        low = int(np.clip(score.argmax() - _STATES_BEHIND, 0, len(column) - width))
-        score[:low] = score[low + width :] = -np.inf
-        checkpoints.append((start, low, score[low : low + width].copy()))
-        advance(start, low, score[low : low + width])
-
-    final = np.where(target < 0, -np.inf, score - np.where(target == target.max(), 0, omissions.stop))
-    state = int(final.argmax())
-    if final[state] == -np.inf:
+    final = totals[states.exits] - np.where(states.target == states.target.max(), 0, omissions.stop)
+    if final.max() == -np.inf:
         return None
-    path = np.empty(len(scores), dtype=np.int32)
-    for start, low, saved in reversed(checkpoints):
-        if start != checkpoints[-1][0]:
-            # The path to a state never passes a later junction, so most of the band need not be redone.
-            junction = target[ends[np.searchsorted(ends, state, side="right")] - 1]
-            high = np.flatnonzero((target >= 0) & (target <= junction))[-1] + 1
-            advance(start, low, saved[: high - low])
-        state = low + _trace(back, state - low, path[start : start + chunk])
-        path[start : start + chunk] += low
-    chain = np.searchsorted(ends, path, side="right")
-    return chain, path - (ends - lengths)[chain]
+    state = int(states.exits[final.argmax()])
+    path = _traced(scores, states, chunks, state, totals[state])
+    chain = states.chain_of(path)
+    return chain, path - states.entries[chain]
+
+
+def _traced(
+    scores: np.ndarray, states: _States, chunks: list[_Chunk], state: int, total: float
+) -> np.ndarray:
+    """Each frame's state on the way to the last, by redoing the chunks. So memory stays small."""
+    path = np.empty(len(scores), dtype=np.int64)
+    for frames, first, totals in reversed(chunks):
+        # The path passes no later junction, and no state that lags too far to reach its total.
+        high = min(states.end_of(states.target[states.chain_of(state)]), first + len(totals))
+        least = total - scores[frames].max(axis=1).sum(dtype=float) - _ROUNDING
+        low = first + int(np.argmax(totals >= least))
+        band, rows = states.band(low, high), np.empty((len(path[frames]) + 1, high - low))
+        rows[0] = totals[low - first : high - first]
+        _advance(scores[frames], band, frames.start == 0, rows)
+        state = low + _trace(rows, band, state - low, path[frames])
+        path[frames] += low
+        total = totals[state - first]
+    return path

@@ -151,7 +151,7 @@ def test_a_sound_held_for_long_is_reported_and_spares_its_neighbours():
 def test_long_recordings_take_the_same_path_through_larger_pools(monkeypatch):
     other = read(TEXT[:12] + TEXT[17:], 1).scores
     whole = aligned(other).frames
-    monkeypatch.setattr(pairwise, "_MAX_NODES", 20_000)
+    monkeypatch.setattr(pairwise, "_QUICK_NODES", 20_000)
     monkeypatch.setattr(pairwise, "_LONG_RADIUS", 30)
     assert np.array_equal(aligned(other).frames, whole)
 

@@ -1,4 +1,5 @@
 import itertools
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -84,7 +85,8 @@ def test_a_moving_band_finds_the_same_path(monkeypatch):
     words = made_up_words(200)
     heard = posteriors(spoken(words[:90] + words[100:]))
     whole = align_text(heard, MODEL_PHONES, words)
-    for name, size in (("_STATES_BEHIND", 200), ("_STATES_AHEAD", 600), ("_CHUNK_CELLS", 100_000)):
+    sizes = {"_STATES_BEHIND": 200, "_STATES_AHEAD": 600, "_WORDS_FROM_GUIDE": 3, "_CHUNK_FRAMES": 125}
+    for name, size in sizes.items():
         monkeypatch.setattr(viterbi, name, size)
     assert align_text(heard, MODEL_PHONES, words) == whole
     assert len(whole.words) == 190
@@ -105,6 +107,21 @@ def test_the_path_is_the_best_of_all(seed, frames):
     else:
         columns = [chains[chain].columns[place] for chain, place in zip(*path, strict=True)]
         assert scores[range(frames), columns].sum() == pytest.approx(max(totals), abs=1e-5)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 6))
+def test_skips_and_early_stops_are_the_best_of_all_across_chunks(seed, frames):
+    scores = 3 * np.random.default_rng(seed).normal(size=(frames, 4))
+
+    def total(words):
+        gaps = np.diff([-1, *words]) - 1
+        omitted = np.sum(1.0 + 0.5 * gaps[gaps > 0]) + 2.0 * (words[-1] < 3)
+        return scores[range(frames), words].sum() - omitted
+
+    with patch.object(viterbi, "_CHUNK_FRAMES", 2):
+        found, _ = best_path(scores, [Chain(at, at + 1, [at]) for at in range(4)], Omissions(1.0, 0.5, 2.0))
+    best = max(map(total, itertools.combinations_with_replacement(range(4), frames)))
+    assert total(found) == pytest.approx(best, abs=1e-4)
 
 
 def test_real_word_onsets(estimator, english):
