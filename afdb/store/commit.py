@@ -15,7 +15,7 @@ from afdb.store import schema
 from afdb.store.files import sha256, sync, sync_folder
 from afdb.store.integrity import file_faults
 from afdb.store.manifest import MANIFEST, TABLES, DataFile, snapshot_path
-from afdb.store.parquet import columns_of, holds_any, read_batches, write_batches
+from afdb.store.parquet import by_file, columns_of, holds_any, read_batches, write_batches
 from afdb.store.snapshot import Snapshot
 
 Rows = pl.DataFrame | Iterable[pl.DataFrame]
@@ -119,7 +119,11 @@ class Commit:
     def write(
         self, folder: str, batches: Iterable[pl.DataFrame], *, keep_empty: bool = False
     ) -> list[DataFile]:
-        """One new file, or none if there are no rows."""
+        """New files, or none if there are no rows."""
+        files = (self._write_file(folder, own, keep_empty) for own in by_file(batches))
+        return [file for file in files if file]
+
+    def _write_file(self, folder: str, batches: Iterable[pl.DataFrame], keep_empty: bool) -> DataFile | None:
         name = f"{TABLES}/{folder}/{uuid.uuid4().hex}.parquet"
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -127,9 +131,9 @@ class Commit:
         rows = write_batches(path, batches)
         if not rows and not keep_empty:
             path.unlink(missing_ok=True)
-            return []
+            return None
         sync(path)
-        return [DataFile(name, rows, path.stat().st_size, sha256(path))]
+        return DataFile(name, rows, path.stat().st_size, sha256(path))
 
     def publish(self) -> None:
         if self.manifest == self.base.manifest:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from afdb.store.parquet import FILE_ROWS
 from afdb.store.store import Store
 from afdb.store.sweep import sweep
 
-# Larger files gain nothing from merging, and would make erasing one speaker slower.
-SMALL_FILE_BYTES = 64 * 2**20
+# Longer files gain nothing from merging.
+_SHORT_FILE_ROWS = FILE_ROWS // 2
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,9 @@ def compact(store: Store) -> Compaction:
         tables = commit.manifest.tables
         before = sum(map(len, tables.values()))
         for table, files in tables.items():
-            small = [file for file in files if file.size < SMALL_FILE_BYTES]
+            small = [file for file in files if file.rows < _SHORT_FILE_ROWS]
             if len(small) > 1:
-                large = [file for file in files if file.size >= SMALL_FILE_BYTES]
+                large = [file for file in files if file not in small]
                 tables[table] = [*large, *commit.write(table, commit.read(small))]
     with store.locked():
         return Compaction(before, sum(map(len, tables.values())), freed + sweep(store))

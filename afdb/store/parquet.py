@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import polars as pl
@@ -11,9 +13,31 @@ from afdb.errors import AfdbError
 
 # DuckDB scans row groups in parallel and skips those whose ids do not match.
 ROW_GROUP_ROWS = 122_880
+# Changing a row rewrites its file, so files stay this short: about 5.5 hours of frames.
+FILE_ROWS = 16 * ROW_GROUP_ROWS
 
 # Counters, which take almost no room as differences.
 _COUNTERS = {"frame", "reference_frame", "block"}
+
+
+def by_file(batches: Iterable[pl.DataFrame]) -> Iterator[Iterator[pl.DataFrame]]:
+    """The batches of each file in turn. Consecutive rows of a recording stay in one file."""
+    return (map(itemgetter(1), own) for _, own in groupby(_numbered(batches), itemgetter(0)))
+
+
+def _numbered(batches: Iterable[pl.DataFrame]) -> Iterator[tuple[int, pl.DataFrame]]:
+    number, room, last = 0, FILE_ROWS, None
+    for batch in batches:
+        if batch.height and "recording_id" in batch.columns:
+            ids = batch["recording_id"]
+            start = 0
+            for first in ids.ne_missing(ids.shift(fill_value=last)).arg_true() if batch.height > room else ():
+                if first - start >= room:
+                    yield number, batch[start:first]
+                    number, room, start = number + 1, FILE_ROWS, first
+            batch, last = batch[start:], ids[-1]
+            room -= batch.height
+        yield number, batch
 
 
 def write_batches(path: Path, batches: Iterable[pl.DataFrame]) -> int:

@@ -1,6 +1,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -8,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import afdb
-from afdb.store.parquet import ROW_GROUP_ROWS, read_batches, write_batches
+from afdb.store import parquet
+from afdb.store.parquet import ROW_GROUP_ROWS, by_file, read_batches, write_batches
 
 
 def add(corpus, *ids, **columns):
@@ -146,3 +148,29 @@ def test_batches_of_any_size_come_back_in_order(tmp_path, sizes):
     batches = (whole.slice(sum(sizes[:index]), size) for index, size in enumerate(sizes))
     assert write_batches(tmp_path / "rows.parquet", batches) == whole.height
     assert pl.concat(read_batches(tmp_path / "rows.parquet")).equals(whole)
+
+
+@given(st.lists(st.integers(1, 14), min_size=1, max_size=12), st.integers(1, 40))
+def test_files_end_with_the_recording_that_fills_them(lengths, batch_rows):
+    whole = pl.DataFrame({"recording_id": [f"r{at}" for at, rows in enumerate(lengths) for _ in range(rows)]})
+    expected = [0]
+    for rows in lengths:
+        if expected[-1] >= 10:
+            expected.append(0)
+        expected[-1] += rows
+    with patch.object(parquet, "FILE_ROWS", 10):
+        parts = [pl.concat(batches) for batches in by_file(whole.iter_slices(batch_rows))]
+    assert [part.height for part in parts] == expected
+    assert pl.concat(parts).equals(whole)
+
+
+def test_removing_a_recording_rewrites_only_its_file(corpus, monkeypatch):
+    monkeypatch.setattr(parquet, "FILE_ROWS", 2)
+    rows = pl.DataFrame({"recording_id": list("aabbcc"), "rater": list("121212"), "scale": "s", "value": 1.0})
+    with corpus.store.commit() as commit:
+        commit.append("ratings", rows)
+    before = corpus.store.snapshot().manifest.tables["ratings"]
+    with corpus.store.commit() as commit:
+        commit.delete_everywhere("recording_id", ["b"])
+    assert corpus.store.snapshot().manifest.tables["ratings"] == [before[0], before[2]]
+    assert corpus.sql("FROM ratings")["recording_id"].to_list() == list("aacc")
