@@ -52,6 +52,12 @@ def saarbruecken(corpus: Corpus) -> Iterator[Row]:
     recall = shown("saarbruecken", corpus.run("intelligibility", label="role"))
     margin = recall["best"] - recall["svm"]
     yield "saarbruecken: points of recall above svm", margin, "> 0", margin > 0
+    # With 206 clips, another deal of the folds moves each recall by about two points.
+    runs = (corpus.run("intelligibility", label="role", systems="best,svm", seed=seed) for seed in range(10))
+    recalls = pl.DataFrame([dict(run.summary["system", "uar"].rows()) for run in runs])
+    emit(recalls)
+    margin = float(np.mean((recalls["best"] - recalls["svm"]).to_numpy()))
+    yield "saarbruecken: the same, mean of 10 seeds", margin, "> 0", margin > 0
 
 
 def shuffled(corpus: Corpus, count: int) -> Iterator[Row]:

@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from parselmouth.praat import call
-from scipy import linalg, signal
+from scipy import linalg, signal, stats
 
 from afdb.acoustics.closure import closure_duration
+from afdb.acoustics.cycles import cycle_tracks
 from afdb.acoustics.lpc import lpc_cepstra
 from afdb.acoustics.periodicity import voice_tracks
 from afdb.acoustics.praat import analyse
+from afdb.analyses.measures.functionals import course, distribution
 from afdb.demo.voices import speak
 
 RATE = 16000
@@ -76,6 +78,47 @@ def test_breath_noise_lowers_prominence_and_periodicity():
     voices = [voice_tracks(vowel(noise=noise), np.arange(5, 45)) for noise in (0.05, 0.3, 1, 4)]
     for name in ("cpp", "periodicity_low", "periodicity_high"):
         assert (np.diff([tracks[name].mean() for tracks in voices]) < 0).all(), name
+
+
+def cycles_of(samples):
+    frames = np.arange(5, 45)
+    tracks = cycle_tracks(samples, frames, voice_tracks(samples, frames)["pitch"])
+    return {name: np.median(track) for name, track in tracks.items()}
+
+
+def pulses(periods, heights):
+    """Glottal pulses through one resonance, which has died away before the next."""
+    source = np.zeros(8000)
+    source[np.cumsum(np.resize(periods, 58))] = np.resize(heights, 58)
+    return signal.lfilter([1], np.poly(0.9 * np.exp([0.2j, -0.2j])).real, source).astype(np.float32)
+
+
+def test_cycles_show_the_planted_jitter_and_shimmer():
+    pitch, frames = np.full(40, 12 * np.log2(1.25)), np.arange(5, 45)
+    steady, uneven, rough = (
+        cycle_tracks(pulses(*each), frames, pitch) for each in ((128, 1), ([126, 130], 1), (128, [1, 0.8]))
+    )
+    assert np.exp(np.median(uneven["cycle_jitter"])) == pytest.approx(4 / 128, rel=0.15)
+    assert np.exp(np.median(rough["cycle_shimmer"])) == pytest.approx(-4 * np.log(0.8), rel=0.15)
+    assert np.exp([steady["cycle_jitter"], steady["cycle_shimmer"]]).max() < 0.02
+
+
+def test_breath_noise_lowers_the_cycles_harmonicity_and_gain_does_not():
+    voices = [cycles_of(vowel(noise=noise)) for noise in (0.1, 0.3, 1)]
+    for band in ("low", "middle", "high"):
+        assert (np.diff([voice[f"harmonicity_{band}"] for voice in voices]) < 0).all(), band
+    assert cycles_of(vowel(noise=0.3) / 50) == pytest.approx(voices[1], abs=0.01)
+
+
+@given(st.integers(0, 1000))
+def test_functionals_equal_scipys(seed):
+    tracks = np.random.default_rng(seed).gamma(2, size=(400, 2)).cumsum(axis=0) % 9
+    found = distribution(tracks) | course(tracks)
+    assert found["skew"] == pytest.approx(stats.skew(tracks), abs=1e-3)
+    assert found["q75"] == pytest.approx(np.quantile(tracks, 0.75, axis=0, method="higher"))
+    assert found["memory1"] == pytest.approx(stats.pearsonr(tracks[1:], tracks[:-1]).statistic, abs=0.02)
+    time = np.linspace(-1, 1, 400)
+    assert found["trend"] == pytest.approx(np.polyfit(time, tracks, 1)[0] * time.var())
 
 
 def test_lpc_cepstra_are_those_of_the_all_pole_spectrum():

@@ -1,4 +1,4 @@
-"""`best`: ridge regressions on each family of features and on all, stacked and calibrated on inner folds."""
+"""`best`: ridge regressions on the sound, on the articulation and on both, stacked on inner folds."""
 
 from dataclasses import dataclass
 
@@ -120,8 +120,9 @@ def fit_scorer(
     scores = scaled(features.values[:, used], centre, scale, _LIMIT).astype(float)
     target = -poor.astype(float) if ratings is None else ratings[:, 1]
     target = (target - target.mean()) / (target.std() or 1)
-    families = np.array([name.partition(".")[0] for name in names])
-    experts = [np.ones(len(names), dtype=bool), *(families == family for family in np.unique(families))]
+    # Voice disorders show in the one kind of feature and mispronunciation in the other, which each blurs.
+    of_sound = np.array([name.partition(".")[0] in AUDIO_FAMILIES for name in names])
+    experts = [np.ones(len(names), dtype=bool), *([of_sound, ~of_sound] if of_sound.any() else [])]
     folds = deal(speakers, poor, _INNER_FOLDS, seed)
     weights, held_out = np.zeros((len(names), len(experts))), np.zeros((len(scores), len(experts)))
     for at, own in enumerate(experts):

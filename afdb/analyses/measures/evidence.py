@@ -13,8 +13,8 @@ from afdb.articulation.features import COLUMN, FEATURES, GROUP_COLUMNS, GROUPS
 from afdb.articulation.pronunciation import Word
 from afdb.timebase import frame_at, seconds_at
 
-TEXT_FAMILIES = ("fit", "pace", "sounds", "timbre")
-AUDIO_FAMILIES = ("voice", "spectrum", "bands", "timbre")
+TEXT_FAMILIES = ("fit", "pace", "sounds", "timbre", "phonation")
+AUDIO_FAMILIES = ("voice", "source", "course", "spectrum", "bands", "timbre", "phonation")
 MANNERS = GROUPS["manner"][1:]
 
 _PAUSE_FRAMES = frame_at(SHORTEST_PAUSE_S)

@@ -26,6 +26,42 @@ def named(prefix: str, names: Sequence[object], values: np.ndarray) -> Features:
     return {f"{prefix}_{name}": value for name, value in zip(names, values.tolist(), strict=True)}
 
 
+def tabulated(statistics: dict[str, np.ndarray], names: Sequence[object]) -> Features:
+    """Each statistic has a value for each of the `names`."""
+    keys = (f"{statistic}_{name}" for statistic in statistics for name in names)
+    return dict(zip(keys, np.concatenate(list(statistics.values())).tolist(), strict=True))
+
+
+def _standard(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    mean = tracks.mean(axis=0)
+    deviation = np.sqrt(np.square(tracks - mean).mean(axis=0)) + 1e-4
+    return mean, deviation, (tracks - mean) / deviation
+
+
+def distribution(tracks: np.ndarray) -> dict[str, np.ndarray]:
+    """Moments and quantiles of each column of (frames, tracks)."""
+    ordered, (mean, deviation, standard) = np.sort(tracks, axis=0), _standard(tracks)
+    quantiles = {f"q{share}": ordered[len(tracks) * share // 100] for share in (2, 25, 50, 75, 98)}
+    skew = (standard * standard * standard).mean(axis=0)
+    return {"mean": mean, "sd": np.log(deviation), "skew": skew, **quantiles}
+
+
+def course(tracks: np.ndarray) -> dict[str, np.ndarray]:
+    """How each column of (frames, tracks) runs in time, whatever its level. It needs six frames."""
+    low, high = np.sort(tracks, axis=0)[[len(tracks) // 100, len(tracks) * 99 // 100]]
+    time, (_, _, standard) = np.linspace(-1, 1, len(tracks)), _standard(tracks)
+    return {
+        **{
+            f"above{share}": (tracks > low + share / 100 * (high - low)).mean(axis=0)
+            for share in (25, 50, 75)
+        },
+        **{f"memory{lag}": (standard[lag:] * standard[:-lag]).mean(axis=0) for lag in (1, 5)},
+        "rising": (tracks[1:] > tracks[:-1]).mean(axis=0),
+        "trend": time @ tracks / len(tracks),
+        "bow": (time**2 - np.mean(time**2)) @ tracks / len(tracks),
+    }
+
+
 def by_phone(hearing: Hearing, forced: Phones, names: Sequence[str], values: np.ndarray) -> Features:
     """For each of the text's phones, the mean over its occurrences of `values`, (phones, names)."""
     columns = np.unique(forced.column)

@@ -49,7 +49,7 @@ FEATURES = Kind(
     ("clip_features", "clip_phones"),
     ("audio", "scores", "text", "user_phones"),
     unit="recording",
-    version=4,
+    version=5,
 )
 VOICES = Kind("voices", "voices", ("clip_voices",), ("audio",), unit="recording")
 COMPARE = Kind("compare", "compare", ("clip_compare",), ("audio",), unit="recording")

@@ -2,24 +2,49 @@
 
 import numpy as np
 
+from afdb.acoustics.cycles import cycle_tracks
 from afdb.acoustics.periodicity import voice_tracks
 from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, HOP, cosine_basis, log_mel
-from afdb.analyses.measures.functionals import Features, by_phone, mean_of, named, spread
+from afdb.analyses.measures.functionals import (
+    Features,
+    by_phone,
+    course,
+    distribution,
+    mean_of,
+    named,
+    spread,
+    tabulated,
+)
 from afdb.analyses.measures.hearing import Hearing, Phones
 
 _LEAST_FRAMES = 5
 _COSINES = cosine_basis(BANDS, COEFFICIENTS)
+_CEPSTRA = [f"c{number}" for number in range(COEFFICIENTS)]
 _WIDE_BANDS = 16
 
 
 def sound_families(hearing: Hearing, samples: np.ndarray, forced: Phones) -> dict[str, Features]:
     # Resampling can leave the samples a frame short.
     levels = log_mel(np.pad(samples, (0, HOP)))[: len(hearing.scores)]
-    cepstra = levels @ _COSINES
+    cepstra, grouped = levels @ _COSINES, levels.reshape(len(levels), _WIDE_BANDS, -1)
+    wide = grouped.mean(axis=2)
+    # Neighbouring windows mostly overlap, so every second one is enough.
+    frames = np.flatnonzero(hearing.speech)[::2]
+    tracks = voice_tracks(samples, frames)
+    pitch = tracks.pop("pitch")
+    source = tracks | cycle_tracks(samples, frames, pitch)
+    phonation = np.column_stack([np.interp(np.arange(len(levels)), frames, own) for own in source.values()])
+    movements = np.hstack([phonation, np.gradient(phonation, axis=0)])
+    every = np.hstack([phonation, cepstra, wide])
     return {
-        "voice": _voice(hearing, samples),
+        "voice": _voice(hearing, frames, pitch, tracks),
+        "source": tabulated(
+            distribution(movements[hearing.speech]), [*source, *(f"{name}_slope" for name in source)]
+        ),
+        "phonation": by_phone(hearing, forced, list(source), forced.means(phonation[forced.frames])),
+        "course": tabulated(course(every[hearing.speech]), [*source, *_CEPSTRA, *range(_WIDE_BANDS)]),
         "spectrum": _spectrum(hearing, cepstra),
-        "bands": _bands(hearing, levels),
+        "bands": _bands(hearing, grouped, wide),
         "timbre": _timbre(hearing, forced, cepstra),
     }
 
@@ -30,12 +55,14 @@ def _sonorants(hearing: Hearing) -> np.ndarray:
     return frames if frames.sum() >= _LEAST_FRAMES else hearing.speech
 
 
-def _voice(hearing: Hearing, samples: np.ndarray) -> Features:
-    # Neighbouring windows mostly overlap, so every second one is enough.
-    frames = np.flatnonzero(_sonorants(hearing))[::2]
-    tracks = voice_tracks(samples, frames)
-    pitch, periodic = tracks.pop("pitch"), tracks["periodicity_low"] > 0.7
-    steps = np.abs(np.diff(pitch))[np.diff(frames) == 2]
+def _voice(
+    hearing: Hearing, frames: np.ndarray, pitch: np.ndarray, tracks: dict[str, np.ndarray]
+) -> Features:
+    """The voice in the sonorants, from `tracks` at the `frames`."""
+    sonorant = _sonorants(hearing)[frames]
+    pitch, tracks = pitch[sonorant], {name: own[sonorant] for name, own in tracks.items()}
+    periodic = tracks["periodicity_low"] > 0.7
+    steps = np.abs(np.diff(pitch))[np.diff(frames[sonorant]) == 2]
     # The noise in a voice matters most when there is little.
     tracks["harmonicity"] = -np.log(1.005 - tracks.pop("periodicity_low"))
     tracks["shimmer"] = np.log(tracks["shimmer"] + 0.05)
@@ -64,10 +91,9 @@ def _spectrum(hearing: Hearing, cepstra: np.ndarray) -> Features:
     return features
 
 
-def _bands(hearing: Hearing, levels: np.ndarray) -> Features:
+def _bands(hearing: Hearing, grouped: np.ndarray, wide: np.ndarray) -> Features:
     """In 16 bands, the level of the speech, how it moves, and its roughness in time and frequency."""
-    grouped = levels.reshape(len(levels), _WIDE_BANDS, -1)
-    wide, sonorants = grouped.mean(axis=2), _sonorants(hearing)
+    sonorants = _sonorants(hearing)
     speech, slopes = np.sort(wide[hearing.speech], axis=0), np.gradient(wide, axis=0)
     changes = np.sort(slopes[hearing.speech], axis=0)
     low, middle, high = (len(speech) * share // 100 for share in (10, 50, 90))
@@ -83,14 +109,10 @@ def _bands(hearing: Hearing, levels: np.ndarray) -> Features:
         ),
         "ripple": np.abs(np.diff(grouped[sonorants], 2, axis=2)).mean(axis=(0, 2)),
     }
-    return {
-        key: value
-        for name, own in statistics.items()
-        for key, value in named(name, range(_WIDE_BANDS), own).items()
-    }
+    return tabulated(statistics, range(_WIDE_BANDS))
 
 
 def _timbre(hearing: Hearing, forced: Phones, cepstra: np.ndarray) -> Features:
     """Each phone's cepstrum against the clip's mean, which leaves out the microphone."""
     values = forced.means(cepstra[forced.frames]) - cepstra[hearing.speech].mean(axis=0)
-    return by_phone(hearing, forced, [f"c{number}" for number in range(cepstra.shape[1])], values)
+    return by_phone(hearing, forced, _CEPSTRA, values)
