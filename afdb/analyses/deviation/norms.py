@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 
 # With fewer, a left-out control would leave no spread to compare with.
@@ -48,23 +49,63 @@ class Readings:
         if self.shortfall:
             # The geometric mean lets channels of different size count alike.
             return np.exp(np.log(self.values + _LEAST_SHORTFALL) @ pooling)
-        read = self.read[is_control][:, :, None].astype(float)
-        normed = read.sum(axis=0) >= FEWEST_READERS
-        count = np.maximum(read.sum(axis=0), FEWEST_READERS)
-        offsets = self.values - self.values[is_control].sum(axis=0) / count
-        own = offsets[is_control] * (read * normed)
-        squares = own * own
-        # Without each control in turn: the variance at each place, drawn halfway to that of all places.
-        variance = (squares.sum(axis=0) - squares * (count / (count - 1))) / (count - 1 - read)
-        pooled = self.lengths * normed[:, 0]
-        variance += (pooled / max(pooled.sum(), 1) @ variance)[:, None] + 2 * _LEAST_VARIANCE
-        precision = 2 * read / variance
-        squares *= precision
-        # Leaving a control out moves the mean by their offset / (count - 1), so the mean over all
-        # such sets is one quadratic in a recording's offset.
-        linear = 2 * np.einsum("spc,spc->pc", precision, own) / (count * (count - 1))
-        constant = squares.sum(axis=0) / (count * (count - 1) ** 2)
-        offsets *= offsets * (precision.sum(axis=0) / count) + linear
-        distances = offsets @ pooling + constant @ pooling
-        distances[is_control] = squares @ pooling * (count / (count - 1)) ** 2
+        controls = np.flatnonzero(is_control)
+        weights = self.lengths * (self.read[controls].sum(axis=0) >= FEWEST_READERS)
+        distances = np.zeros((*self.read.shape, pooling.shape[1]))
+        values, groups = np.ascontiguousarray(self.values, float), np.ascontiguousarray(pooling.T, float)
+        _distances(values, self.read, controls, weights / max(weights.sum(), 1), groups, distances)
         return distances
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _norm(values, read, controls, place, mean, variances):  # type: ignore[no-untyped-def]
+    """Fill in the controls' mean at a place, and their variance without each in turn. Return the readers."""
+    count, squares = 0, np.zeros(len(mean))
+    mean[:] = 0
+    for row in controls:
+        count += read[row, place]
+        for channel, value in enumerate(values[row, place]):
+            mean[channel] += value
+            squares[channel] += value * value
+    mean /= count
+    squares -= count * mean * mean
+    for at, row in enumerate(controls):
+        own, freedom = read[row, place] * count / (count - 1), count - 1 - read[row, place]
+        for channel, value in enumerate(values[row, place]):
+            variances[at, channel] = (squares[channel] - own * (value - mean[channel]) ** 2) / freedom
+    return count
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _distances(values, read, controls, weights, groups, distances):  # type: ignore[no-untyped-def]
+    """`weights` are the places' shares in the pooled variance, and zero where there is no norm."""
+    channels = values.shape[2]
+    mean, variances = np.empty(channels), np.empty((len(controls), channels))
+    pooled, terms = np.full(variances.shape, 2 * _LEAST_VARIANCE), np.empty((len(values), channels))
+    for place in np.flatnonzero(weights):
+        _norm(values, read, controls, place, mean, variances)
+        pooled += weights[place] * variances
+    for place in np.flatnonzero(weights):
+        count = _norm(values, read, controls, place, mean, variances)
+        # Each variance is drawn halfway to that of all places. Leaving a control out moves the mean by their
+        # offset / (count - 1), so the mean over all such sets is one quadratic in a recording's offset.
+        square, linear, constant = np.zeros(channels), np.zeros(channels), np.zeros(channels)
+        precisions = 2 / (variances + pooled)
+        for at, row in enumerate(controls):
+            for channel, value in enumerate(values[row, place]):
+                share = read[row, place] * precisions[at, channel] / count
+                shift = (value - mean[channel]) / (count - 1)
+                square[channel] += share
+                linear[channel] += 2 * share * shift
+                constant[channel] += share * shift * shift
+        for row in range(len(values)):
+            for channel in range(channels):
+                offset = values[row, place, channel] - mean[channel]
+                terms[row, channel] = (square[channel] * offset + linear[channel]) * offset + constant[
+                    channel
+                ]
+        for at, row in enumerate(controls):
+            for channel, value in enumerate(values[row, place]):
+                offset = (value - mean[channel]) * count / (count - 1)
+                terms[row, channel] = read[row, place] * precisions[at, channel] * offset * offset
+        distances[:, place] = terms @ groups.T
