@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 import afdb
-from afdb.cli.ingest import Device, Scheduler
-from afdb.cli.options import CorpusPath
+from afdb.cli.options import CorpusPath, Device, Scheduler
 from afdb.cli.output import Format, Output, emit
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from afdb.cli.options import Device
 from afdb.cli.output import Format, Output, emit
 
 Model = Annotated[str, typer.Option(metavar="NAME|FILE", help="default, paper, or a file from afdb train.")]
@@ -15,9 +16,6 @@ Alphabet = Annotated[
 ]
 Table = Annotated[
     Path | None, typer.Option("--phone-table", metavar="FILE", help="Your own phone-to-feature table (CSV).")
-]
-Device = Annotated[
-    str, typer.Option(metavar="NAME", help="auto (a CUDA GPU if there is one), cpu, cuda or mps.")
 ]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 import afdb
-from afdb.cli.options import CorpusPath
+from afdb.cli.options import CorpusPath, Device, Scheduler
 from afdb.cli.output import Format, Output, emit
 from afdb.errors import AfdbError
 from afdb.progress import log
@@ -19,13 +19,6 @@ Columns = Annotated[
     typer.Option(
         "--column", metavar="HEADER=NAME", help="Read a sheet's column under another name. Repeatable."
     ),
-]
-Device = Annotated[
-    str, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps. auto takes a CUDA GPU if there is one.")
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="Work on a Dask cluster. The audio then travels to its workers."),
 ]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite stored audio and values that differ.")]
 SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Leave out bad files and rows, and add the rest.")]

@@ -11,3 +11,10 @@ Where = Annotated[
     typer.Option(metavar="SQL", help="SQL condition on the columns of recordings, speakers and tumours."),
 ]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw to a .png, .svg or .pdf file.")]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps. auto takes a CUDA GPU if there is one.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on a Dask cluster. The audio then travels to its workers."),
+]

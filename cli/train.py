@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from afdb.cli.evaluate import Alphabet, Device, Model, Table, Tier
+from afdb.cli.evaluate import Alphabet, Model, Table, Tier
+from afdb.cli.options import Device
 
 
 def train(

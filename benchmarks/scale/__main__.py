@@ -54,6 +54,7 @@ STEPS = {
     "correct": "correct s1 --set age=50",
     "remove": "remove t0-1 --yes",
     "forget": "forget s2 --yes",
+    "reestimate": "reestimate --model paper",
 }
 
 

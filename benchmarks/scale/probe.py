@@ -1,6 +1,7 @@
 """`python -m benchmarks.scale.probe FILE ARGUMENTS...` runs a command and writes its processor times."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -32,6 +33,7 @@ class Stopwatch:
 
 
 if __name__ == "__main__":
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # Keeps Praat in this process, whose time is counted.
     stopwatch = Stopwatch()
     for name, method in getmembers(Corpus, isfunction):
         if not name.startswith("_"):

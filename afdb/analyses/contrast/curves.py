@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.cohort import Cohort
+from afdb.analyses.statistics.intervals import CRITICAL_Z, critical_t
 from afdb.timebase import seconds_at
 
 # Frames from the anchor. The anchor is the start of its frame, and a score stands at the frame's centre.
 OFFSETS = np.arange(-10, 15)
 
-_Z = 1.959964
 _TRACES = 100
 
 
@@ -55,7 +55,7 @@ def _group_curve(
     mean, *resampled = np.tensordot(weights, np.where(known, means, 0), 1) / np.where(
         present, present, np.nan
     )
-    margin = _Z * np.sqrt(mean * (1 - mean) / np.maximum(transitions, 1))
+    margin = CRITICAL_Z * np.sqrt(mean * (1 - mean) / np.maximum(transitions, 1))
     low, high = _bootstrap_interval(mean, np.array(resampled), len(means))
     return {
         "mean": mean,
@@ -70,8 +70,6 @@ def _group_curve(
 
 def _bootstrap_interval(mean: np.ndarray, resampled: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Student's t on the bootstrap's standard error. Plain percentiles are too narrow for few speakers."""
-    from afdb.analyses.statistics.intervals import critical_t
-
     error = np.sqrt(np.mean(np.nan_to_num(resampled - mean) ** 2, axis=0) * count / (count - 1))
     margin = critical_t(count - 1) * error
     return np.maximum(mean - margin, 0), np.minimum(mean + margin, 1)

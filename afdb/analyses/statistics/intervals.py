@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 ALPHA = 0.05
+CRITICAL_Z = float(special.ndtri(1 - ALPHA / 2))
 # A spread that is this small beside the values is rounding error.
 ROUNDING = 1e-9
 

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special, stats
 
-from afdb.analyses.statistics.intervals import ALPHA, Estimate, finite, jackknife_variance
-
-_Z = float(special.ndtri(1 - ALPHA / 2))
+from afdb.analyses.statistics.intervals import CRITICAL_Z, Estimate, finite, jackknife_variance
 
 
 def auc(higher: ArrayLike, lower: ArrayLike) -> float:
@@ -74,7 +72,7 @@ def spearman(first: ArrayLike, second: ArrayLike) -> tuple[int, Estimate]:
     # A perfect order is no certainty: chance alone gives it once in count! / 2 samples.
     p = max(p, 2 * math.exp(-math.lgamma(count + 1)))
     centre = math.atanh(np.clip(rho, -1 + 6 / (count**3 - count), 1 - 6 / (count**3 - count)))
-    margin = _Z * math.sqrt((1 + rho**2 / 2) / (count - 3))
+    margin = CRITICAL_Z * math.sqrt((1 + rho**2 / 2) / (count - 3))
     return count, Estimate(rho, min(rho, math.tanh(centre - margin)), max(rho, math.tanh(centre + margin)), p)
 
 
@@ -104,7 +102,7 @@ def _score_interval(value: float, first: int, second: int, variance: float) -> t
     widening = 1 + max(variance - modelled(value), 0) / modelled(min(max(value, 0.1), 0.9))
 
     def excess(share: float) -> float:
-        return abs(share - inner) - _Z * math.sqrt(widening * modelled(share))
+        return abs(share - inner) - CRITICAL_Z * math.sqrt(widening * modelled(share))
 
     low = optimize.brentq(excess, 0, inner) if value > edge else 0.0
     high = optimize.brentq(excess, inner, 1) if value < 1 - edge else 1.0
