@@ -195,7 +195,9 @@ def _traced(
         # The path passes no later junction, and no state that lags too far to reach its total.
         high = min(states.end_of(states.target[states.chain_of(state)]), first + len(totals))
         least = total - scores[frames].max(axis=1).sum(dtype=float) - _ROUNDING
-        low = first + int(np.argmax(totals >= least))
+        leading = first + int(np.argmax(totals >= least))
+        # From a pause it may go on into an earlier chain of the same junction.
+        low = max(states.start_of(states.source[states.chain_of(leading)]), first)
         band, rows = states.band(low, high), np.empty((len(path[frames]) + 1, high - low))
         rows[0] = totals[low - first : high - first]
         _advance(scores[frames], band, frames.start == 0, rows)

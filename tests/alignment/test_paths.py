@@ -13,6 +13,7 @@ from afdb.alignment.dtw import BOTH, EXTRA, LONGER, NO_PAUSE, PAUSE, SHORTER, UN
 from afdb.alignment.paths import WarpPath
 from afdb.alignment.reference import build_reference
 from afdb.alignment.tracks import Track
+from afdb.alignment.viterbi import Chain, Omissions, best_path
 from tests.alignment.disturbances import KINDS, disturb
 from tests.alignment.readings import carried, made_up_text, read, silence
 
@@ -197,3 +198,12 @@ def test_remarks_that_differ_from_reader_to_reader_stay_out_of_the_reference():
 def test_what_one_reader_alone_reads_is_cut_off_however_long():
     readings = [FIRST.scores, read(TEXT[:10], 1).scores, read(TEXT[:10], 2).scores]
     assert len(build_reference(readings, 0).scores) == pytest.approx(len(readings[1]), rel=0.1)
+
+
+def test_talk_up_to_a_chunks_edge_and_then_silence_is_traced_back():
+    scores = np.full((2100, 3), -6.0)
+    scores[:1000, 1], scores[1000:2050, :2], scores[2050:, 2] = -3.5, 0, 0
+    silence, talk, word = Chain(0, 0, [0]), Chain(0, 0, [1], 10.0), Chain(0, 1, [2])
+    chains, places = best_path(scores, [silence, talk, word], Omissions())
+    assert (chains[:1000] == 1).all() and (chains[1000:2050] < 2).all() and (chains[2050:] == 2).all()
+    assert not places.any()
