@@ -12,6 +12,7 @@ Examples:
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from afdb.analyses.candidates import CONTROL
 from afdb.analyses.interface import Result
 from afdb.analyses.selection import CohortParameters, select_cohort
 from afdb.errors import AfdbError
@@ -62,6 +63,11 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         every_visit=parameters.each_visit,
         unlabelled=parameters.by.lower() == "role",
     )
+    if cohort.members.filter(cohort.is_control, ~CONTROL)["visit"].n_unique() > 1:
+        raise AfdbError(
+            f"--each-visit: group {cohort.groups[1]} was recorded at several visits, and as the norm it "
+            "would pool them. Choose one with --visit."
+        )
     measured = measure(snapshot, cohort, parameters.input, parameters.features)
     cohort, tables = measured.cohort, recording_tables(measured)
     permutations = parameters.permutations or (199 if measured.readings.values.size > _MANY_VALUES else 999)
@@ -85,7 +91,8 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         methods += (
             " Heterogeneity is the ratio of the groups' dispersions round their own mean trajectories. "
             "Intervals (95%) are from a jackknife that rebuilt the norm without each speaker, and the AUC's "
-            f"one-sided p is from up to {permutations} permutations of the roles."
+            f"one-sided p is from up to {permutations} permutations of the roles"
+            + (", or is the jackknife's p if that is larger." if cohort.covariates.size else ".")
         )
     scores = {"score": tables["speakers"]["score"].to_numpy()}
     return Result({"summary": overview, **tables, **cohort.tables(scores)}, methods, notes)

@@ -107,6 +107,8 @@ def _pair_distances(readings: Readings, is_control: np.ndarray, covariates: np.n
 
 
 def _one_sided(estimate: Estimate) -> float:
-    if estimate.value is None or estimate.p is None:
+    if estimate.value is None:
         return 1.0
-    return estimate.p / 2 if estimate.value > 0 else 1 - estimate.p / 2
+    # A separation that no refit changes has no spread, and leaves the verdict to the permutations.
+    tail = (estimate.p or 0) / 2
+    return tail if estimate.value > 0 else 1 - tail

@@ -44,7 +44,7 @@ class Measured:
     def scorable(self) -> "Measured":
         """Without the members who cannot be compared with the controls."""
         unscored = np.isnan(self.scores())
-        if unscored.all():
+        if unscored[self.cohort.is_control].all():
             raise AfdbError(
                 "The controls give no norm: they are copies of one recording, have read different parts of "
                 "the text, or are too few for the covariates."
