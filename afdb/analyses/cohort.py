@@ -103,8 +103,9 @@ class Cohort:
     @property
     def description(self) -> str:
         """Sentences for a methods paragraph."""
-        counts = self.members.group_by("#group").agg(pl.col("speaker_id").n_unique())
-        sizes = [f"{dict(counts.rows()).get(group, 0)} in group {group}" for group in self.groups]
+        counts = dict(self.members.group_by("#group").agg(pl.col("speaker_id").n_unique()).rows())
+        sizes = [f"{counts[group]} in group {group}" for group in self.groups if group in counts]
+        sizes += [f"{counts[UNLABELLED]} without a role"] if UNLABELLED in counts else []
         return " ".join(
             [
                 f"The speakers were {' and '.join(sizes)}"

@@ -28,6 +28,7 @@ def test_separability_finds_the_weak_plosives_and_reproduces(study):
     assert run.table("words")["share"].sum() == pytest.approx(1)
     assert run.table("correlations").filter(among="all")["rho"].item() < -0.6
     assert any("could not be tested without audio" in note for note in run.notes)
+    assert "on age and sex alone" in run.methods
     assert list(study.figures(run.run_id)) == ["matrix", "carriers", "confounds"]
     assert study.rerun(run.run_id).new is None
     assert study.sql("separability-by-tumour")["rank"].to_list() == list(range(1, 11))
@@ -67,6 +68,7 @@ def test_the_confound_check_names_age_and_unread_endings(tmp_path):
         "missing": True,
     }
     assert any("sex could not be tested" in note for note in run.notes)
+    assert "on age alone" in run.methods
 
 
 def test_deviation_scores_each_visit_apart(study):
@@ -95,6 +97,24 @@ def test_deviation_scores_each_visit_apart(study):
     assert study.sql("words-by-site")["flags"].min() >= 1
 
 
+def test_a_perfect_separation_stays_significant_when_adjusted(study):
+    where = "role = 'control' OR advanced"
+    run = study.run("deviation", visit="post", where=where, adjust="age", permutations=99)
+    assert value(run, "auc")["value"] == 1
+    assert value(run, "auc")["p"] <= 0.05
+    assert "jackknife's p" in run.methods
+
+
+def test_controls_too_few_for_the_covariates_are_named_as_the_cause(study):
+    with pytest.raises(AfdbError, match="too few for the covariates"):
+        study.run("deviation", visit="post", where="speaker_id < 'c04' OR role = 'patient'", adjust="age,sex")
+
+
+def test_the_norm_never_pools_visits(study):
+    with pytest.raises(AfdbError, match="group oropharynx was recorded at several visits"):
+        study.run("deviation", each_visit=True, by="location", groups="oral,oropharynx", permutations=19)
+
+
 def test_one_new_speaker_without_a_role_is_scored_where_they_deviate(study):
     before = study.run("deviation", where="role = 'control'").table("speakers")
     scores = reading(999)
@@ -103,6 +123,7 @@ def test_one_new_speaker_without_a_role_is_scored_where_they_deviate(study):
     study.align()
     run = study.run("deviation", where="role IS DISTINCT FROM 'patient'")
     assert value(run, "auc")["value"] is None
+    assert "were 10 in group control and 1 without a role" in run.methods
     assert value(run, "score of new")["p"] < 0.01
     assert run.table("speakers").filter("in_norm")["score"].to_list() == pytest.approx(
         before["score"].to_list(), abs=1e-4
@@ -124,6 +145,12 @@ def test_change_in_deviation(study):
     assert run.table("dropout").select("n_scored", "n_unusable", "n_absent").row(0) == (10, 0, 2)
     assert list(study.figures(run.run_id)) == ["course", "tumour"]
     assert study.sql("change-by-tumour").height == 10
+
+
+def test_the_methods_of_change_name_only_the_models_that_were_fitted(study):
+    run = study.run("change", score="clarity", adjust="days_since_treatment", factors="n_stage")
+    assert "mixed model" not in run.methods and "Tumour" not in run.methods
+    assert "group control" not in run.methods
 
 
 def test_change_compares_only_the_places_read_at_both_visits(study):

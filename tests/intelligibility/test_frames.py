@@ -70,6 +70,12 @@ def test_a_planted_effect_is_found_and_what_needs_audio_is_named(original):
     assert run.table("folds")["speaker_id"].is_unique().all()
 
 
+def test_the_methods_describe_only_what_ran(corpus):
+    methods = corpus.run("intelligibility", **RATED, systems="duration").methods
+    assert "The systems were: duration." in methods
+    assert "subsystems" not in methods and "compared with" not in methods
+
+
 def test_shuffled_labels_give_chance(corpus):
     recalls = []
     for seed in range(1, 5):

@@ -23,6 +23,11 @@ from afdb.analyses.tumour.analysis import FACTORS, FACTORS_HELP
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
+_MIXED_MODEL = (
+    "a linear mixed model with a random intercept for each patient "
+    "(REML, with jackknife errors over patients)"
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Parameters(ReadingParameters):
@@ -81,15 +86,17 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         **cohort.tables({"score": cohort.members["#score"].to_numpy()}),
     }
     notes += [f"No change is given where {too_few}"] if thin else []
-    if tables["summary"].filter(measure="mixed_model")["value"].is_null().all():
+    fitted = tables["summary"].filter(measure="mixed_model")["value"].count() > 0
+    if not fitted:
         notes.append(
             "The mixed model could not be fitted: the scores do not vary, or a covariate follows the visits."
         )
     methods = (
         f"{cohort.description} {method} Each later visit ({', '.join(visits[1:])}) was compared with "
-        f"{visits[0]} by a paired t interval, and by a linear mixed model with a random intercept for each "
-        "patient (REML, with jackknife errors over patients). Tumour effects are from regressions on the "
-        "baseline score. Families of tests were corrected by Holm's method."
+        f"{visits[0]} by a paired t interval"
+        + (f", and by {_MIXED_MODEL}." if fitted else ".")
+        + (" Tumour effects are from regressions on the baseline score." if tables["tumour"].height else "")
+        + " Families of tests were corrected by Holm's method."
         + (" The covariates entered the models, not the paired differences." if cohort.adjust else "")
     )
     return Result(tables, methods, cohort.notes + notes)

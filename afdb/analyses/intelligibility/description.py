@@ -6,7 +6,15 @@ import numpy as np
 
 from afdb.analyses.intelligibility import best
 from afdb.analyses.intelligibility.evaluation import PERMUTATIONS
-from afdb.analyses.intelligibility.parameters import JOINT, JOINT_BASE, NETWORKS, Parameters, voters
+from afdb.analyses.intelligibility.parameters import (
+    JOINT,
+    JOINT_BASE,
+    NETWORKS,
+    SUBSYSTEMS,
+    SYSTEMS,
+    Parameters,
+    voters,
+)
 from afdb.analyses.intelligibility.preparation import LEAST_READERS, LEAST_READERS_A_CLASS, own_classifier
 from afdb.analyses.intelligibility.systems import Systems
 
@@ -69,18 +77,22 @@ def methods(systems: Systems, baseline: str | None) -> str:
     clips, parameters, ran = systems.clips, systems.parameters, set(systems.outcomes)
     things = "sentences, cut by the word tier," if clips.unit == "sentence" else "recordings"
     own, folds = _sentence_counts(systems)[0], len(systems.plan.trials)
+    by_sentence = (
+        f"The subsystems had a classifier for each of {own} texts or sentences, and pooled any others."
+        if own
+        else "No sentence had its own classifier: the subsystems pooled, normalised for the text."
+    )
     sentences = [
         f"{len(clips)} {things} of {clips.speakers.max() + 1} speakers were classified as "
         f"{detected(parameters)} or not; {clips.poor.sum()} were of that class.",
         f"Only the patients' visit {parameters.visit} was used." if parameters.visit else "",
+        f"The systems were: {', '.join(name for name in SYSTEMS if name in ran)}.",
         f"Systems were trained and tested on the speaker-disjoint sets of the column {parameters.split}."
         if parameters.split
         else f"Systems were tested on {folds} speaker-disjoint folds (seed {parameters.seed}).",
         "All scaling, selection, tuning and calibration used the training speakers only.",
         f"Features were adjusted for {', '.join(parameters.adjust)}." if parameters.adjust else "",
-        f"The subsystems had a classifier for each of {own} texts or sentences, and pooled any others."
-        if own
-        else "No sentence had its own classifier: the subsystems pooled, normalised for the text.",
+        by_sentence if set(systems.fits) & {*SUBSYSTEMS, JOINT_BASE} else "",
         f"Bayesian networks fused the out-of-fold decisions of {', '.join(voters(parameters))}."
         if ran & set(NETWORKS)
         else "",
@@ -89,10 +101,10 @@ def methods(systems: Systems, baseline: str | None) -> str:
         if ran & set(JOINT)
         else "",
         "The 95% intervals of unweighted average recall come from a jackknife over speakers"
-        + ("." if parameters.split else ", with the variance of refitting without each fold added."),
+        + ("." if parameters.split else ", widened for the variance of refitting without each fold."),
         f"Systems were compared with {baseline} by {PERMUTATIONS:,} paired permutations of speakers, "
         "with Holm's correction."
-        if baseline
+        if baseline and len(ran) > 1
         else "",
     ]
     return " ".join(filter(None, sentences))

@@ -65,7 +65,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         )
     methods = (
         f"{tables['recordings'].height} recordings were scored, by {stored.unit}, with a stored model of "
-        "pronunciation, timing, voice and spectral features. "
+        f"articulation and timing{', voice and spectrum' if 'audio' in stored.model else ''}. "
         f"It gives the probability of: {stored.detects}."
     )
     extra = {"exclusions": exclusions, "model": model_table.to_table(stored)}

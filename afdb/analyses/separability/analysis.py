@@ -98,10 +98,12 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
 
 
 def _methods(prepared: "Prepared", parameters: Parameters) -> str:
+    from afdb.analyses.separability.confounds import known_traits
     from afdb.analyses.separability.plans import paper_plan
     from afdb.analyses.separability.protocol import jackknife_plan, permutation_plan
 
     is_patient = prepared.cohort.is_patient
+    traits = " and ".join(known_traits(prepared.cohort.members))
     main = paper_plan(is_patient, parameters.draws)
     jackknife, permuted = (
         plan(is_patient, parameters.settings) for plan in (jackknife_plan, permutation_plan)
@@ -120,6 +122,7 @@ def _methods(prepared: "Prepared", parameters: Parameters) -> str:
         f"memberships reached {parameters.margin:g}. Intervals (95%) are from a jackknife that refitted "
         f"without each speaker (training groups of {jackknife.size}), and p is from up to "
         f"{parameters.permutations} permutations of the roles (training groups of {permuted.size}). The test "
-        "was repeated on the pauses alone, on age and sex alone, and on which frames were missing, with "
-        "Holm's correction."
+        "was repeated on the pauses alone"
+        + (f", on {traits} alone," if traits else "")
+        + " and on which frames were missing, with Holm's correction."
     )

@@ -31,7 +31,7 @@ def confound_checks(
     """A row for each check, and what the user must be told. `unread` is (members, frames)."""
     members, is_patient = cohort.members, cohort.is_patient
     has_audio = members["audio_file"].null_count() == 0
-    known = [name for name in ("age", "sex") if members[name].null_count() < members.height]
+    known = known_traits(members)
     inputs = {
         "pauses": _standardised(_pauses(snapshot, members, has_audio)),
         "age_sex": _standardised(design(members, known)),
@@ -70,6 +70,10 @@ def confound_checks(
         for check, auc in table.filter("confounded").select("confound", "auc").rows()
     ]
     return table, notes + [f"Confound check: {remark}." for remark in remarks.values() if remark]
+
+
+def known_traits(members: pl.DataFrame) -> list[str]:
+    return [name for name in ("age", "sex") if members[name].count()]
 
 
 def _pauses(snapshot: Snapshot, members: pl.DataFrame, has_audio: bool) -> np.ndarray:

@@ -28,7 +28,10 @@ def critical_t(degrees: float) -> float:
 
 
 def t_estimate(value: float, error: float, degrees: float) -> Estimate:
-    """Student's interval, and the two-sided test against zero. Values without any spread give neither."""
+    """Student's interval, and the two-sided test against zero.
+
+    Values without any spread give neither, unless the estimate is exactly zero: then p is 1.
+    """
     if not math.isfinite(value):
         return Estimate(None)
     if not (degrees > 0 and math.isfinite(error)) or error < ROUNDING * abs(value):
