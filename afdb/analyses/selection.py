@@ -95,7 +95,7 @@ def select_scored(
     rows = rows.join(scores.cast({"#score": pl.Float64}).filter(pl.col("#score").is_finite()), key, "left")
     unscored = pl.col("#score").is_null()
     rows, text_id = of_one_text(rows, parameters.text, ROLES, required=False)
-    rows = leave_out(rows, unscored, "no score", per_speaker=not every_visit)
+    rows = leave_out(rows, unscored, "no score")
     wanted, visit = getattr(parameters, "visit", None), None
     constant = snapshot.sql("FROM speakers LEFT JOIN tumours USING (speaker_id) LIMIT 0").columns
     varying = {name.lower() for name in parameters.adjust} - {name.lower() for name in constant}

@@ -153,6 +153,18 @@ def test_the_methods_of_change_name_only_the_models_that_were_fitted(study):
     assert "group control" not in run.methods
 
 
+def test_an_unrated_visit_is_not_listed_as_unrecorded(study):
+    rated = study.sql("SELECT * REPLACE ('ease' AS scale) FROM ratings WHERE recording_id <> 'p00_post'")
+    study.import_("ratings", rated)
+    exclusions = study.run("tumour", score="ease", visit="post").table("exclusions")
+    absent = "not recorded at visit post"
+    assert dict(exclusions["speaker_id", "reason"].rows()) == {
+        "p00": "no score",
+        "p02": absent,
+        "p03": absent,
+    }
+
+
 def test_change_compares_only_the_places_read_at_both_visits(study):
     # Impaired only in the ending, which the later visit does not reach.
     impaired = reading(500)
