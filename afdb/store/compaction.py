@@ -6,8 +6,9 @@ from afdb.store.parquet import FILE_ROWS
 from afdb.store.store import Store
 from afdb.store.sweep import sweep
 
-# Longer files gain nothing from merging.
-_SHORT_FILE_ROWS = FILE_ROWS // 2
+# Larger files gain nothing from merging. A table of wide rows is large long before it is long.
+_SMALL_FILE_ROWS = FILE_ROWS // 2
+_SMALL_FILE_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ def compact(store: Store) -> Compaction:
         tables = commit.manifest.tables
         before = sum(map(len, tables.values()))
         for table, files in tables.items():
-            small = [file for file in files if file.rows < _SHORT_FILE_ROWS]
+            small = [file for file in files if file.rows < _SMALL_FILE_ROWS and file.size < _SMALL_FILE_BYTES]
             if len(small) > 1:
                 large = [file for file in files if file not in small]
                 tables[table] = [*large, *commit.write(table, commit.read(small))]

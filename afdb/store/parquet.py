@@ -26,12 +26,13 @@ def by_file(batches: Iterable[pl.DataFrame]) -> Iterator[Iterator[pl.DataFrame]]
 
 
 def _numbered(batches: Iterable[pl.DataFrame]) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Pieces with their file's number. A full file ends where the next recording begins."""
     number, room, last = 0, FILE_ROWS, None
     for batch in batches:
         if batch.height and "recording_id" in batch.columns:
-            ids = batch["recording_id"]
-            start = 0
-            for first in ids.ne_missing(ids.shift(fill_value=last)).arg_true() if batch.height > room else ():
+            ids, start = batch["recording_id"], 0
+            firsts = ids.ne_missing(ids.shift(fill_value=last)).arg_true() if batch.height > room else ()
+            for first in firsts:
                 if first - start >= room:
                     yield number, batch[start:first]
                     number, room, start = number + 1, FILE_ROWS, first

@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import afdb
-from afdb.store import parquet
+from afdb.store import compaction, parquet
 from afdb.store.parquet import ROW_GROUP_ROWS, by_file, read_batches, write_batches
 
 
@@ -174,3 +175,14 @@ def test_removing_a_recording_rewrites_only_its_file(corpus, monkeypatch):
         commit.delete_everywhere("recording_id", ["b"])
     assert corpus.store.snapshot().manifest.tables["ratings"] == [before[0], before[2]]
     assert corpus.sql("FROM ratings")["recording_id"].to_list() == list("aacc")
+
+
+def test_compaction_leaves_a_file_of_few_wide_rows_alone(corpus, monkeypatch):
+    monkeypatch.setattr(compaction, "_SMALL_FILE_BYTES", 10_000)
+    for text_id, text in (("wide", random.Random(0).randbytes(20_000).hex()), ("a", "a"), ("b", "b")):
+        with corpus.store.commit() as commit:
+            commit.append("texts", pl.DataFrame({"text_id": [text_id], "language": "nl", "text": text}))
+    wide = corpus.store.snapshot().manifest.tables["texts"][0]
+    corpus.compact()
+    first, merged = corpus.store.snapshot().manifest.tables["texts"]
+    assert (first, merged.rows) == (wide, 2)
