@@ -7,7 +7,14 @@ import polars as pl
 
 from afdb.erasure.remove import check_recordings
 from afdb.errors import AfdbError, did_you_mean
-from afdb.ingest.headers import RECORDING_COLUMNS, SPEAKER_COLUMNS, Aliases, recognise, snake_case
+from afdb.ingest.headers import (
+    RECORDING_COLUMNS,
+    SPEAKER_COLUMNS,
+    STAGE_COLUMNS,
+    Aliases,
+    recognise,
+    snake_case,
+)
 from afdb.ingest.recordings import DESCRIBED, computed_columns, update_recordings
 from afdb.ingest.speakers import columns_of, update_speakers
 from afdb.store.commit import Commit
@@ -27,8 +34,7 @@ def correct_speaker(store: Store, speaker_id: str, values: Mapping[str, Any]) ->
             nearest = did_you_mean(speaker_id, commit.base.table("speakers")["speaker_id"])
             raise AfdbError(f"{store.root}: there is no speaker {speaker_id}.{nearest}")
         cells = _cells(values, SPEAKER_COLUMNS, columns_of(commit.base, "speakers"), "speaker_id")
-        if "t_stage" in cells and (basis := old["t_basis"].item()):
-            cells.setdefault(f"{basis}_t", None)  # It was read from the cell that is being corrected.
+        cells = _implied_t_cells(cells, old.row(0, named=True)) | cells
         return _update(commit, update_speakers, {"speaker_id": speaker_id, **cells}, _SPEAKER)
 
 
@@ -60,6 +66,18 @@ def _cells(values: Mapping[str, Any], aliases: Aliases, stored: Collection[str],
             raise AfdbError(f"{key}: {column} is set twice")
         cells[column] = None if value is None else str(value).strip() or None
     return cells
+
+
+def _implied_t_cells(cells: Cells, old: Mapping[str, Any]) -> Cells:
+    """What else the row must say for t_stage to stay the pT, or without one the cT."""
+    if not (basis := old["t_basis"]):
+        return {}
+    if "t_stage" in cells:
+        return {f"{basis}_t": None}  # It was read from the cell that is being corrected.
+    corrected = {name.partition("_")[0] for name in cells if name in STAGE_COLUMNS}
+    if "pathological" in corrected or basis in corrected:
+        return {"t_stage": None} | ({} if "clinical" in corrected else {"clinical_t": old["clinical_t"]})
+    return {"pathological_t": old["t_stage"]} if "clinical" in corrected else {}
 
 
 def _update(

@@ -100,7 +100,8 @@ def _table(name: str, grid: Grid, header_index: int) -> Sheet:
             check_size(name, len(body), width)
     if overlong:
         raise AfdbError("\n  ".join(overlong))
-    while body and _is_footer(body[-1], width):
+    # Data frames, SPSS and Parquet have no room for a note.
+    while grid.first_row and body and _is_footer(body[-1], width):
         log.warning("%s, row %d: left out, as a total or a note under the table", name, numbers.pop())
         body.pop()
     return Sheet(name, _cells(header, body, grid), pl.Series(numbers, dtype=pl.Int64), grid.separator)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from os import PathLike
 
@@ -52,6 +52,12 @@ class Form:
                 raise AfdbError(f"{sheet.name}: two columns are called {header!r}. Rename one.")
         return form
 
+    @classmethod
+    def correction(cls, rows: pl.DataFrame, columns: Collection[str]) -> "Form":
+        """Values from `--set`. No alias applies: a study's own `status` or `session` is not role or visit."""
+        known = {name: name for name in rows.columns if name in columns}
+        return cls(frame_sheet("--set", rows), known, origins=pl.Series(["--set"] * rows.height))
+
     @property
     def others(self) -> list[str]:
         used = {*self.known.values(), *self.ignored}
@@ -59,8 +65,9 @@ class Form:
 
     @property
     def verbatim(self) -> list[str]:
-        """The columns that a correction takes as they come: the empty ones, and those of free text."""
-        known = [name for name in self.known if name in ("treatment", "visit") or not self.text(name).count()]
+        """The columns that a correction takes as they come: the empty ones, free text and T."""
+        always = ("treatment", "visit", "t_stage")
+        known = [name for name in self.known if name in always or not self.text(name).count()]
         return [*known, *map(snake_case, self.others)]
 
     @property
@@ -68,11 +75,6 @@ class Form:
         if self.origins is not None:
             return self.origins.alias(PLACE)
         return (f"{self.sheet.name}, row " + self.sheet.row_numbers.cast(pl.String)).alias(PLACE)
-
-    def typed_in(self, origin: str) -> "Form":
-        """For values from an option, which have no file or row."""
-        origins = pl.Series([origin] * self.sheet.cells.height, dtype=pl.String)
-        return replace(self, sheet=replace(self.sheet, name=origin), origins=origins)
 
     def require(self, *columns: str) -> None:
         if missing := [column for column in columns if column not in self.known]:

@@ -145,10 +145,11 @@ def _note_lookalikes(everything: pl.DataFrame, new: pl.DataFrame, report: Report
 
 def _merged(name: str, followers: Followers, verbatim: Collection[str]) -> pl.Expr:
     new, old = pl.col(name), pl.col(_OLD + name)
-    if name in verbatim:
+    leader = followers.get(name)
+    if name in verbatim or leader in verbatim:
         return new
-    if leader := followers.get(name):
-        given = pl.lit(True) if leader in verbatim else pl.col(leader).is_not_null()
+    if leader:
+        given = pl.col(leader).is_not_null()
         moved = pl.col(leader).ne_missing(pl.col(_OLD + leader))
         with_leader = pl.when(moved).then(new).otherwise(pl.coalesce(old, new))
         return pl.when(given).then(with_leader).otherwise(pl.coalesce(new, old)).alias(name)

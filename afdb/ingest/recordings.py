@@ -8,7 +8,6 @@ import polars as pl
 from afdb.errors import AfdbError, some
 from afdb.ingest.cells import without_missing
 from afdb.ingest.forms import Form
-from afdb.ingest.headers import RECORDING_COLUMNS
 from afdb.ingest.merging import Merge, merge
 from afdb.ingest.report import PLACE, Report
 from afdb.ingest.segments import drop_model_tiers
@@ -125,11 +124,10 @@ def plan_recordings(
     return RecordingChanges(changes, replaced["recording_id"].to_list(), rerecorded)
 
 
-def update_recordings(commit: Commit, rows: pl.DataFrame, origin: str = "--set") -> None:
+def update_recordings(commit: Commit, rows: pl.DataFrame) -> None:
     """Validate what rows say of stored recordings, and overwrite it in this commit. A null clears a value."""
     snapshot, report = commit.pending(), Report()
-    form = Form.read(rows, {name: RECORDING_COLUMNS[name] for name in DESCRIBED}).typed_in(origin)
-    form.require("recording_id")
+    form = Form.correction(rows, DESCRIBED)
     stored, rows = snapshot.table("recordings"), described_rows(snapshot, form, report)
     report.refuse(
         rows.join(stored, "recording_id", "anti"), lambda row: f"unknown recording {row['recording_id']!r}"

@@ -136,9 +136,9 @@ def plan_speakers(
     return SpeakerChanges(speakers, changes, listed)
 
 
-def update_speakers(commit: Commit, rows: pl.DataFrame, origin: str = "--set") -> None:
+def update_speakers(commit: Commit, rows: pl.DataFrame) -> None:
     """Validate rows as a speakers sheet, and overwrite their columns in this commit. A null clears."""
-    form, report = read_speakers(rows).typed_in(origin), Report()
+    form, report = Form.correction(rows, SPEAKER_COLUMNS), Report()
     changes = plan_speakers(
         commit.pending(), [form], report, listed=False, replace=True, verbatim=form.verbatim
     )

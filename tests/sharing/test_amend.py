@@ -1,6 +1,9 @@
 import io
 
+import polars as pl
 import pytest
+
+import afdb
 
 
 def test_a_correction_uses_the_sheets_vocabulary(small, cli):
@@ -15,6 +18,41 @@ def test_a_correction_uses_the_sheets_vocabulary(small, cli):
     ]
     assert small.sql("SELECT remark FROM speakers WHERE speaker_id = 'a b'").item() == "'=A1"
     assert small.correct("007", {"age": 62.5}).is_empty() and small.check() == []
+
+
+@pytest.fixture
+def clinic(tmp_path):
+    corpus = afdb.open(tmp_path / "clinic", create=True)
+    row = {"id": "#12", "group": "patient", "status": "alive", "cT": "2", "pT": "3"}
+    corpus.import_("speakers", pl.DataFrame([row]))
+    return corpus
+
+
+def test_an_own_column_is_not_taken_for_one_of_afdbs(clinic, small, sources):
+    assert clinic.correct("#12", {"status": ""}).rows() == [("status", "alive", None)]
+    row = {"file": str(sources / "audio" / "p1.wav"), "recording_id": "007", "speaker_id": "007"}
+    small.ingest(pl.DataFrame([row | {"visit": "before", "session": "morning"}]))
+    assert small.correct_recording("007", {"session": "noon"}).rows() == [("session", "morning", "noon")]
+
+
+@pytest.mark.parametrize(
+    ("corrections", "expected"),
+    [
+        ([{"cT": "T1"}], ("T3", True, "pathological", "T1", "T3", "3")),
+        ([{"cTNM": "T1N0"}], ("T3", True, "pathological", "T1", "T3", "3")),
+        ([{"cT": ""}], ("T3", True, "pathological", None, "T3", "3")),
+        ([{"pT": "T1"}], ("T1", False, "pathological", "T2", "T1", "T1")),
+        ([{"pT": ""}], ("T2", False, "clinical", "T2", None, "T2")),
+        ([{"pT": ""}, {"pT": "2"}], ("T2", False, "pathological", "T2", "T2", "2")),
+        ([{"pT": "", "cT": ""}], (None,) * 6),
+        ([{"t_stage": "cT3"}], ("T3", True, "clinical", "T3", None, "cT3")),
+    ],
+)
+def test_t_stage_stays_the_pathological_t_or_else_the_clinical(clinic, corrections, expected):
+    for values in corrections:
+        clinic.correct("#12", values)
+    columns = "t_stage, advanced, t_basis, clinical_t, pathological_t, t_stage_original"
+    assert clinic.sql(f"SELECT {columns} FROM tumours").row(0) == expected
 
 
 def test_a_recording_moves_to_another_speaker_visit_and_text(small, cli):
