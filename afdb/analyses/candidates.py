@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from afdb.errors import AfdbError, did_you_mean
+from afdb.errors import AfdbError, did_you_mean, some
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition
 
@@ -112,12 +112,15 @@ def that_aligned(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
     return leave_out(rows, pl.col("#status_aligned").eq_missing(False), reason)
 
 
+def preference(visit: str | None) -> list[pl.Expr]:
+    """What a speaker's recordings are sorted by, nulls last, so that the one to stand for them is first."""
+    return [~KEPT, pl.col("visit").ne_missing(visit), pl.col("days_since_treatment"), pl.col("recording_id")]
+
+
 def one_a_speaker(rows: pl.DataFrame, visit: str | None, every_visit: bool) -> pl.DataFrame:
     """The first recording stands for its speaker; for a control, one from the patients' visit comes first."""
     occasion = pl.when(~CONTROL & pl.lit(every_visit)).then("visit")
-    preferred = rows.sort(
-        ~KEPT, pl.col("visit").ne_missing(visit), "days_since_treatment", "recording_id", nulls_last=True
-    )
+    preferred = rows.sort(preference(visit), nulls_last=True)
     repeat = pl.int_range(pl.len()).over("speaker_id", occasion) > 0
     preferred = leave_out(preferred, repeat, "another recording stands for this speaker")
     return preferred.sort("speaker_id", "recording_id")
@@ -134,4 +137,4 @@ def leave_out(
 
 
 def listed(values: list[str]) -> str:
-    return ", ".join(values[:12]) + (", ..." if len(values) > 12 else "") or "none"
+    return some(values, shown=12) or "none"

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from afdb.acoustics.spectrum import COEFFICIENTS, mfcc, resample
+from afdb.acoustics.spectrum import COEFFICIENTS, RATE, mfcc, resample
 from afdb.alignment.trajectories import aligned_frames, aligned_scores
 from afdb.analyses.cohort import Cohort
 from afdb.articulation.features import FEATURES, GROUPS
@@ -95,7 +94,6 @@ def acoustic_tracks(snapshot: Snapshot, cohort: Cohort, *, spectrum: bool, perio
 
 def precision_tracks(snapshot: Snapshot, cohort: Cohort) -> Tracks:
     """The posterior of the phone that the model's phone tier expects; NaN outside its phones."""
-    from afdb.acoustics.spectrum import RATE
     from afdb.articulation.phones import nearest_phone
 
     tiers = snapshot.sql(
@@ -125,14 +123,12 @@ def map_audio(
     snapshot: Snapshot, members: pl.DataFrame, function: Callable[[np.ndarray, int], Answer]
 ) -> Iterator[Answer]:
     """`function` of each member's 16 kHz samples and row."""
-    job = partial(_of_audio, snapshot, members["audio_file"].to_list(), function)
+    files = members["audio_file"].to_list()
+
+    def job(row: int) -> Answer:
+        return function(resample(*stored_audio(snapshot.root, files[row])), row)
+
     return parallel_map(job, range(members.height), description="Reading audio")
-
-
-def _of_audio(
-    snapshot: Snapshot, files: list[str], function: Callable[[np.ndarray, int], Answer], row: int
-) -> Answer:
-    return function(resample(*stored_audio(snapshot.root, files[row])), row)
 
 
 def _on_the_axis(

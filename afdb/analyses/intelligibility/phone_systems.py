@@ -9,8 +9,7 @@ from scipy import sparse
 from afdb.analyses.intelligibility.clips import Clips, matrix
 from afdb.analyses.intelligibility.folds import Classifier, unweighted_recall
 from afdb.analyses.intelligibility.preparation import by_sentence, discriminant, prepared
-from afdb.analyses.measures.evidence import MANNERS
-from afdb.articulation.features import GROUP_COLUMNS
+from afdb.analyses.measures.evidence import GROUP_STARTS, MANNERS
 from afdb.articulation.phones import feature_table
 
 _EPSILONS, _CAPS = (0.01, 0.1), (1.0, 3.0, 10.0)
@@ -97,10 +96,9 @@ def articulation(clips: Clips) -> Classifier:
 
     phones = _Phones(clips, "scores")
     manners = clips.phones["manner"].cast(pl.Enum(MANNERS)).to_physical().to_numpy()
-    starts = [columns.start for columns in GROUP_COLUMNS.values()]
 
     def by_group(distance: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(distance / (deviation + _SCORE_EPSILON), starts, axis=1)
+        return np.add.reduceat(distance / (deviation + _SCORE_EPSILON), GROUP_STARTS, axis=1)
 
     def per_clip(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
         classes = [manners[rows] == at for at in range(len(MANNERS))]
@@ -109,7 +107,7 @@ def articulation(clips: Clips) -> Classifier:
 
     table = feature_table(tuple(clips.phones["label"].unique().sort())).astype(np.uint8)
     hits = np.add.reduceat(
-        table[clips.phones["kind"].to_numpy()] * phones.values, starts, axis=1, dtype=np.float32
+        table[clips.phones["kind"].to_numpy()] * phones.values, GROUP_STARTS, axis=1, dtype=np.float32
     )
     precision = per_clip(np.arange(len(hits)), hits)
 

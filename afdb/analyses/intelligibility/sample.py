@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from afdb.analyses.candidates import KEPT, at_one_visit, column_named, filtered, leave_out
+from afdb.analyses.candidates import KEPT, at_one_visit, column_named, filtered, leave_out, listed, preference
 from afdb.analyses.intelligibility.parameters import Parameters
 from afdb.analyses.intelligibility.ratings import named_query, ratings_on
 from afdb.errors import AfdbError
@@ -37,8 +37,7 @@ def select(snapshot: Snapshot, parameters: Parameters) -> pl.DataFrame:
     rows, visit = at_one_visit(rows, parameters.visit, parameters.pool_visits)
     if not parameters.pool_visits:
         # A control who came several times counts at the patients' visit, or else at their first.
-        order = ~KEPT, pl.col("visit").ne_missing(visit), "days_since_treatment", "recording_id"
-        chosen = pl.col("visit").sort_by(*order, nulls_last=True).first().over("speaker_id")
+        chosen = pl.col("visit").sort_by(preference(visit), nulls_last=True).first().over("speaker_id")
         rows = leave_out(rows, pl.col("visit").ne_missing(chosen), "another visit stands for this speaker")
     for name in covariates(rows, parameters):
         if name in rows.columns:
@@ -101,7 +100,7 @@ def _with_sets(rows: pl.DataFrame, split: str | None) -> pl.DataFrame:
     found = kept["#set"].unique().sort().to_list()
     if set(found) - set(SETS) or "train" not in found or len(found) < 2:
         raise AfdbError(
-            f"--split {split}: the column must hold train, and dev or test. It holds: {', '.join(found[:12])}"
+            f"--split {split}: the column must hold train, and dev or test. It holds: {listed(found)}"
         )
     divided = kept.filter(pl.col("#set").n_unique().over("speaker_id") > 1)["speaker_id"]
     if len(divided):

@@ -18,7 +18,7 @@ AUDIO_FAMILIES = ("voice", "source", "course", "spectrum", "bands", "timbre", "p
 MANNERS = GROUPS["manner"][1:]
 
 _PAUSE_FRAMES = frame_at(SHORTEST_PAUSE_S)
-_GROUP_STARTS = [columns.start for columns in GROUP_COLUMNS.values()]
+GROUP_STARTS = [columns.start for columns in GROUP_COLUMNS.values()]
 # Below this, a goodness of pronunciation says no more than "another sound". A missing phone scores it.
 _WORST_GOODNESS = -8.0
 _POOR_GOODNESS = -3.0
@@ -80,7 +80,7 @@ def _fit(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:
     heard = hearing.decoded
     matched = heard.peaks(expected[heard.frames] == np.repeat(heard.column, heard.lengths))
     targets = hearing.table[forced.column]
-    precision = np.add.reduceat(forced.means(hearing.scores[forced.frames]) * targets, _GROUP_STARTS, axis=1)
+    precision = np.add.reduceat(forced.means(hearing.scores[forced.frames]) * targets, GROUP_STARTS, axis=1)
     features |= {
         "frame_goodness": mean_of(goodness),
         "matched_share": mean_of(matched),
@@ -127,8 +127,8 @@ def _clarity(hearing: Hearing) -> Features:
     speech = hearing.speech
     scores = hearing.scores[speech]
     entropy = -np.einsum("ij,ij->i", hearing.posteriors, hearing.log_posteriors)
-    tops = np.maximum.reduceat(scores, _GROUP_STARTS, axis=1)
-    movement = np.add.reduceat(np.abs(np.diff(scores, axis=0)).mean(axis=0), _GROUP_STARTS)
+    tops = np.maximum.reduceat(scores, GROUP_STARTS, axis=1)
+    movement = np.add.reduceat(np.abs(np.diff(scores, axis=0)).mean(axis=0), GROUP_STARTS)
     features = {
         **spread("entropy", entropy[speech]),
         **spread("peak", np.exp(hearing.decoded.peaks(hearing.likeliest[hearing.decoded.frames]))),
