@@ -8,6 +8,7 @@ import polars as pl
 
 from afdb.errors import some
 from afdb.formats.grids import as_text
+from afdb.ingest.cells import typed
 from afdb.ingest.report import PLACE, Report
 from afdb.store import schema
 from afdb.store.commit import Commit
@@ -21,17 +22,24 @@ Followers = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Merge:
-    """Whole rows to add to a table, and whole rows that take the place of stored ones."""
+    """Whole rows to add to a table, and whole rows that take the place of stored ones.
+
+    `now_text` are the stored columns that the new rows turn into text.
+    """
 
     table: str
     added: pl.DataFrame = field(default_factory=pl.DataFrame)
     changed: pl.DataFrame = field(default_factory=pl.DataFrame)
+    now_text: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return bool(self.added.height or self.changed.height)
 
     def apply(self, commit: Commit) -> None:
         if self:
+            if self.now_text:  # A plain cast would spell 61 as 61.0, unlike its sheet.
+                stored = commit.pending().table(self.table)
+                commit.replace(self.table, stored.with_columns(as_text(stored[n]) for n in self.now_text))
             commit.delete(self.table, self.changed[list(schema.table(self.table).key)])
             commit.append(self.table, pl.concat([self.changed, self.added]))
 
@@ -88,6 +96,7 @@ def merge(
     key, followers = list(schema.table(table).key), followers or {}
     own = [name for name in rows.columns if name not in (*key, PLACE, *followers, *verbatim)]
     both = stacked([stored, rows], report)
+    now_text = [name for name, dtype in stored.schema.items() if dtype != pl.String == both.schema[name]]
     stored, rows = both.head(stored.height).drop(PLACE), both.tail(rows.height)
     pairs = rows.join(
         stored.rename(lambda name: name if name in key else _OLD + name), key, maintain_order="left"
@@ -100,7 +109,12 @@ def merge(
     )
     for name in [*own, *(name for name in followers if name in rows.columns and name not in verbatim)]:
         alone = pl.col(followers[name]).is_null() if name in followers else pl.lit(True)
-        for row in pairs.filter(alone, pl.col(name) != pl.col(_OLD + name)).iter_rows(named=True):
+        conflicts = pairs.filter(alone, pl.col(name) != pl.col(_OLD + name))
+        if (
+            name in now_text
+        ):  # The sheet's `yes` is the stored `true`, in a column that has gained a `former`.
+            conflicts = conflicts.filter(as_text(typed(conflicts[name], None)[0]) != conflicts[_OLD + name])
+        for row in conflicts.iter_rows(named=True):
             _report_conflict(row, key, name, report, replace)
     pairs = pairs.with_columns(
         _merged(name, followers, verbatim) for name in stored.columns if name not in key
@@ -115,7 +129,7 @@ def merge(
     _note_lookalikes(both, rows[[*key, *own]], report)
     added = rows.join(stored, key, "anti", maintain_order="left")
     report.count(table, added=added.height, changed=changed.height, unchanged=pairs.height - changed.height)
-    return Merge(table, added[stored.columns], changed[stored.columns])
+    return Merge(table, added[stored.columns], changed[stored.columns], now_text)
 
 
 def _report_conflict(row: dict[str, Any], key: list[str], name: str, report: Report, replace: bool) -> None:
@@ -135,6 +149,7 @@ def _note_lookalikes(everything: pl.DataFrame, new: pl.DataFrame, report: Report
             everything[column.name].drop_nulls().unique(maintain_order=True).alias("spelling").to_frame()
         )
         folded = pl.col("spelling").str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        folded = folded.str.replace_all("_", " ")  # A scale that was a header has underscores.
         groups = spellings.group_by(folded.alias("folded"), maintain_order=True).all()["spelling"]
         alike = groups.filter(groups.list.len() > 1).to_list()
         given = set(column) if alike else set()

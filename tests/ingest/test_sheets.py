@@ -195,6 +195,18 @@ def test_a_later_sheet_adds_and_fills_but_never_overwrites_unasked(corpus, sheet
 
 
 @pytest.mark.parametrize(
+    "cells", [("yes", "no", "former"), ("61", "62.5", ">100"), ("31/01/2024", "01/02/2024", "planned")]
+)
+def test_a_growing_sheet_may_turn_a_column_into_text(corpus, sheet, cells):
+    lines = ["id,own\n", *(f"p{number},{cell}\n" for number, cell in enumerate(cells))]
+    corpus.import_("speakers", sheet("".join(lines[:3])))
+    assert problems(corpus.import_, "speakers", sheet(f"id,own\np0,{cells[1]}\np2,{cells[2]}\n"))
+    corpus.import_("speakers", grown := sheet("".join(lines)))
+    assert tuple(corpus.sql("SELECT own FROM speakers ORDER BY speaker_id")["own"]) == cells
+    assert counts(corpus.import_("speakers", grown), "speakers") == (0, 0, 3, 0)
+
+
+@pytest.mark.parametrize(
     ("cells", "separator", "expected"),
     [
         (["1,234", "2,5"], ",", [1.234, 2.5]),
