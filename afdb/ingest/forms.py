@@ -1,6 +1,5 @@
 """A sheet whose headers are matched to afdb's columns, read column by column."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +12,7 @@ from afdb.errors import AfdbError, did_you_mean, some
 from afdb.formats.segments import numbered
 from afdb.formats.sheets import Sheet, frame_sheet, read_sheet
 from afdb.ingest.cells import is_ambiguous_number, numbers, typed, without_missing
-from afdb.ingest.headers import Aliases, plain, recognise, snake_case
+from afdb.ingest.headers import Aliases, names_an_id, plain, recognise, snake_case
 from afdb.ingest.report import PLACE, Report
 
 MAX_ID_CHARACTERS = 200
@@ -129,7 +128,7 @@ class Form:
                 report.notes.append(f"{self.sheet.name}: the column {header!r} is kept as {name}")
             if not cells.count():
                 continue
-            if stored.get(name) == pl.String or re.search(r"(^|_)id$", name):
+            if stored.get(name) == pl.String or names_an_id(name):
                 columns.append(without_missing(cells))
                 continue
             column, doubt = typed(cells, self.sheet.separator)

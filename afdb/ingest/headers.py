@@ -97,6 +97,10 @@ def snake_case(header: str) -> str:
     return name if name[:1].isalpha() else f"column_{name}".rstrip("_")
 
 
+def names_an_id(header: str) -> bool:
+    return snake_case(header).rpartition("_")[2] == "id"
+
+
 def recognise(headers: Iterable[str], aliases: Aliases) -> dict[str, str]:
     """The header that stands for each of afdb's columns, where there is one."""
     every_name = set(" ".join(aliases.values()).split())

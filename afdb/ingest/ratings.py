@@ -8,7 +8,7 @@ import polars as pl
 from afdb.errors import AfdbError, some
 from afdb.ingest.cells import numbers, without_missing
 from afdb.ingest.forms import Form, Renames, SheetSource
-from afdb.ingest.headers import RATING_COLUMNS, plain, snake_case
+from afdb.ingest.headers import RATING_COLUMNS, SPEAKER_COLUMNS, names_an_id, recognise, snake_case
 from afdb.ingest.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.references import of_known_recordings, recording_ids
 from afdb.ingest.report import Report
@@ -65,13 +65,13 @@ def _rating_rows(form: Form, stored: pl.Schema, report: Report) -> list[pl.DataF
 
 
 def _scales(form: Form, report: Report) -> list[str]:
-    """Without a `scale` column, each column of numbers is a scale."""
+    """Without a `scale` column, each column of numbers is a scale, but for ids."""
     headers = [*([form.known["value"]] if "value" in form.known else []), *form.others]
     scales = [
         header
         for header in headers
         if numbers(without_missing(form.sheet.cells[header]), form.sheet.separator).count()
-        and not plain(header).endswith(" id")
+        and not (names_an_id(header) or "speaker_id" in recognise([header], SPEAKER_COLUMNS))
     ]
     if not scales:
         raise AfdbError(

@@ -99,3 +99,11 @@ def test_bad_ratings(study, sheet):
     found = problems(study.import_, "ratings", path)
     causes = ["row 2: unknown recording 'p9'", "row 3: value 'good' is not a number", "row 5: duplicate"]
     assert [cause in line for cause, line in zip(causes, found, strict=True)] == [True] * 3
+
+
+def test_a_column_of_ids_is_no_scale(corpus, sheet, caplog):
+    corpus.import_("frames", frames_table(SCORES))
+    corpus.import_("ratings", sheet("ID,TrialID,Participant,recording,Speech clarity\n1,2,007,007,4\n"))
+    assert rows(corpus, "SELECT scale, value FROM ratings") == [("speech_clarity", 4)]
+    corpus.import_("ratings", sheet("recording,scale,value\nb,Speech clarity,3\n"))
+    assert "values of scale: 'speech_clarity' and 'Speech clarity'" in caplog.text
