@@ -15,6 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from statsmodels.stats.contingency_tables import mcnemar as reference_mcnemar
 
 from afdb.analyses.intelligibility import clustering, evaluation
+from afdb.analyses.intelligibility.best import _ridge
 from afdb.analyses.intelligibility.folds import Plan, deal, unweighted_recall
 from afdb.analyses.intelligibility.neighbours import Points, forward_selection, poor_share
 from afdb.analyses.intelligibility.networks import Fusion
@@ -184,3 +185,13 @@ def test_the_paired_test_keeps_its_level_when_errors_cluster_in_speakers(monkeyp
         rejected.append((p < 0.05, evaluation.mcnemar(poor, first, second)[1] < 0.05))
     by_speaker, by_clip = np.mean(rejected, axis=0)
     assert 0.01 < by_speaker < 0.08 < by_clip
+
+
+def test_inner_folds_find_nothing_in_noise_even_with_few_clips():
+    correlations = []
+    for seed in range(30):
+        values = np.random.default_rng(seed).normal(size=(10, 301))
+        values -= values.mean(axis=0)
+        _, held_out = _ridge(values[:, 1:], values[:, 0], np.arange(10), 10)
+        correlations.append(np.corrcoef(held_out, values[:, 0])[0, 1])
+    assert abs(np.mean(correlations)) < 0.25

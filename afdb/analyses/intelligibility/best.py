@@ -145,8 +145,13 @@ def _ridge(
     products, sums = scores.T @ scores, scores.T @ target
     predictions = np.empty((len(scores), len(_PENALTIES)))
     for held in (folds == fold for fold in np.unique(folds)):
-        own = scores[held]
-        predictions[held] = own @ _ridge_path(products - own.T @ own, sums - own.T @ target[held])
+        # Centred on all clips, the others would add up to minus the held ones, and give them away.
+        own, centre = scores[held], scores[~held].mean(axis=0)
+        path = _ridge_path(
+            products - own.T @ own - np.sum(~held) * np.outer(centre, centre),
+            sums - own.T @ target[held] - centre * target[~held].sum(),
+        )
+        predictions[held] = (own - centre) @ path
     errors = np.square(predictions - target[:, None]).mean(axis=0)
     # A speaker's clips are not independent, so each speaker counts once.
     shares = softmax(-speakers / 2 * np.log(errors + 1e-12))
