@@ -18,7 +18,7 @@ from afdb.store.store import Store
 
 _OWN_ENTRIES = {
     *(layout.MANIFEST, layout.LOCK, layout.TABLES, layout.SNAPSHOTS),
-    *(layout.STAGING, layout.AUDIO, layout.ESTIMATORS, ".DS_Store", "Thumbs.db", "desktop.ini"),
+    *(layout.STAGING, layout.AUDIO, layout.ESTIMATORS, *layout.LITTER),
 }
 
 

@@ -8,9 +8,10 @@ import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
 from afdb.exchange.folder import ExportFolder
-from afdb.exchange.recordings import check_audio, opened_audio, write_wav
+from afdb.exchange.recordings import check_audio, write_wav
 from afdb.formats.file_names import file_stems
 from afdb.formats.kaldi import AUDIO_FOLDER, RECORDING_FILES, SPEAKER_FILES
+from afdb.ingest.stored import opened_audio
 from afdb.progress import log, track
 from afdb.store.snapshot import Snapshot
 
@@ -49,7 +50,7 @@ def export_kaldi(
     if len(languages := rows["language"].drop_nulls().unique()) == 1:
         folder.write_text("language", f"{languages[0]}\n")
     for name, audio_file in track(zip(wavs, rows["audio_file"], strict=True), "Exporting", rows.height):
-        with opened_audio(snapshot, audio_file) as sound, folder.file(name) as draft:
+        with opened_audio(snapshot.root, audio_file) as sound, folder.file(name) as draft:
             write_wav(sound, draft, pcm16=True)
 
 

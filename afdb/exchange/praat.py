@@ -8,11 +8,12 @@ import polars as pl
 
 from afdb.errors import AfdbError
 from afdb.exchange.folder import ExportFolder
-from afdb.exchange.recordings import check_audio, opened_audio, write_wav
+from afdb.exchange.recordings import check_audio, write_wav
 from afdb.exchange.tiers import with_matches, with_tiers
 from afdb.formats.file_names import file_stems
 from afdb.formats.tables import write_table
 from afdb.formats.textgrid_writer import Mark, textgrid_text
+from afdb.ingest.stored import opened_audio
 from afdb.progress import log, track
 from afdb.store.snapshot import Snapshot
 
@@ -39,7 +40,7 @@ def export_textgrids(
         folder.write_text(f"{stem}.TextGrid", textgrid_text(marks or {"notes": []}, recording["duration_s"]))
         if audio and recording["audio_file"]:
             with (
-                opened_audio(snapshot, recording["audio_file"]) as sound,
+                opened_audio(snapshot.root, recording["audio_file"]) as sound,
                 folder.file(f"{stem}.wav") as draft,
             ):
                 write_wav(sound, draft)
@@ -69,7 +70,7 @@ def export_clips(
     clips = []
     for recording, marks in track(with_tiers(snapshot, recordings, tiers), "Cutting", recordings.height):
         indexed = {name: _IndexedTier(tier) for name, tier in marks.items()}
-        with opened_audio(snapshot, recording["audio_file"]) as sound:
+        with opened_audio(snapshot.root, recording["audio_file"]) as sound:
             for number, match in enumerate(found[recording["recording_id"]].iter_rows(named=True), 1):
                 name = f"{stems[recording['recording_id']]}_{number:04}"
                 span = _samples(

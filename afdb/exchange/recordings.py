@@ -1,15 +1,13 @@
 """The recordings that an export covers, and their audio as WAV."""
 
 import wave
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 import soundfile
 
 from afdb.errors import AfdbError
-from afdb.store.snapshot import Snapshot, UnreadableFileError
+from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition
 
 _BLOCK_SAMPLES = 2**20
@@ -30,17 +28,6 @@ def check_audio(recordings: pl.DataFrame) -> None:
             f"{silent[0]} has only imported frames, and no audio ({len(silent)} such recordings). "
             'Leave them out with --where "audio_file IS NOT NULL".'
         )
-
-
-@contextmanager
-def opened_audio(snapshot: Snapshot, audio_file: str) -> Iterator[soundfile.SoundFile]:
-    try:
-        with soundfile.SoundFile(snapshot.root / audio_file) as sound:
-            yield sound
-    except soundfile.SoundFileError as error:
-        raise UnreadableFileError(
-            f"{snapshot.root}: {audio_file} is missing or damaged. `afdb check` lists all damage."
-        ) from error
 
 
 def write_wav(

@@ -26,8 +26,6 @@ _USUAL = (
     *("alignment_quality", "measures", "timing_measures", "phone_measures"),
 )
 _FROM_ALIGN = ("alignment", "reference", "segments", "tiers")
-# A table with one of these columns has about a row a frame.
-_DENSE = {"frame", "reference_frame", "block"}
 _BATCH_ROWS = 500_000
 
 
@@ -104,7 +102,7 @@ def _query(name: str, *, filtered: bool) -> str:
         query += f" WHERE {owner} IN (SELECT {owner} FROM chosen)"
     # Sorting every frame would take the memory of the whole table.
     order = ", ".join(map(identifier, table.key)) or "ALL"
-    return f"{query} ORDER BY {order}" if _DENSE.isdisjoint(table.types) else query
+    return f"{query} ORDER BY {order}" if schema.COUNTERS.isdisjoint(table.types) else query
 
 
 def _batches(snapshot: Snapshot, query: str, frames: dict[str, pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -17,7 +17,8 @@ from afdb.acoustics.spectrum import RATE
 from afdb.formats.audio import Channel, open_channel
 from afdb.formats.decoding import AudioError
 from afdb.formats.flac import flac_writer, holds_rate, quantised
-from afdb.ingest.scores import LEVELS, speech_facts
+from afdb.ingest.frame_index import LEVELS
+from afdb.ingest.scores import speech_facts
 from afdb.timebase import frame_count
 
 MIN_SECONDS = 0.2

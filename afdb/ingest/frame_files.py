@@ -19,11 +19,7 @@ from afdb.formats.grids import SEPARATORS, as_text
 from afdb.formats.sheets import frame_sheet
 from afdb.ingest.forms import Form, SheetSource
 from afdb.ingest.headers import snake_case
-from afdb.ingest.recordings import (
-    DESCRIBED,
-    IMPORTED,
-    refuse_duplicates,
-)
+from afdb.ingest.recordings import DESCRIBED, IMPORTED, refuse_duplicates
 from afdb.ingest.report import Report
 from afdb.ingest.scores import Scored, floored, speech_facts, whole_recordings
 from afdb.timebase import FRAMES_PER_SECOND, seconds_at

@@ -9,6 +9,9 @@ from afdb.articulation.features import FEATURES, PRESENT
 if TYPE_CHECKING:
     import numpy as np
 
+# Stored scores are multiples of 1 / LEVELS.
+LEVELS = 256
+
 # A transition at frame t depends on frames t-3 to t+1. Blocks overlap by that much,
 # so that finding one needs no look at another row.
 FRAMES_BEFORE = 3

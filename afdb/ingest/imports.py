@@ -8,7 +8,8 @@ import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
 from afdb.ingest.forms import Form, Renames, SheetSource
-from afdb.ingest.frame_import import FrameFiles, plan_frames
+from afdb.ingest.frame_files import FrameFiles
+from afdb.ingest.frame_import import plan_frames
 from afdb.ingest.headers import SEGMENT_COLUMNS
 from afdb.ingest.ratings import plan_ratings, read_ratings
 from afdb.ingest.report import Report

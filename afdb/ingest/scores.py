@@ -7,12 +7,10 @@ import numpy as np
 import polars as pl
 
 from afdb.articulation.features import COLUMN, FEATURES, PRESENT
-from afdb.ingest.frame_index import index_rows
+from afdb.ingest.frame_index import LEVELS, index_rows
 from afdb.store.commit import Commit
 from afdb.store.parquet import ROW_GROUP_ROWS
 from afdb.timebase import seconds_at
-
-LEVELS = 256
 
 Scored = tuple[str, np.ndarray]
 

@@ -126,7 +126,7 @@ def _add_kaldi(found: Sources, folder: Path) -> None:
     kaldi = read_kaldi(folder)
     listed = "segments" if "start_s" in kaldi.recordings.columns else "wav.scp"
     found.recordings.append(Listing(named(Form.read(kaldi.recordings, RECORDING_COLUMNS), listed)))
-    found.described.append(named(read_speakers(kaldi.speakers.drop("score", strict=False)), "spk2*"))
+    found.described.append(named(read_speakers(kaldi.speakers), "spk2*"))
     if kaldi.texts.height:
         found.texts.append(named(read_texts(kaldi.texts), "text"))
     if kaldi.ratings.height:

@@ -21,7 +21,7 @@ import numpy as np
 from afdb.articulation.features import FEATURES
 from afdb.formats.decoding import AudioError
 from afdb.ingest.extraction import Extracted, Job, Scorer, extract
-from afdb.ingest.scores import LEVELS
+from afdb.ingest.frame_index import LEVELS
 from afdb.ingest.stored import Weights
 from afdb.progress import log
 from afdb.store.files import sha256, sync

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -72,6 +73,15 @@ def corpus_estimator(snapshot: Snapshot, device: str = "auto") -> "Estimator":
     return load_estimator(corpus_weights(snapshot), device)
 
 
+@contextmanager
+def opened_audio(root: Path, audio_file: str, content: bytes | None = None) -> Iterator[soundfile.SoundFile]:
+    try:
+        with soundfile.SoundFile(root / audio_file if content is None else BytesIO(content)) as sound:
+            yield sound
+    except soundfile.SoundFileError as error:
+        raise UnreadableFileError(f"{root}: {audio_file} is missing or damaged. Run `afdb check`.") from error
+
+
 def stored_audio(
     root: Path,
     audio_file: str,
@@ -80,19 +90,16 @@ def stored_audio(
     content: bytes | None = None,
 ) -> Audio:
     """A recording, or the part of it between two times. A worker gives the file's `content`."""
-    try:
-        with soundfile.SoundFile(root / audio_file if content is None else BytesIO(content)) as sound:
-            first, end = (
-                default if seconds is None else min(max(round(seconds * sound.samplerate), 0), sound.frames)
-                for seconds, default in ((start_s, 0), (end_s, sound.frames))
-            )
-            if end <= first:
-                return Audio(np.empty(0, np.float32), sound.samplerate)
-            if first:
-                sound.seek(first)
-            return Audio(sound.read(end - first, "float32"), sound.samplerate)
-    except soundfile.SoundFileError as error:
-        raise UnreadableFileError(f"{root}: {audio_file} is missing or damaged. Run `afdb check`.") from error
+    with opened_audio(root, audio_file, content) as sound:
+        first, end = (
+            default if seconds is None else min(max(round(seconds * sound.samplerate), 0), sound.frames)
+            for seconds, default in ((start_s, 0), (end_s, sound.frames))
+        )
+        if end <= first:
+            return Audio(np.empty(0, np.float32), sound.samplerate)
+        if first:
+            sound.seek(first)
+        return Audio(sound.read(end - first, "float32"), sound.samplerate)
 
 
 def stored_scores(snapshot: Snapshot, recording_ids: Iterable[str]) -> Iterator[tuple[str, np.ndarray]]:

@@ -6,14 +6,13 @@ Tests of `+` and `-` come from the index. Other thresholds and tiers are packed 
 import math
 from collections.abc import Iterable
 
-from afdb.ingest.frame_index import BLOCK_FRAMES, FRAMES_BEFORE, WORD_BITS
+from afdb.ingest.frame_index import BLOCK_FRAMES, FRAMES_BEFORE, LEVELS, WORD_BITS
 from afdb.patterns.scope import Scope
 from afdb.patterns.statement import Statement, listed
 from afdb.patterns.syntax import FeatureTest, Step, TierTest
 from afdb.store.sql import literal
 from afdb.timebase import frame_at_sql
 
-_LEVELS = 256
 _ALL_BITS = f"{2**WORD_BITS - 1}::UBIGINT"
 
 
@@ -80,10 +79,10 @@ def _define_score_planes(statement: Statement, conditions: dict[str, int], scope
 
 def _comparison(test: FeatureTest) -> str:
     """0 or 1. Scores are multiples of 1/256; so is the bound written here, which a float holds exactly."""
-    level = test.threshold * _LEVELS
+    level = test.threshold * LEVELS
     bound = math.ceil(level) if test.operator in (">=", "<") else math.floor(level) + 1
     operator = ">=" if test.operator.startswith(">") else "<"
-    return f"({test.feature} {operator} {bound / _LEVELS}::FLOAT)::UTINYINT"
+    return f"({test.feature} {operator} {bound / LEVELS}::FLOAT)::UTINYINT"
 
 
 def _define_tier_plane(statement: Statement, test: TierTest, scope: Scope) -> str:

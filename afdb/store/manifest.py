@@ -17,6 +17,8 @@ SNAPSHOTS = "snapshots"
 STAGING = "staging"
 AUDIO = "audio"
 ESTIMATORS = "estimators"
+# File managers leave these in any folder.
+LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,12 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from afdb.errors import AfdbError
+from afdb.store.schema import COUNTERS
 
 # DuckDB scans row groups in parallel and skips those whose ids do not match.
 ROW_GROUP_ROWS = 122_880
 # Changing a row rewrites its file, so files stay this short: about 5.5 hours of frames.
 FILE_ROWS = 16 * ROW_GROUP_ROWS
-
-# Counters, which take almost no room as differences.
-_COUNTERS = {"frame", "reference_frame", "block"}
 
 
 def by_file(batches: Iterable[pl.DataFrame]) -> Iterator[Iterator[pl.DataFrame]]:
@@ -49,7 +47,8 @@ def write_batches(path: Path, batches: Iterable[pl.DataFrame]) -> int:
         for group in _regrouped(batches):
             table = group.to_arrow(compat_level=pl.CompatLevel.oldest())
             if writer is None:
-                counters = [name for name in _COUNTERS & set(group.columns) if group[name].dtype.is_integer()]
+                # Counters take almost no room as differences.
+                counters = [name for name in COUNTERS & set(group.columns) if group[name].dtype.is_integer()]
                 writer = pq.ParquetWriter(
                     stack.enter_context(path.open("wb")),
                     table.schema,

@@ -11,6 +11,9 @@ import polars as pl
 
 _FOLDER = files("afdb.schema")
 
+# A table with one of these columns has about a row a frame.
+COUNTERS = frozenset({"frame", "reference_frame", "block"})
+
 
 @dataclass(frozen=True)
 class Table:

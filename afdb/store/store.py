@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from afdb.errors import AfdbError
 from afdb.progress import log
 from afdb.store.files import draft_of
-from afdb.store.manifest import LOCK, MANIFEST, STAGING, Manifest, snapshot_path
+from afdb.store.manifest import LITTER, LOCK, MANIFEST, STAGING, Manifest, snapshot_path
 from afdb.store.snapshot import Snapshot, UnreadableFileError
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 # What a folder may hold and still count as empty.
-_LEFTOVERS = {LOCK, draft_of(Path(MANIFEST)).name, ".DS_Store", "Thumbs.db", "desktop.ini"}
+_LEFTOVERS = {LOCK, draft_of(Path(MANIFEST)).name, *LITTER}
 
 
 class Store:
