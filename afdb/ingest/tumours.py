@@ -136,6 +136,8 @@ class _Tumour:
         for letter in "nm":
             if cell := self.cells.get(column := f"{letter}_stage"):
                 if category := tnm.read_category(letter, cell):
+                    if self.values.get(column, category)[:2] != category[:2]:
+                        self.doubts.append((column, f"is kept, but the row's TNM has {self.values[column]}"))
                     self.values |= {column: category, f"{column}_original": cell}
                 else:
                     self._unknown(column, column)

@@ -124,3 +124,8 @@ def test_the_papers_table(corpus, shared_data):
         count_if(site = 'mobile tongue'), count(DISTINCT site), sum(rank)
         FROM tumours JOIN speakers USING (speaker_id)"""
     assert rows(corpus, query) == [(51, 25, 21, 10, 5, 51 * 52 // 2)]
+
+
+def test_an_n_column_that_differs_from_the_tnm_is_reported(corpus, caplog):
+    assert read(corpus, "n_stage", TNM=["T2N1M0", "T2N2M0"], N=["0", "2b"]) == [("N0",), ("N2b",)]
+    assert caplog.text.count("the row's TNM has") == 1
