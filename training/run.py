@@ -39,7 +39,7 @@ def steps(corpora: Path, work: Path) -> list[list[object]]:
         fit(second, first, ["round1.jsonl"], 1000, 0.003),
         ["multilingual", work, second, "round2.jsonl"],
         fit(early_paper, "paper", ["round2.jsonl"], 3000, 0.01),
-        fit(paper, early_paper, ["round2.jsonl"], 3100, 0.005),
+        fit(paper, early_paper, ["round2.jsonl"], 12_000, 0.005),
         [*fit(default, second, ["round2.jsonl"], 10_000, 0.002), "--nasal-vowels"],
     ]
 
