@@ -242,7 +242,7 @@ def main(
     folder: Annotated[
         Path | None, typer.Option(help="Where to work. By default the temporary folder.")
     ] = None,
-    draws: Annotated[int, typer.Option(help="Random assignments of roles in each null check.")] = 100,
+    draws: Annotated[int, typer.Option(help="Random assignments of roles in each null check.")] = 400,
 ) -> None:
     logging.getLogger("afdb").setLevel(logging.ERROR)
     with TemporaryDirectory(dir=folder) as work:
