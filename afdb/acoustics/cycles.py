@@ -2,7 +2,7 @@
 
 import numba
 import numpy as np
-from scipy import signal
+from scipy import fft, signal
 
 from afdb.acoustics.spectrum import HOP, RATE
 
@@ -13,6 +13,8 @@ _FILTERS = np.array([signal.firwin(513, band, pass_zero=False, fs=RATE) for band
 # Room for a cycle and its neighbour at the lowest pitch.
 _MARGIN = RATE // 25
 _FILTER_REACH = _FILTERS.shape[1] // 2
+_FFT_SAMPLES = 4096
+_RESPONSES = fft.rfft(_FILTERS, _FFT_SAMPLES)[:, None]
 _BLOCK_FRAMES = 4096
 _TINY = 1e-20
 
@@ -62,6 +64,13 @@ def _compare(bands, centres, periods, tracks):  # type: ignore[no-untyped-def]
         tracks[row, 3:] = -np.log(1.005 - correlations[1:])
 
 
+def _filtered(samples: np.ndarray) -> np.ndarray:
+    """The three bands, less the filters' reach at the start. SciPy's own convolutions take thrice as long."""
+    step = _FFT_SAMPLES - 2 * _FILTER_REACH
+    pieces = np.lib.stride_tricks.sliding_window_view(np.pad(samples, (0, step)), _FFT_SAMPLES)[::step]
+    return fft.irfft(fft.rfft(pieces) * _RESPONSES)[..., -step:].reshape(len(_FILTERS), -1)
+
+
 def cycle_tracks(samples: np.ndarray, frames: np.ndarray, pitch: np.ndarray) -> dict[str, np.ndarray]:
     """`TRACKS` at some rising frames of 16 kHz samples, given the `pitch` of `voice_tracks` there.
 
@@ -77,7 +86,6 @@ def cycle_tracks(samples: np.ndarray, frames: np.ndarray, pitch: np.ndarray) -> 
     for first in range(0, len(frames), _BLOCK_FRAMES):
         own = slice(first, first + _BLOCK_FRAMES)
         centres = frames[own] * HOP + HOP // 2
-        stretch = padded[None, centres[0] : centres[-1] + 2 * reach]
-        bands = np.ascontiguousarray(signal.oaconvolve(stretch, _FILTERS, "valid", axes=1))
+        bands = _filtered(padded[centres[0] : centres[-1] + 2 * reach])
         _compare(bands, centres - centres[0] + _MARGIN, periods[own], tracks[own])
     return dict(zip(TRACKS, tracks.T, strict=True))

@@ -36,20 +36,15 @@ def owed_words(words: Sequence[Word], forced: Phones, *, may_stop: bool) -> dict
 
 def clip_features(
     hearing: Hearing, samples: np.ndarray | None, owed: dict[int, int], forced: Phones
-) -> Features:
-    """Features named `family.name`. Those that this clip does not define are left out."""
+) -> dict[str, Features]:
+    """Each family's features."""
     families = {"clarity": _clarity(hearing), "timing": _timing(hearing)}
     if owed:
         families |= {"fit": _fit(hearing, forced, owed), "pace": _pace(hearing, forced, owed)}
         families["sounds"] = _sounds(hearing, forced)
     if samples is not None:
         families |= sound_families(hearing, samples, forced)
-    return {
-        f"{family}.{name}": float(value)
-        for family, features in families.items()
-        for name, value in features.items()
-        if math.isfinite(value)
-    }
+    return families
 
 
 def _fit(hearing: Hearing, forced: Phones, owed: dict[int, int]) -> Features:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class _Heard(NamedTuple):
 
     recording_id: str
     sentence: int
-    features: Features
+    families: dict[str, Features]
     phones: dict[str, np.ndarray]
 
 
@@ -121,10 +122,14 @@ def _tables(heard: list[_Heard]) -> dict[str, list[pl.DataFrame]]:
     def repeated(counts: list[int]) -> pl.DataFrame:
         return keys[np.repeat(np.arange(len(heard)), counts)]
 
-    features = repeated([len(clip.features) for clip in heard]).with_columns(
-        feature=pl.Series([name for clip in heard for name in clip.features]),
-        value=pl.Series([value for clip in heard for value in clip.features.values()]),
+    families = [family for clip in heard for family in clip.families.values()]
+    prefixes = pl.Series([f"{name}." for clip in heard for name in clip.families])
+    features = repeated([sum(map(len, clip.families.values())) for clip in heard]).with_columns(
+        feature=prefixes[np.repeat(np.arange(len(families)), list(map(len, families)))]
+        + pl.Series(list(chain.from_iterable(families))),
+        value=np.fromiter(chain.from_iterable(map(dict.values, families)), float),
     )
+    features = features.filter(pl.col("value").is_finite())
     phones = repeated([len(clip.phones["phone"]) for clip in heard]).with_columns(
         pl.Series(name, np.concatenate([clip.phones[name] for clip in heard])) for name in heard[0].phones
     )

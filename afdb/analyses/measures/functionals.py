@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -22,14 +23,21 @@ def spread(name: str, values: np.ndarray) -> Features:
     return {f"{name}_mean": mean, f"{name}_sd": math.sqrt(mean_of(np.square(values - mean))), **quantiles}
 
 
+@cache
+def _keys(prefix: str, names: tuple[object, ...]) -> list[str]:
+    return [f"{prefix}_{name}" for name in names]
+
+
 def named(prefix: str, names: Sequence[object], values: np.ndarray) -> Features:
-    return {f"{prefix}_{name}": value for name, value in zip(names, values.tolist(), strict=True)}
+    return dict(zip(_keys(prefix, tuple(names)), values.tolist(), strict=True))
 
 
 def tabulated(statistics: dict[str, np.ndarray], names: Sequence[object]) -> Features:
     """Each statistic has a value for each of the `names`."""
-    keys = (f"{statistic}_{name}" for statistic in statistics for name in names)
-    return dict(zip(keys, np.concatenate(list(statistics.values())).tolist(), strict=True))
+    features: Features = {}
+    for statistic, values in statistics.items():
+        features |= named(statistic, names, values)
+    return features
 
 
 def _standard(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -67,5 +75,4 @@ def by_phone(hearing: Hearing, forced: Phones, names: Sequence[str], values: np.
     columns = np.unique(forced.column)
     members = columns[:, None] == forced.column
     means = members @ values / members.sum(axis=1, keepdims=True)
-    keys = (f"{hearing.phones[column]}_{name}" for column in columns for name in names)
-    return dict(zip(keys, means.ravel().tolist(), strict=True))
+    return tabulated({hearing.phones[column]: own for column, own in zip(columns, means, strict=True)}, names)
