@@ -65,7 +65,7 @@ def _compare(bands, centres, periods, tracks):  # type: ignore[no-untyped-def]
 
 
 def _filtered(samples: np.ndarray) -> np.ndarray:
-    """The three bands, less the filters' reach at the start. SciPy's own convolutions take thrice as long."""
+    """The three bands, less the filters' reach at the start. SciPy's `oaconvolve` is slower."""
     step = _FFT_SAMPLES - 2 * _FILTER_REACH
     pieces = np.lib.stride_tricks.sliding_window_view(np.pad(samples, (0, step)), _FFT_SAMPLES)[::step]
     return fft.irfft(fft.rfft(pieces) * _RESPONSES)[..., -step:].reshape(len(_FILTERS), -1)

@@ -110,9 +110,8 @@ def merge(
     for name in [*own, *(name for name in followers if name in rows.columns and name not in verbatim)]:
         alone = pl.col(followers[name]).is_null() if name in followers else pl.lit(True)
         conflicts = pairs.filter(alone, pl.col(name) != pl.col(_OLD + name))
-        if (
-            name in now_text
-        ):  # The sheet's `yes` is the stored `true`, in a column that has gained a `former`.
+        if name in now_text:
+            # The sheet's `yes` is the stored `true`, in a column that has gained a `former`.
             conflicts = conflicts.filter(as_text(typed(conflicts[name], None)[0]) != conflicts[_OLD + name])
         for row in conflicts.iter_rows(named=True):
             _report_conflict(row, key, name, report, replace)

@@ -37,8 +37,11 @@ class Readings:
 
     def weights(self, is_control: np.ndarray) -> np.ndarray:
         """(recordings, places): the frames in each place that the recording and enough controls have read."""
-        normed = self.read[is_control].sum(axis=0) >= FEWEST_READERS
-        return self.read * (self.lengths * normed).astype(float)
+        return self.read * self._normed_lengths(is_control).astype(float)
+
+    def _normed_lengths(self, is_control: np.ndarray) -> np.ndarray:
+        """Each place's frames, or zero where too few controls have read it."""
+        return self.lengths * (self.read[is_control].sum(axis=0) >= FEWEST_READERS)
 
     def distances(self, is_control: np.ndarray, pooling: np.ndarray) -> np.ndarray:
         """(recordings, places, groups): squared distance from the controls' mean, over their variance.
@@ -49,8 +52,7 @@ class Readings:
         if self.shortfall:
             # The geometric mean lets channels of different size count alike.
             return np.exp(np.log(self.values + _LEAST_SHORTFALL) @ pooling)
-        controls = np.flatnonzero(is_control)
-        weights = self.lengths * (self.read[controls].sum(axis=0) >= FEWEST_READERS)
+        controls, weights = np.flatnonzero(is_control), self._normed_lengths(is_control)
         distances = np.zeros((*self.read.shape, pooling.shape[1]))
         values, groups = np.ascontiguousarray(self.values, float), np.ascontiguousarray(pooling.T, float)
         _distances(values, self.read, controls, weights / max(weights.sum(), 1), groups, distances)
@@ -101,9 +103,8 @@ def _distances(values, read, controls, weights, groups, distances):  # type: ign
         for row in range(len(values)):
             for channel in range(channels):
                 offset = values[row, place, channel] - mean[channel]
-                terms[row, channel] = (square[channel] * offset + linear[channel]) * offset + constant[
-                    channel
-                ]
+                slope = square[channel] * offset + linear[channel]
+                terms[row, channel] = slope * offset + constant[channel]
         for at, row in enumerate(controls):
             for channel, value in enumerate(values[row, place]):
                 offset = (value - mean[channel]) * count / (count - 1)

@@ -121,7 +121,7 @@ def fit_scorer(
     target = -poor.astype(float) if ratings is None else ratings[:, 1]
     target = (target - target.mean()) / (target.std() or 1)
     # Voice disorders show in the one kind of feature and mispronunciation in the other, which each blurs.
-    of_sound = np.array([name.partition(".")[0] in AUDIO_FAMILIES for name in names])
+    of_sound = np.array([name.startswith(AUDIO_FAMILIES) for name in names])
     experts = [np.ones(len(names), dtype=bool), *([of_sound, ~of_sound] if of_sound.any() else [])]
     folds = deal(speakers, poor, _INNER_FOLDS, seed)
     weights, held_out = np.zeros((len(names), len(experts))), np.zeros((len(scores), len(experts)))

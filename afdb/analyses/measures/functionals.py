@@ -41,8 +41,7 @@ def tabulated(statistics: dict[str, np.ndarray], names: Sequence[object]) -> Fea
 
 
 def _standard(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    mean = tracks.mean(axis=0)
-    deviation = np.sqrt(np.square(tracks - mean).mean(axis=0)) + 1e-4
+    mean, deviation = tracks.mean(axis=0), tracks.std(axis=0) + 1e-4
     return mean, deviation, (tracks - mean) / deviation
 
 
