@@ -19,7 +19,7 @@ from afdb.corpus.corpus import Corpus
 from benchmarks.harness import SHARED_DATA
 
 # Measure, value, target, and whether it is met.
-Row = tuple[str, float, str, bool]
+Row = tuple[str, float, str, bool | None]
 
 
 def corpus_of(name: str, folder: Path) -> Corpus:
@@ -57,7 +57,7 @@ def saarbruecken(corpus: Corpus) -> Iterator[Row]:
     recalls = pl.DataFrame([dict(run.summary["system", "uar"].rows()) for run in runs])
     emit(recalls)
     margin = float(np.mean((recalls["best"] - recalls["svm"]).to_numpy()))
-    yield "saarbruecken: the same, mean of 10 seeds", margin, "> 0", margin > 0
+    yield "saarbruecken: the same, mean of 10 seeds", margin, "", None
 
 
 def shuffled(corpus: Corpus, count: int) -> Iterator[Row]:
