@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from afdb.alignment.assessment import align_recording
-from afdb.alignment.tracks import Track
+from afdb.alignment.warping.tracks import Track
 from benchmarks.harness import Bench, Figure, best_time
 from benchmarks.processes import afdb_cost
 from tests.alignment.readings import made_up_text, read

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
 from afdb.articulation.phones import phone_features
-from afdb.ingest.scores import append_scores, floored, speech_facts
+from afdb.recordings.scores import append_scores, floored, speech_facts
 from afdb.store.store import Store
 from afdb.timebase import seconds_at
 from benchmarks.harness import Bench

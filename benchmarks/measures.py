@@ -11,8 +11,8 @@ import polars as pl
 import soundfile
 
 import afdb
-from afdb.analyses.measures.clips import words_of
 from afdb.articulation.pronunciation import _phones
+from afdb.measures.clips.spans import words_of
 from afdb.workers import core_count
 from benchmarks.harness import SHARED_DATA, Bench, Figure, best_time
 

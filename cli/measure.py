@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 import afdb
-from afdb.analyses.measures.kinds import CLASSICAL, KINDS
 from afdb.cli.options import CorpusPath, Where
 from afdb.cli.output import Format, Output, emit
+from afdb.measures.kinds import CLASSICAL, KINDS
 
 _USUAL = ",".join(kind.name for kind in CLASSICAL)
 

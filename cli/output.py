@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import polars as pl
 import typer
 
-from afdb.formats.tables import csv_text, flattened, json_text, table_path, write_table
+from afdb.formats.sheets.writing import csv_text, flattened, json_text, table_path, write_table
 from afdb.progress import log
 
 Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="How to print the table.")]

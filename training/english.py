@@ -17,7 +17,7 @@ import numpy as np
 import pocketsphinx
 
 from afdb.acoustics.spectrum import HOP, cosine_basis, mel_filters
-from afdb.alignment.viterbi import Chain, Omissions, best_path
+from afdb.alignment.text.viterbi import Chain, Omissions, best_path
 from afdb.articulation.phones import SILENCE, nearest_phone, phone_features, phone_table
 from afdb.articulation.pronunciation import pronounce
 from training.corpora import read_list

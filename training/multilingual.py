@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from afdb.acoustics.spectrum import RATE
-from afdb.alignment.viterbi import Chain, Omissions, best_path
+from afdb.alignment.text.viterbi import Chain, Omissions, best_path
 from afdb.articulation.estimator import load_estimator
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS
 from afdb.articulation.phones import SILENCE, nearest_phone, phone_features

@@ -6,7 +6,7 @@ import numpy as np
 import parselmouth
 from parselmouth.praat import call
 
-from afdb.formats.textgrid import PRAAT_LOCK
+from afdb.formats.tiers.textgrid import PRAAT_LOCK
 from afdb.timebase import frame_count, seconds_at
 
 # Praat's intensity window, the longest of the four analyses, is 64 ms.

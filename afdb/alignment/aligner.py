@@ -14,12 +14,12 @@ from afdb.alignment.jobs import Job, Spoken, recording_job, reference_job
 from afdb.alignment.plan import Plan, plan_alignment
 from afdb.alignment.report import notes, quality_table
 from afdb.alignment.results import Results
-from afdb.alignment.tracks import Track
 from afdb.alignment.trajectories import reference_scores
+from afdb.alignment.warping.tracks import Track
 from afdb.articulation.pronunciation import Word, pronounce
 from afdb.errors import AfdbError
-from afdb.ingest.stored import Weights, corpus_weights, stored_scores
 from afdb.progress import log
+from afdb.recordings.stored import Weights, corpus_weights, stored_scores
 from afdb.store.snapshot import Snapshot, UnreadableFileError
 from afdb.store.store import Store
 from afdb.workers import parallel_map

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from afdb.alignment.pairwise import align_pair
-from afdb.alignment.tracks import Track, moving_mean
+from afdb.alignment.warping.pairwise import align_pair
+from afdb.alignment.warping.tracks import Track, moving_mean
 from afdb.errors import AfdbError
 from afdb.progress import log
 from afdb.timebase import frame_at

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afdb.alignment.chance import is_another_text
-from afdb.alignment.dtw import BOTH, EXTRA, UNREAD
-from afdb.alignment.glitches import confident_anchors, find_glitches, repaired
-from afdb.alignment.pairwise import align_pair, coarse_path, refined
-from afdb.alignment.paths import WarpPath
-from afdb.alignment.tracks import Track
+from afdb.alignment.warping.chance import is_another_text
+from afdb.alignment.warping.dtw import BOTH, EXTRA, UNREAD
+from afdb.alignment.warping.glitches import confident_anchors, find_glitches, repaired
+from afdb.alignment.warping.pairwise import align_pair, coarse_path, refined
+from afdb.alignment.warping.paths import WarpPath
+from afdb.alignment.warping.tracks import Track
 from afdb.timebase import seconds_at
 
 NO_SPEECH, ANOTHER_TEXT = "no speech", "another text"

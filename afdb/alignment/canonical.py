@@ -10,8 +10,8 @@ from afdb.alignment.trajectories import reference_labels
 from afdb.articulation.features import FEATURES
 from afdb.articulation.phones import SILENCE, phone_features
 from afdb.errors import AfdbError
-from afdb.ingest.frame_index import index_rows
 from afdb.patterns.search import matches
+from afdb.recordings.frame_index import index_rows
 from afdb.store.manifest import Manifest
 from afdb.store.snapshot import Parameters, Snapshot
 from afdb.timebase import frame_at, seconds_at

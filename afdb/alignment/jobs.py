@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from afdb.alignment.assessment import NO_SPEECH, Assessment, align_recording
-from afdb.alignment.reference import Reference, build_reference
-from afdb.alignment.text import TextAlignment, align_text
-from afdb.alignment.tracks import Track
+from afdb.alignment.reference.building import Reference, build_reference
+from afdb.alignment.text.timing import TextAlignment, align_text
+from afdb.alignment.warping.tracks import Track
 from afdb.articulation.estimator import Estimator
 from afdb.articulation.pronunciation import Word
-from afdb.ingest.stored import Weights, stored_audio
+from afdb.recordings.stored import Weights, stored_audio
 from afdb.timebase import seconds_at
 
 # Long audio is read two minutes at a time, with more context than an estimator uses.

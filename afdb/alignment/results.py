@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from afdb.alignment.assessment import Assessment
-from afdb.alignment.text import TextAlignment
+from afdb.alignment.text.timing import TextAlignment
 from afdb.articulation.features import FEATURES
 from afdb.store import schema
 from afdb.store.commit import Commit

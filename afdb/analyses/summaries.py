@@ -17,6 +17,6 @@ def estimate_table(
 
 def with_holm(table: pl.DataFrame, column: str = "p") -> pl.DataFrame:
     """Add `p_adjusted`, with the whole table as one family."""
-    from afdb.analyses.statistics.testing import holm
+    from afdb.statistics.testing import holm
 
     return table.with_columns(p_adjusted=pl.Series(holm(table[column].to_numpy()), nan_to_null=True))

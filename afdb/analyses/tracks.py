@@ -9,10 +9,10 @@ import polars as pl
 
 from afdb.acoustics.spectrum import COEFFICIENTS, RATE, mfcc, resample
 from afdb.alignment.trajectories import aligned_frames, aligned_scores
-from afdb.analyses.cohort import Cohort
 from afdb.articulation.features import FEATURES, GROUPS
+from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError, did_you_mean
-from afdb.ingest.stored import corpus_estimator, stored_audio
+from afdb.recordings.stored import corpus_estimator, stored_audio
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at
 from afdb.workers import parallel_map

@@ -12,8 +12,8 @@ from afdb.articulation.features import FEATURES
 from afdb.articulation.phones import SILENCE, PhoneTable
 from afdb.errors import AfdbError
 from afdb.formats.audio import AUDIO_SUFFIXES, Audio, read_audio
-from afdb.formats.segments import Segment
-from afdb.formats.textgrid import read_textgrid
+from afdb.formats.tiers.segments import Segment
+from afdb.formats.tiers.textgrid import read_textgrid
 from afdb.progress import log
 from afdb.timebase import frame_at
 

@@ -39,7 +39,7 @@ class Loading(Area):
         `names` is a template for file names, such as `{speaker_id}_{visit}`. `columns` renames sheets'
         headers. `channel` counts from 1. `model` is by default the corpus's own estimator.
         """
-        from afdb.ingest.pipeline import ingest
+        from afdb.ingest.audio.pipeline import ingest
 
         return ingest(
             self.store,
@@ -70,7 +70,7 @@ class Loading(Area):
         dry_run: bool = False,
     ) -> pl.DataFrame:
         """Add `speakers`, `texts`, `ratings`, `segments` or `frames`, from files or data frames."""
-        from afdb.ingest.imports import import_
+        from afdb.ingest.tables.imports import import_
 
         return import_(
             self.store,
@@ -87,6 +87,6 @@ class Loading(Area):
         self, model: str | Path, *, device: str = "auto", scheduler: str | None = None
     ) -> pl.DataFrame:
         """Score all stored audio with another estimator. What was derived from the old scores is dropped."""
-        from afdb.ingest.reestimation import reestimate
+        from afdb.ingest.audio.reestimation import reestimate
 
         return reestimate(self.store, model, device=device, scheduler=scheduler)

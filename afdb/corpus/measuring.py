@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from afdb.analyses.measures.kinds import CLASSICAL, KINDS, Kind, kinds_read_by
 from afdb.corpus.area import Area
 from afdb.errors import AfdbError, did_you_mean
+from afdb.measures.kinds import CLASSICAL, KINDS, Kind, kinds_read_by
 from afdb.progress import log
 from afdb.store.sql import checked_condition
 
@@ -30,7 +30,7 @@ class Measuring(Area):
         return report
 
     def _measure(self, kinds: Iterable[Kind], where: str | None = None) -> pl.DataFrame:
-        from afdb.analyses.measures.upkeep import measure
+        from afdb.measures.upkeep import measure
 
         query = f"SELECT recording_id FROM cohort WHERE {checked_condition(where)}"
         return measure(self.store, kinds, self.store.read(lambda snapshot: snapshot.sql(query)))

@@ -8,7 +8,7 @@ import polars as pl
 from afdb.corpus.area import Area
 from afdb.errors import AfdbError
 from afdb.patterns import search
-from afdb.patterns.parser import parse
+from afdb.patterns.language.parser import parse
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Answer
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from afdb.analyses.measures.kinds import KINDS
 from afdb.corpus.area import Area
 from afdb.corpus.measuring import Measuring
+from afdb.measures.kinds import KINDS
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition
 

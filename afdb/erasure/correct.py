@@ -7,7 +7,7 @@ import polars as pl
 
 from afdb.erasure.remove import check_recordings
 from afdb.errors import AfdbError, did_you_mean
-from afdb.ingest.headers import (
+from afdb.ingest.sheets.headers import (
     RECORDING_COLUMNS,
     SPEAKER_COLUMNS,
     STAGE_COLUMNS,
@@ -15,8 +15,8 @@ from afdb.ingest.headers import (
     recognise,
     snake_case,
 )
-from afdb.ingest.recordings import DESCRIBED, computed_columns, update_recordings
-from afdb.ingest.speakers import columns_of, update_speakers
+from afdb.ingest.tables.recordings import DESCRIBED, computed_columns, update_recordings
+from afdb.ingest.tables.speakers import columns_of, update_speakers
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store

@@ -11,10 +11,10 @@ from afdb.exchange.folder import ExportFolder
 from afdb.exchange.recordings import check_audio, write_wav
 from afdb.exchange.tiers import with_matches, with_tiers
 from afdb.formats.file_names import file_stems
-from afdb.formats.tables import write_table
-from afdb.formats.textgrid_writer import Mark, textgrid_text
-from afdb.ingest.stored import opened_audio
+from afdb.formats.sheets.writing import write_table
+from afdb.formats.tiers.textgrid_writer import Mark, textgrid_text
 from afdb.progress import log, track
+from afdb.recordings.stored import opened_audio
 from afdb.store.snapshot import Snapshot
 
 MAX_CONTEXT_S = 60

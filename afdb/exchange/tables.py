@@ -8,7 +8,7 @@ from afdb.alignment.status import refuse_stale
 from afdb.errors import AfdbError, did_you_mean
 from afdb.exchange.folder import ExportFolder
 from afdb.exchange.recordings import chosen_recordings
-from afdb.formats.tables import SUFFIXES, write_table
+from afdb.formats.sheets.writing import SUFFIXES, write_table
 from afdb.store import schema
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from afdb.patterns.scope import around
+from afdb.patterns.sql.scope import around
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
 from afdb.timebase import FRAMES_PER_SECOND, frame_at_sql

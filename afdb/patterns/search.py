@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
-from afdb.patterns.compiler import VERDICT_FILTERS, counts_sql, matches_sql
-from afdb.patterns.parser import parse
-from afdb.patterns.scope import scope_of
+from afdb.patterns.language.parser import parse
+from afdb.patterns.sql.compiler import VERDICT_FILTERS, counts_sql, matches_sql
+from afdb.patterns.sql.scope import scope_of
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 import polars as pl
 
 from afdb.errors import AfdbError
-from afdb.patterns.parser import parse
+from afdb.patterns.language.parser import parse
 from afdb.patterns.search import matches
 from afdb.progress import log
 from afdb.store.library import resolve

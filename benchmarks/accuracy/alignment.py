@@ -23,7 +23,7 @@ from afdb.articulation.features import COLUMN
 from afdb.cli.output import emit
 from afdb.corpus.corpus import Corpus
 from afdb.formats.audio import read_audio
-from afdb.ingest.stored import stored_scores
+from afdb.recordings.stored import stored_scores
 from benchmarks.harness import SHARED_DATA
 from tests.alignment.disturbances import KINDS, Disturbed, disturb
 from tests.alignment.readings import carried

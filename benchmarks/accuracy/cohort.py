@@ -17,13 +17,13 @@ from scipy.signal import lfilter
 
 import afdb
 from afdb.analyses.deviation import analysis as deviation
-from afdb.analyses.selection import select_cohort
 from afdb.analyses.separability import analysis as separability
 from afdb.analyses.separability.preparation import prepare_material
 from afdb.analyses.separability.protocol import estimates, held_out_trials
-from afdb.analyses.statistics.intervals import Estimate, mean, proportion
 from afdb.cli.output import emit
+from afdb.cohort.selection import select_cohort
 from afdb.corpus.corpus import Corpus
+from afdb.statistics.intervals import Estimate, mean, proportion
 from benchmarks.harness import SHARED_DATA
 
 # A name, the set and the filter.

@@ -17,7 +17,7 @@ from pocketsphinx import Decoder
 from scipy.signal import fftconvolve
 
 from afdb.acoustics.spectrum import RATE, resample
-from afdb.alignment.text import align_text
+from afdb.alignment.text.timing import align_text
 from afdb.articulation.estimator import Estimator, load_estimator
 from afdb.articulation.evaluation import Evaluation
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS, GROUPS, PRESENT
@@ -26,7 +26,7 @@ from afdb.articulation.phones import phone_features, phone_table
 from afdb.articulation.pronunciation import pronounce
 from afdb.cli.output import emit
 from afdb.formats.audio import read_audio
-from afdb.formats.textgrid import read_textgrid
+from afdb.formats.tiers.textgrid import read_textgrid
 from benchmarks.harness import SHARED_DATA
 
 PUBLISHED = dict(zip(GROUPS, (84.7, 76.7, 93.5, 83.6, 87.4, 89.7), strict=True))

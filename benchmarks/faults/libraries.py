@@ -8,7 +8,7 @@ import numba
 
 for _name in ("torch", "pyarrow.parquet", "pyarrow.dataset", "filelock", "benchmarks.faults.victim"):
     import_module(_name)
-for _package in ("corpus", "ingest", "alignment", "erasure", "analyses.deviation", "analyses.measures"):
+for _package in ("corpus", "ingest", "alignment", "erasure", "analyses.deviation", "measures"):
     for _module in pkgutil.iter_modules(import_module(f"afdb.{_package}").__path__):
         import_module(f"afdb.{_package}.{_module.name}")
 import_module("afdb.articulation.estimator")

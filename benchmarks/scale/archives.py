@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import soundfile
 
-from afdb.formats.textgrid import read_textgrid
+from afdb.formats.tiers.textgrid import read_textgrid
 from benchmarks.harness import SHARED_DATA
 
 _RATE = 16_000

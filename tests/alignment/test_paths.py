@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afdb.alignment import pairwise
 from afdb.alignment.assessment import align_recording
-from afdb.alignment.dtw import BOTH, EXTRA, LONGER, NO_PAUSE, PAUSE, SHORTER, UNREAD, Side, warp
-from afdb.alignment.paths import WarpPath
-from afdb.alignment.reference import build_reference
-from afdb.alignment.tracks import Track
-from afdb.alignment.viterbi import Chain, Omissions, best_path
+from afdb.alignment.reference.building import build_reference
+from afdb.alignment.text.viterbi import Chain, Omissions, best_path
+from afdb.alignment.warping import pairwise
+from afdb.alignment.warping.dtw import BOTH, EXTRA, LONGER, NO_PAUSE, PAUSE, SHORTER, UNREAD, Side, warp
+from afdb.alignment.warping.paths import WarpPath
+from afdb.alignment.warping.tracks import Track
 from tests.alignment.disturbances import KINDS, disturb
 from tests.alignment.readings import carried, made_up_text, read, silence
 

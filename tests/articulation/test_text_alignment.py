@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afdb.alignment import viterbi
-from afdb.alignment.text import align_text
-from afdb.alignment.viterbi import Chain, Omissions, best_path
+from afdb.alignment.text import viterbi
+from afdb.alignment.text.timing import align_text
+from afdb.alignment.text.viterbi import Chain, Omissions, best_path
 from afdb.articulation.phones import MODEL_PHONES
 from afdb.articulation.pronunciation import Word, pronounce
-from afdb.formats.textgrid import read_textgrid
+from afdb.formats.tiers.textgrid import read_textgrid
 
 
 def made_up_words(count, seed=0):

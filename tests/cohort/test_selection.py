@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from afdb.analyses.change.visits import ordered_visits
-from afdb.analyses.selection import CohortParameters, select_cohort
+from afdb.cohort.selection import CohortParameters, select_cohort
+from afdb.cohort.visits import ordered_visits
 from afdb.errors import AfdbError
 from tests.cohort.clinic import CONTROLS, reading
 from tests.cohorts import frames_corpus

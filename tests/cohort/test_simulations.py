@@ -8,11 +8,11 @@ from afdb.analyses.change.mixed import visit_effects
 from afdb.analyses.deviation import comparison
 from afdb.analyses.deviation.cases import Cases, corrected_p, overall_cases, single_cases
 from afdb.analyses.deviation.norms import Readings
-from afdb.analyses.factors import Level
 from afdb.analyses.separability import protocol
 from afdb.analyses.separability.material import Material
-from afdb.analyses.statistics.ranks import auc, auc_estimate, stratified_auc
 from afdb.analyses.tumour.balanced import balanced_memberships
+from afdb.cohort.factors import Level
+from afdb.statistics.ranks import auc, auc_estimate, stratified_auc
 
 
 @pytest.fixture(autouse=True)

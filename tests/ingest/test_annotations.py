@@ -4,8 +4,8 @@ import pytest
 from parselmouth.praat import call
 from pympi import Eaf
 
-from afdb.formats.elan import read_elan
-from afdb.formats.textgrid import read_textgrid
+from afdb.formats.tiers.elan import read_elan
+from afdb.formats.tiers.textgrid import read_textgrid
 from tests.ingest.helpers import contents, counts, problems, rows, write_textgrid
 
 TIERS = "SELECT tier, start_s, end_s, label FROM segments WHERE source = 'user' ORDER BY ALL"

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from afdb.ingest import frame_files
-from afdb.ingest.stored import stored_scores
+from afdb.ingest.tables import frame_files
+from afdb.recordings.stored import stored_scores
 from tests.cohorts import frames_corpus, frames_table, synthetic_scores
 from tests.ingest.helpers import contents, counts, problems, rows
 

@@ -11,8 +11,8 @@ import soundfile
 import afdb
 from afdb.articulation.estimator import estimator_file, load_estimator
 from afdb.formats.audio import read_audio
-from afdb.ingest import source_files
-from afdb.ingest.stored import stored_audio, stored_scores
+from afdb.ingest.audio import source_files
+from afdb.recordings.stored import stored_audio, stored_scores
 from tests.ingest.helpers import contents, counts, problems, rows, staged
 
 FRAMES = "FROM frames ORDER BY recording_id, frame"

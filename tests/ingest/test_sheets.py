@@ -9,9 +9,9 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afdb.formats import grids
-from afdb.formats.sheets import read_sheet
-from afdb.ingest.cells import numbers, typed
+from afdb.formats.sheets import grids
+from afdb.formats.sheets.reading import read_sheet
+from afdb.ingest.sheets.cells import numbers, typed
 from tests.ingest.helpers import contents, counts, problems, rows
 
 EVERYONE = """SELECT speaker_id, role, sex, age, t_stage, weight, town

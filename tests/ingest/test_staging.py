@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import afdb
-from afdb.ingest import staging
+from afdb.ingest.audio import staging
 from tests.ingest.helpers import counts, problems, rows, staged
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import afdb
 from afdb import workers
-from afdb.ingest import staging
+from afdb.ingest.audio import staging
 from afdb.workers import core_count, parallel_map
 from tests.ingest.helpers import problems
 

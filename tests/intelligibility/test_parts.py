@@ -19,7 +19,7 @@ from afdb.analyses.intelligibility.best import _ridge
 from afdb.analyses.intelligibility.folds import Plan, deal, unweighted_recall
 from afdb.analyses.intelligibility.neighbours import Points, forward_selection, poor_share
 from afdb.analyses.intelligibility.networks import Fusion
-from afdb.analyses.measures.voices import moments
+from afdb.measures.clips.voices import moments
 
 VOTERS = ["mlpp", "prosody", "voice"]
 PATTERNS = np.array(list(product([False, True], repeat=3)))

@@ -6,8 +6,8 @@ import pytest
 import soundfile
 
 from afdb.analyses.intelligibility.parameters import SYSTEMS
-from afdb.analyses.measures import compare
 from afdb.demo.voices import speak
+from afdb.measures.clips import compare
 from tests.cohorts import spoken_corpus
 
 

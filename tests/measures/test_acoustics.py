@@ -13,8 +13,8 @@ from afdb.acoustics.cycles import cycle_tracks
 from afdb.acoustics.lpc import lpc_cepstra
 from afdb.acoustics.periodicity import voice_tracks
 from afdb.acoustics.praat import analyse
-from afdb.analyses.measures.functionals import course, distribution
 from afdb.demo.voices import speak
+from afdb.measures.clips.functionals import course, distribution
 
 RATE = 16000
 

@@ -10,10 +10,10 @@ import soundfile
 from parselmouth.praat import call
 
 import afdb
-from afdb.analyses.measures import recordings
-from afdb.analyses.measures.tiers import described
 from afdb.articulation.phones import phone_features
 from afdb.articulation.pronunciation import pronounce
+from afdb.measures import praat as recordings
+from afdb.recordings.tiers import described
 from tests.cohorts import frames_corpus, spoken_corpus, synthetic_scores
 
 

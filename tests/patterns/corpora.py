@@ -5,7 +5,7 @@ import polars as pl
 
 import afdb
 from afdb.articulation.features import COLUMN, FEATURES
-from afdb.ingest.frame_index import index_rows
+from afdb.recordings.frame_index import index_rows
 
 _LETTERS = {
     "V": ["vowel"],

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afdb import AfdbError
-from afdb.patterns.parser import parse
-from afdb.patterns.syntax import PatternError
+from afdb.patterns.language.parser import parse
+from afdb.patterns.language.syntax import PatternError
 from afdb.store.library import named_queries
 from tests.patterns.corpora import corpus_of, spelt
 

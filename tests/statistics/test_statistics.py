@@ -8,10 +8,10 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.multitest import multipletests
 
-from afdb.analyses.statistics.covariates import adjusted, coefficient, design
-from afdb.analyses.statistics.intervals import difference, jackknife, mean, means_without_each, ratio
-from afdb.analyses.statistics.ranks import auc, auc_estimate, refitted_auc, spearman
-from afdb.analyses.statistics.testing import holm, sign_flip_p
+from afdb.statistics.covariates import adjusted, coefficient, design
+from afdb.statistics.intervals import difference, jackknife, mean, means_without_each, ratio
+from afdb.statistics.ranks import auc, auc_estimate, refitted_auc, spearman
+from afdb.statistics.testing import holm, sign_flip_p
 
 samples = st.lists(st.integers(0, 9), min_size=1, max_size=12)
 

@@ -15,11 +15,11 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
-from afdb.analyses.cohort import Cohort
 from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input, score_method
 from afdb.analyses.interface import Result
-from afdb.analyses.selection import ReadingParameters, select_cohort
 from afdb.analyses.tumour.analysis import FACTORS, FACTORS_HELP
+from afdb.cohort.members import Cohort
+from afdb.cohort.selection import ReadingParameters, select_cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
@@ -42,9 +42,9 @@ class Parameters(ReadingParameters):
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     from afdb.analyses.change.course import FEWEST_PAIRS, Course
-    from afdb.analyses.change.visits import ordered_visits
     from afdb.analyses.deviation.inputs import FEWEST_CONTROLS
     from afdb.analyses.stored_scores import scored_patients
+    from afdb.cohort.visits import ordered_visits
 
     if parameters.score.strip().lower() == "separability":
         raise AfdbError(

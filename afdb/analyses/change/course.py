@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.change.mixed import visit_effects
-from afdb.analyses.factors import holm_over_levels, levels_of
-from afdb.analyses.statistics.covariates import coefficient, design
-from afdb.analyses.statistics.intervals import Estimate, difference, mean, proportion
 from afdb.analyses.summaries import estimate_table, with_holm
+from afdb.cohort.factors import holm_over_levels, levels_of
+from afdb.statistics.covariates import coefficient, design
+from afdb.statistics.intervals import Estimate, difference, mean, proportion
 
 FEWEST_PAIRS = 3
 

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from afdb.analyses.statistics.intervals import Estimate, jackknife_variance, t_estimate
+from afdb.statistics.intervals import Estimate, jackknife_variance, t_estimate
 
 
 def visit_effects(

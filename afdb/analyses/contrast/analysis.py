@@ -12,12 +12,12 @@ from typing import Annotated, Literal
 import numpy as np
 import polars as pl
 
-from afdb.analyses.cohort import Cohort
 from afdb.analyses.interface import Result
-from afdb.analyses.selection import CohortParameters, select_cohort
 from afdb.articulation.features import COLUMN
+from afdb.cohort.members import Cohort
+from afdb.cohort.selection import CohortParameters, select_cohort
 from afdb.errors import AfdbError
-from afdb.patterns.parser import parse
+from afdb.patterns.language.parser import parse
 from afdb.patterns.search import matches
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at
@@ -107,7 +107,7 @@ def _measured(
     """The places with their measures and `member` number, and each member's curves."""
     from afdb.analyses.contrast.curves import cut_curves
     from afdb.analyses.contrast.transitions import MEASURES, measure_transitions
-    from afdb.ingest.stored import stored_scores
+    from afdb.recordings.stored import stored_scores
 
     members = cohort.members.select("recording_id", group="#group").with_row_index("member")
     places = places.join(members, "recording_id", maintain_order="left").sort("member", maintain_order=True)

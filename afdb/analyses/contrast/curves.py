@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from afdb.analyses.cohort import Cohort
-from afdb.analyses.statistics.intervals import CRITICAL_Z, critical_t
+from afdb.cohort.members import Cohort
+from afdb.statistics.intervals import CRITICAL_Z, critical_t
 from afdb.timebase import seconds_at
 
 # Frames from the anchor. The anchor is the start of its frame, and a score stands at the frame's centre.

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from afdb.alignment.votes import MAJORITY
-from afdb.analyses.cohort import Cohort
 from afdb.analyses.contrast.transitions import MEASURES
-from afdb.analyses.statistics.covariates import adjusted, coefficient
-from afdb.analyses.statistics.intervals import Estimate, difference, finite, mean, ratio, t_estimate
-from afdb.analyses.statistics.testing import holm
+from afdb.cohort.members import Cohort
+from afdb.statistics.covariates import adjusted, coefficient
+from afdb.statistics.intervals import Estimate, difference, finite, mean, ratio, t_estimate
+from afdb.statistics.testing import holm
 
 # These scale with the place; the others may be zero or negative, and shift with it.
 _PROPORTIONAL = ("attainment", "rise_time_s")

@@ -12,9 +12,9 @@ Examples:
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from afdb.analyses.candidates import CONTROL
 from afdb.analyses.interface import Result
-from afdb.analyses.selection import CohortParameters, select_cohort
+from afdb.cohort.candidates import CONTROL
+from afdb.cohort.selection import CohortParameters, select_cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from afdb.analyses.deviation.norms import Readings
-from afdb.analyses.statistics.intervals import ALPHA, finite
-from afdb.analyses.statistics.testing import holm
+from afdb.statistics.intervals import ALPHA, finite
+from afdb.statistics.testing import holm
 
 # A control is compared only if it shares this much of what the best-placed control shares with the case.
 _LEAST_OVERLAP = 0.5

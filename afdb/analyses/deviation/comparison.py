@@ -4,9 +4,9 @@ import numpy as np
 
 from afdb.analyses.deviation.cases import overall_cases
 from afdb.analyses.deviation.norms import Readings
-from afdb.analyses.statistics.intervals import Estimate, jackknife, jackknife_ratio, means_without_each
-from afdb.analyses.statistics.ranks import auc, refitted_auc
-from afdb.analyses.statistics.testing import sequential_p, shuffled
+from afdb.statistics.intervals import Estimate, jackknife, jackknife_ratio, means_without_each
+from afdb.statistics.ranks import auc, refitted_auc
+from afdb.statistics.testing import sequential_p, shuffled
 from afdb.workers import parallel_map
 
 

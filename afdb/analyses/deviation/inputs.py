@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from afdb.analyses.axis import Axis
-from afdb.analyses.cohort import Cohort
 from afdb.analyses.deviation.cases import overall_cases
 from afdb.analyses.deviation.norms import Readings
 from afdb.analyses.deviation.places import Places
@@ -17,6 +16,7 @@ from afdb.analyses.tracks import (
     precision_tracks,
     with_audio,
 )
+from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 

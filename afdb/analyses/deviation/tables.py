@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from afdb.analyses.cohort import UNLABELLED
 from afdb.analyses.deviation.cases import Cases, corrected_p, single_cases
 from afdb.analyses.deviation.comparison import compare
 from afdb.analyses.deviation.inputs import Measured
-from afdb.analyses.statistics.intervals import ALPHA, Estimate
-from afdb.analyses.statistics.ranks import auc_estimate
 from afdb.analyses.summaries import estimate_table, with_holm
+from afdb.cohort.members import UNLABELLED
+from afdb.statistics.intervals import ALPHA, Estimate
+from afdb.statistics.ranks import auc_estimate
 
 FEWEST_PATIENTS = 3
 

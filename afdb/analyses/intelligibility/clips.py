@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from afdb.analyses.measures.kinds import Unit
-from afdb.analyses.measures.tiers import described
+from afdb.measures.kinds import Unit
+from afdb.recordings.tiers import described
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at_sql
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from afdb.analyses.intelligibility.folds import Outcome, class_weights, unweighted_recall
-from afdb.analyses.statistics.intervals import Estimate, critical_t, jackknife_variance, t_estimate
-from afdb.analyses.statistics.testing import sign_flip_p
+from afdb.statistics.intervals import Estimate, critical_t, jackknife_variance, t_estimate
+from afdb.statistics.testing import sign_flip_p
 
 PERMUTATIONS = 9999
 

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from afdb.analyses.candidates import KEPT
 from afdb.analyses.intelligibility.clips import Clips
-from afdb.analyses.measures.inputs import tier_sql
-from afdb.analyses.measures.kinds import FEATURES, Unit
-from afdb.analyses.measures.upkeep import problems
+from afdb.cohort.candidates import KEPT
 from afdb.errors import AfdbError
+from afdb.measures.inputs import tier_sql
+from afdb.measures.kinds import FEATURES, Unit
+from afdb.measures.upkeep import problems
 from afdb.store.snapshot import Snapshot
 
 EVERY_SYSTEM = "all"

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from afdb.analyses.candidates import KEPT, filtered
 from afdb.analyses.intelligibility import best, description, model_table, ratings, sample
 from afdb.analyses.intelligibility.clips import Clips, Features
 from afdb.analyses.intelligibility.exclusions import (
@@ -18,11 +17,12 @@ from afdb.analyses.intelligibility.predictions import prediction_tables, unfamil
 from afdb.analyses.intelligibility.systems import Systems
 from afdb.analyses.intelligibility.tables import Comparison
 from afdb.analyses.interface import Result
-from afdb.analyses.measures import compare
-from afdb.analyses.measures.kinds import FEATURES
-from afdb.analyses.measures.upkeep import measure
-from afdb.analyses.statistics.covariates import design
+from afdb.cohort.candidates import KEPT, filtered
 from afdb.errors import AfdbError
+from afdb.measures.clips import compare
+from afdb.measures.kinds import FEATURES
+from afdb.measures.upkeep import measure
+from afdb.statistics.covariates import design
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.intelligibility.best import INPUTS, Model, Scorer
-from afdb.analyses.measures.kinds import FEATURES
 from afdb.errors import AfdbError
+from afdb.measures.kinds import FEATURES
 
 _NUMBERS = ("centre", "scale", "weight")
 _COLUMNS = {

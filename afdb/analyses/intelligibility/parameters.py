@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from afdb.analyses.interface import Common
-from afdb.analyses.measures.kinds import COMPARE, FEATURES, PRAAT, VOICES, Kind
 from afdb.errors import AfdbError, did_you_mean
+from afdb.measures.kinds import COMPARE, FEATURES, PRAAT, VOICES, Kind
 
 SUBSYSTEMS = ("mlpp", "prosody", "voice", "articulation")
 BASELINES = ("svm", "forest", "duration")

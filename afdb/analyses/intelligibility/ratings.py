@@ -5,11 +5,11 @@ import math
 import numpy as np
 import polars as pl
 
-from afdb.analyses.candidates import spelt_as
-from afdb.analyses.ratings import rating_scales
-from afdb.analyses.statistics.intervals import jackknife
 from afdb.analyses.summaries import estimate_table
+from afdb.cohort.candidates import spelt_as
+from afdb.cohort.ratings import rating_scales
 from afdb.errors import AfdbError
+from afdb.statistics.intervals import jackknife
 from afdb.store.library import resolve
 from afdb.store.snapshot import Snapshot
 

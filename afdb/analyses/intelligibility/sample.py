@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from afdb.analyses.candidates import KEPT, at_one_visit, column_named, filtered, leave_out, listed, preference
 from afdb.analyses.intelligibility.parameters import Parameters
 from afdb.analyses.intelligibility.ratings import named_query, ratings_on
+from afdb.cohort.candidates import KEPT, at_one_visit, column_named, filtered, leave_out, listed, preference
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 

@@ -24,8 +24,8 @@ from afdb.analyses.intelligibility.parameters import (
 from afdb.analyses.intelligibility.prosody import Prosody
 from afdb.analyses.intelligibility.sample import class_names, class_shortage
 from afdb.analyses.intelligibility.voice import voice, voice_features
-from afdb.analyses.measures import compare
-from afdb.analyses.measures.upkeep import problems
+from afdb.measures.clips import compare
+from afdb.measures.upkeep import problems
 
 
 class Systems:

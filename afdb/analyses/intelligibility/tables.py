@@ -12,8 +12,8 @@ from afdb.analyses.intelligibility.parameters import BASELINES, JOINT, JOINT_BAS
 from afdb.analyses.intelligibility.preparation import LEAST_READERS
 from afdb.analyses.intelligibility.sample import class_names
 from afdb.analyses.intelligibility.systems import Systems, column_of
-from afdb.analyses.statistics.intervals import mean
 from afdb.analyses.summaries import estimate_table, with_holm
+from afdb.statistics.intervals import mean
 
 _CALIBRATION_BINS, _LEAST_IN_A_BIN = 10, 10
 

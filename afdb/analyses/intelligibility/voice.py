@@ -7,7 +7,7 @@ from afdb.analyses.intelligibility.clips import Clips, Features
 from afdb.analyses.intelligibility.folds import Classifier
 from afdb.analyses.intelligibility.neighbours import Points, best_k, forward_selection, poor_share
 from afdb.analyses.intelligibility.preparation import by_sentence, prepared
-from afdb.analyses.measures.timing import timing
+from afdb.measures.timing import timing
 
 _TRACKS = ("hnr_db", "jitter", "shimmer", "f2_hz", "f3_hz", "f4_hz")
 _QUANTILES = {"min": 0, "q10": 0.1, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q90": 0.9, "max": 1}

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.interface import Result
-from afdb.analyses.selection import CohortParameters, select_cohort
+from afdb.cohort.selection import CohortParameters, select_cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 

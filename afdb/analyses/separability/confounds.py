@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 
 from afdb.acoustics.spectrum import mfcc
-from afdb.analyses.cohort import Cohort
 from afdb.analyses.separability.material import Material
 from afdb.analyses.separability.protocol import Settings, estimates, held_out_trials
-from afdb.analyses.statistics.covariates import design
-from afdb.analyses.statistics.intervals import ALPHA, Estimate
 from afdb.analyses.summaries import estimate_table, with_holm
 from afdb.analyses.tracks import map_audio
 from afdb.articulation.features import COLUMN, PRESENT
-from afdb.ingest.stored import stored_scores
+from afdb.cohort.members import Cohort
+from afdb.recordings.stored import stored_scores
+from afdb.statistics.covariates import design
+from afdb.statistics.intervals import ALPHA, Estimate
 from afdb.store.snapshot import Snapshot
 
 _WARNINGS = {

@@ -7,9 +7,9 @@ import polars as pl
 
 from afdb.alignment.trajectories import aligned_frames
 from afdb.analyses.axis import Axis
-from afdb.analyses.cohort import Cohort
 from afdb.analyses.separability.material import READ_BY, Material
 from afdb.analyses.tracks import Tracks, acoustic_tracks, feature_tracks, with_audio
+from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at

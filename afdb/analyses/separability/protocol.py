@@ -9,9 +9,9 @@ from scipy.special import expit, logit
 from afdb.analyses.separability.logistic import Products, fit
 from afdb.analyses.separability.material import Material
 from afdb.analyses.separability.plans import Deal, Plan, paper_plan, repeatable_plan
-from afdb.analyses.statistics.intervals import Estimate
-from afdb.analyses.statistics.ranks import refitted_auc
-from afdb.analyses.statistics.testing import sequential_p
+from afdb.statistics.intervals import Estimate
+from afdb.statistics.ranks import refitted_auc
+from afdb.statistics.testing import sequential_p
 from afdb.workers import parallel_map
 
 # Log odds that differ by less are a tie: the difference is the solver's.

@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from afdb.analyses.cohort import Cohort
 from afdb.analyses.separability.attribution import contributions
 from afdb.analyses.separability.material import Material
 from afdb.analyses.separability.preparation import Prepared
 from afdb.analyses.separability.protocol import Trials
-from afdb.analyses.statistics.covariates import coefficient
-from afdb.analyses.statistics.intervals import Estimate
 from afdb.analyses.summaries import estimate_table, with_holm
+from afdb.cohort.members import Cohort
+from afdb.statistics.covariates import coefficient
+from afdb.statistics.intervals import Estimate
 
 
 def summary(

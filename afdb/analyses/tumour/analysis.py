@@ -17,12 +17,12 @@ import polars as pl
 
 from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input
 from afdb.analyses.interface import Result
-from afdb.analyses.selection import VisitParameters
+from afdb.cohort.selection import VisitParameters
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from afdb.analyses.factors import Level
+    from afdb.cohort.factors import Level
 
 FACTORS = ("advanced", "location", "site")
 FACTORS_HELP = "The columns whose levels are compared."
@@ -39,9 +39,9 @@ class Parameters(VisitParameters):
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
-    from afdb.analyses.factors import FEWEST_A_SIDE, levels_of
     from afdb.analyses.tumour.comparisons import Comparisons
     from afdb.analyses.tumour.scores import patient_scores
+    from afdb.cohort.factors import FEWEST_A_SIDE, levels_of
 
     scores = patient_scores(snapshot, parameters)
     cohort, patients = scores.cohort, scores.patients

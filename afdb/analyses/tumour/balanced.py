@@ -6,10 +6,10 @@ A classifier learns what most of its patients have, so plain separability reward
 import numpy as np
 from scipy.special import expit
 
-from afdb.analyses.factors import Level
 from afdb.analyses.separability.material import Material
 from afdb.analyses.separability.plans import rotation
 from afdb.analyses.separability.protocol import fit_in_parallel
+from afdb.cohort.factors import Level
 
 FEWEST_CONTROLS = 5
 

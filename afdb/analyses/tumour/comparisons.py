@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from afdb.analyses.factors import Level, holm_over_levels
-from afdb.analyses.statistics.covariates import adjusted, coefficient, design
-from afdb.analyses.statistics.intervals import Estimate, jackknife_variance
-from afdb.analyses.statistics.ranks import auc, auc_estimate, stratified_auc, widened_p
 from afdb.analyses.summaries import estimate_table, with_holm
+from afdb.cohort.factors import Level, holm_over_levels
+from afdb.statistics.covariates import adjusted, coefficient, design
+from afdb.statistics.intervals import Estimate, jackknife_variance
+from afdb.statistics.ranks import auc, auc_estimate, stratified_auc, widened_p
 
 _AUC = ["auc", "low", "high", "p"]
 _FEWEST_WITHIN_SITE = 2

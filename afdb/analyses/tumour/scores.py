@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import polars as pl
 
-from afdb.analyses.cohort import Cohort
-from afdb.analyses.factors import FEWEST_A_SIDE, Level
 from afdb.analyses.parameters import build
-from afdb.analyses.selection import select_cohort
 from afdb.analyses.separability.analysis import Parameters as SeparabilityParameters
 from afdb.analyses.stored_scores import named_run, scored_patients
+from afdb.cohort.factors import FEWEST_A_SIDE, Level
+from afdb.cohort.members import Cohort
+from afdb.cohort.selection import select_cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 

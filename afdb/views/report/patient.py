@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from afdb.analyses.change.visits import ordered_visits
+from afdb.cohort.visits import ordered_visits
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store.snapshot import Snapshot
 from afdb.views.cells import shown

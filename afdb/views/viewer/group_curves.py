@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from afdb.analyses.statistics.intervals import mean
 from afdb.patterns import search
 from afdb.patterns.curves import curves
-from afdb.patterns.syntax import MS_PER_FRAME
+from afdb.patterns.language.syntax import MS_PER_FRAME
+from afdb.statistics.intervals import mean
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition, identifier
 from afdb.timebase import FRAMES_PER_SECOND

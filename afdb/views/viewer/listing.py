@@ -11,7 +11,7 @@ import polars as pl
 from afdb.alignment.status import refuse_stale
 from afdb.errors import AfdbError
 from afdb.patterns import search
-from afdb.patterns.parser import parse
+from afdb.patterns.language.parser import parse
 from afdb.patterns.verdicts import Judged
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition

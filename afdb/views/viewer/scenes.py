@@ -8,8 +8,8 @@ import polars as pl
 
 from afdb.articulation.features import FEATURES
 from afdb.errors import AfdbError
-from afdb.ingest.stored import stored_audio
-from afdb.patterns.names import tier_key
+from afdb.patterns.language.names import tier_key
+from afdb.recordings.stored import stored_audio
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import seconds_at
 from afdb.views.cells import shown

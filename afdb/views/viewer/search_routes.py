@@ -9,7 +9,7 @@ from flask import Blueprint, abort, request
 
 from afdb.errors import AfdbError
 from afdb.patterns import search
-from afdb.patterns.syntax import Pattern
+from afdb.patterns.language.syntax import Pattern
 from afdb.patterns.verdicts import checked_verdict, precision
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from afdb.patterns.names import tier_key
+from afdb.patterns.language.names import tier_key
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import literal
 from afdb.timebase import frame_at

@@ -1,0 +1,1 @@
+"""Building a text's time axis from its readings."""

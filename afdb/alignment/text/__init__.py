@@ -1,0 +1,1 @@
+"""Timing a text's words and phones in a recording."""

@@ -1,0 +1,161 @@
+"""Word and phone times, from phone posteriors and the pronunciation of the text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from afdb.alignment.text.viterbi import Chain, Omissions, best_path
+from afdb.articulation.features import GROUP_COLUMNS
+from afdb.articulation.phones import SILENCE, feature_table, nearest_phone
+from afdb.articulation.pronunciation import Word
+from afdb.timebase import seconds_at
+
+SHORTEST_PHONE_FRAMES, SHORTEST_PAUSE_FRAMES = 3, 5
+
+# Costs are negative natural logarithms. A phone that sounds like another costs this much a frame, plus
+# the cost of each feature group in which the two differ. Nothing costs more than the worst.
+_OTHER_PHONE_COST, _WORST_COST = 1.5, 6.0
+_GROUP_COSTS = {"manner": 2.5, "place": 1.0, "voice": 0.7, "frontback": 0.4, "round": 0.3, "static": 0.2}
+# Talk outside the text costs more a frame than even very poor speech does, so it never replaces a word.
+_TALK_FRAME_COST, _TALK_COST, _PAUSE_COST = 3.5, 10.0, 5.0
+_OMISSIONS = Omissions(skip=25.0, word=0.2, stop=15.0)
+# Before and after the reading, speech that fits this much worse than the reader's words is talk.
+_TALK_MARGIN = 1.0
+# So is a stretch after a last skip that is briefer than this: talk can hold a word of the text by chance.
+_ISLAND_S = 0.7
+
+
+class Span(NamedTuple):
+    """A word or a phone. `position` counts the words of the text from 0; a phone has its word's."""
+
+    start_s: float
+    end_s: float
+    label: str
+    position: int
+    sentence: int
+    fit: float
+
+
+@dataclass(frozen=True)
+class TextAlignment:
+    """The words that were read and their phones, in order, without pauses.
+
+    `fit`, from 0 to 1, is the geometric mean over their frames of the probability of the expected phone,
+    with partial credit for similar ones. It is 0 if no word was found.
+    """
+
+    words: list[Span]
+    phones: list[Span]
+    fit: float
+
+
+@cache
+def _likeness(phones: tuple[str, ...]) -> np.ndarray:
+    """How far hearing one phone supports expecting another."""
+    features = feature_table(phones)
+    differs = features[:, None] != features
+    cost = sum(differs[..., GROUP_COLUMNS[group]].any(axis=-1) * own for group, own in _GROUP_COSTS.items())
+    likeness = np.exp(-np.minimum(cost + _OTHER_PHONE_COST, _WORST_COST)).astype(np.float32)
+    np.fill_diagonal(likeness, 1)
+    return likeness
+
+
+def _chains(words: Sequence[Word], phones: tuple[str, ...]) -> list[Chain]:
+    """After the phones' columns come one for talk between the words and one for talk round the text."""
+    silence, inner_talk, outer_talk = phones.index(SILENCE), len(phones), len(phones) + 1
+    chains = [Chain(0, 0, [silence]), Chain(0, 0, [outer_talk], _TALK_COST)]
+    for end, word in enumerate(words, 1):
+        columns = [nearest_phone(phone, phones) or silence for phone in word.phones]
+        chains += [
+            Chain(end - 1, end, [column for column in columns for _ in range(SHORTEST_PHONE_FRAMES)]),
+            Chain(end, end, [silence] * SHORTEST_PAUSE_FRAMES, _PAUSE_COST),
+            Chain(end, end, [inner_talk if end < len(words) else outer_talk], _TALK_COST),
+        ]
+    return chains
+
+
+def _fit(spans: Sequence[Span]) -> float:
+    return float(
+        np.exp(np.average(np.log([s.fit for s in spans]), weights=[s.end_s - s.start_s for s in spans]))
+    )
+
+
+def _words_before_talk(words: list[Span]) -> int:
+    """How many words to keep when the reader stopped early: what is said next is not the rest of the text."""
+    costs = -np.log([word.fit for word in words])
+    excess = (costs - np.median(costs) - _TALK_MARGIN) * [word.end_s - word.start_s for word in words]
+    excess[1:] += _ISLAND_S * (np.diff([word.position for word in words]) > 1)
+    return int(np.argmin(np.append(0, np.cumsum(excess))))
+
+
+def _find_phones(
+    scores: np.ndarray,
+    phones: tuple[str, ...],
+    words: dict[int, Word],
+    outer_talk_cost: float,
+    omissions: Omissions,
+    guide: np.ndarray | None = None,
+) -> list[Span]:
+    """The phones on the best path through `words`, which are keyed by their position in the text."""
+    pause = scores[:, phones.index(SILENCE)]
+    scores = np.column_stack(
+        [scores, np.maximum(pause, -_TALK_FRAME_COST), np.maximum(pause, -outer_talk_cost)]
+    )
+    positions, chains = list(words), _chains(list(words.values()), phones)
+    path = best_path(scores, chains, omissions, guide)
+    if path is None:
+        return []
+    chain_at, phone_at = path[0], path[1] // SHORTEST_PHONE_FRAMES
+    starts = np.flatnonzero(np.diff(chain_at, prepend=-1) | np.diff(phone_at, prepend=-1)).tolist()
+    spans = []
+    for start, end in pairwise([*starts, len(scores)]):
+        chain, phone = chains[chain_at[start]], phone_at[start]
+        if chain.target > chain.source:
+            position = positions[chain.source]
+            fit = min(
+                float(np.exp(scores[start:end, chain.columns[phone * SHORTEST_PHONE_FRAMES]].mean())), 1.0
+            )
+            word = words[position]
+            spans.append(
+                Span(seconds_at(start), seconds_at(end), word.phones[phone], position, word.sentence, fit)
+            )
+    return spans
+
+
+def _join_words(phones: list[Span], words: Sequence[Word]) -> list[Span]:
+    groups = (list(own) for _, own in groupby(phones, key=lambda span: span.position))
+    return [
+        own[0]._replace(end_s=own[-1].end_s, label=words[own[0].position].text, fit=_fit(own))
+        for own in groups
+    ]
+
+
+def align_text(log_posteriors: np.ndarray, phones: Sequence[str], words: Sequence[Word]) -> TextAlignment:
+    """Find the words of a text in a recording.
+
+    `log_posteriors` and `phones` are an estimator's; `words` come from `pronounce`. The reader may pause,
+    talk before, between or after the words, skip some and stop early. Unread words are left out.
+    """
+    if not len(words) or not len(log_posteriors):
+        return TextAlignment([], [], 0.0)
+    phones = tuple(phones)
+    scores = np.log(np.exp(log_posteriors) @ _likeness(phones))
+    # The first pass decides which words were read. Talk is costly there, so that no poor word is lost to it.
+    first = _find_phones(scores, phones, dict(enumerate(words)), _TALK_FRAME_COST, _OMISSIONS)
+    read = _join_words(first, words)
+    if not read:
+        return TextAlignment([], [], 0.0)
+    if read[-1].position < len(words) - 1:
+        read = read[: max(_words_before_talk(read), 1)]
+    # The second keeps them all, and judges talk by this reader's fit, so that no word spreads over it.
+    talk_cost = min(_TALK_MARGIN - float(np.log(np.median([word.fit for word in read]))), _TALK_FRAME_COST)
+    kept = {word.position: words[word.position] for word in read}
+    guide = np.searchsorted([word.end_s for word in read], seconds_at(np.arange(len(scores))))
+    found = _find_phones(scores, phones, kept, talk_cost, Omissions(), guide) or [
+        s for s in first if s.position in kept
+    ]
+    return TextAlignment(_join_words(found, words), found, _fit(found))

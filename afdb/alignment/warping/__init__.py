@@ -1,0 +1,1 @@
+"""Warping one recording onto a reference."""

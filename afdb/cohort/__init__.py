@@ -1,0 +1,1 @@
+"""Who takes part in an analysis, and with which values."""

@@ -1,0 +1,1 @@
+"""CSV, Excel, SPSS, Stata and Parquet files, in and out."""

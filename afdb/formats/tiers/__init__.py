@@ -1,0 +1,1 @@
+"""TextGrid and ELAN files."""

@@ -1,0 +1,139 @@
+"""From one audio file to its scores, quality figures and stored audio, a block at a time."""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import soxr
+
+from afdb.acoustics.quality import QualityMeter
+from afdb.acoustics.spectrum import RATE
+from afdb.formats.audio import Channel, open_channel
+from afdb.formats.decoding import AudioError
+from afdb.formats.flac import flac_writer, holds_rate, quantised
+from afdb.recordings.frame_index import LEVELS
+from afdb.recordings.scores import speech_facts
+from afdb.timebase import frame_count
+
+MIN_SECONDS = 0.2
+
+# Programs disagree a little on a file's length.
+_SLACK_SECONDS = 0.1
+
+# The estimator needs a whole recording, 230 MB an hour. Beyond 90 minutes, one at a time.
+_LONG_BYTES = 90 * 60 * RATE * 4
+_ONE_LONG = threading.Lock()
+
+
+class Scorer(Protocol):
+    def scores(self, samples: np.ndarray, rate: int) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    """A channel of a file, or a part of it. `content` is the file, for a worker on another machine."""
+
+    path: str
+    audio_hash: str
+    channel: int | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+    content: bytes | None = field(default=None, repr=False)
+
+    def key(self, estimator: str) -> str:
+        """The same for jobs that give the same scores."""
+        facts = (self.audio_hash, self.channel, self.start_s, self.end_s, estimator)
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """Columns of `recordings`, and the scores in 256ths."""
+
+    facts: dict[str, Any]
+    codes: np.ndarray
+
+
+def extract(job: Job, scorer: Scorer | None, flac: Path | BytesIO | None) -> Extracted:
+    """Without a scorer, the audio is only checked and measured.
+
+    The scores are of the samples as they are stored, so `reestimate` gives the same again.
+    """
+    path = Path(job.path)
+    with ExitStack() as stack:
+        channel = stack.enter_context(open_channel(path, job.channel, job.content))
+        if not holds_rate(channel.rate):
+            raise AudioError(path, f"FLAC cannot store a sample rate of {channel.rate:,} Hz. Resample it")
+        meter, heard = QualityMeter(channel.rate, channel.bits), _Heard(channel.rate, stack)
+        with nullcontext() if flac is None else flac_writer(flac, channel.rate, channel.bits) as write:
+            for block in _part(channel, job):
+                block = quantised(block, channel.bits)
+                meter.add(block)
+                if write:
+                    write(block)
+                if scorer:
+                    heard.add(block)
+            duration_s = meter.samples / channel.rate
+            _check(path, job, channel, meter, duration_s)
+        facts: dict[str, Any] = {
+            "channel": channel.number,
+            "_channels": channel.count,
+            "sample_rate": channel.rate,
+        }
+        facts |= {"duration_s": duration_s, **meter.figures()}
+        if scorer is None:
+            return Extracted(facts, np.empty(0, np.uint8))
+        scores = scorer.scores(heard.finish(), RATE)[: frame_count(meter.samples, channel.rate)]
+        facts |= speech_facts(scores, duration_s)
+        scores *= LEVELS
+        return Extracted(facts, np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8))
+
+
+class _Heard:
+    """Gathers the samples at the estimator's rate. `stack` ends when they are no longer needed."""
+
+    def __init__(self, rate: int, stack: ExitStack) -> None:
+        self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1)
+        self._stack = stack
+        # A bytearray grows in place, where joining arrays would double the memory.
+        self._samples = bytearray()
+
+    def add(self, block: np.ndarray, last: bool = False) -> None:
+        before = len(self._samples)
+        self._samples += (self._resampler.resample_chunk(block, last) if self._resampler else block).data
+        if before <= _LONG_BYTES < len(self._samples):
+            self._stack.enter_context(_ONE_LONG)
+
+    def finish(self) -> np.ndarray:
+        self.add(np.empty(0, np.float32), last=True)
+        self._samples += bytes(4)  # Resampling rounds the length, which could lose the last frame.
+        return np.frombuffer(self._samples, np.float32)
+
+
+def _part(channel: Channel, job: Job) -> Iterator[np.ndarray]:
+    first = round((job.start_s or 0) * channel.rate)
+    end = 2**62 if job.end_s is None else round(job.end_s * channel.rate)
+    done = 0
+    for block in channel.blocks:
+        if len(inside := block[max(first - done, 0) : end - done]):
+            yield inside
+        if (done := done + len(block)) >= end:
+            return
+
+
+def _check(path: Path, job: Job, channel: Channel, meter: QualityMeter, duration_s: float) -> None:
+    start_s = job.start_s or 0
+    if (start_s and not duration_s) or (job.end_s or 0) > start_s + duration_s + _SLACK_SECONDS:
+        raise AudioError(path, "start_s or end_s is out of range: it lies beyond the end of the file")
+    if duration_s < MIN_SECONDS:
+        raise AudioError(path, f"too short: {duration_s:.3f} s, where the least is {MIN_SECONDS} s")
+    if meter.silent:
+        raise AudioError(
+            path, f"channel {job.channel} is silent" if job.channel and channel.count > 1 else "silent"
+        )

@@ -1,0 +1,140 @@
+"""`afdb ingest`: plan, stage what is new, then plan again and commit once."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from afdb.articulation.estimator import estimator_file
+from afdb.errors import AfdbError
+from afdb.formats.decoding import AudioError
+from afdb.ingest.audio.planning import Plan, Request
+from afdb.ingest.audio.source_files import SourceFiles, stamp_of
+from afdb.ingest.audio.sources import read_sources
+from afdb.ingest.audio.staging import Outcome, Stage, check_audio
+from afdb.ingest.sheets.forms import Renames, SheetSource
+from afdb.ingest.tables.speakers import read_speakers
+from afdb.ingest.tables.texts import read_texts
+from afdb.progress import log
+from afdb.recordings.scores import append_scores
+from afdb.recordings.stored import corpus_weights
+from afdb.store.commit import Commit
+from afdb.store.files import sha256
+from afdb.store.manifest import ESTIMATORS
+from afdb.store.snapshot import Snapshot
+from afdb.store.store import Store
+
+_ATTEMPTS = 4
+
+
+class OvertakenError(Exception):
+    """Another command changed the corpus in a way that calls for more work."""
+
+
+def ingest(
+    store: Store,
+    sources: Sequence[SheetSource],
+    *,
+    speakers: SheetSource | None = None,
+    texts: SheetSource | None = None,
+    text_id: str | None = None,
+    visit: str | None = None,
+    names: str | None = None,
+    columns: Renames = None,
+    channel: int | None = None,
+    model: str | Path | None = None,
+    device: str = "auto",
+    scheduler: str | None = None,
+    replace: bool = False,
+    skip_bad: bool = False,
+    dry_run: bool = False,
+) -> pl.DataFrame:
+    if channel is not None and not 1 <= channel < 2**15:
+        raise AfdbError(f"There is no channel {channel}: channels are counted from 1")
+    found = read_sources(sources, names, columns)
+    found.speakers += [] if speakers is None else [read_speakers(speakers, columns)]
+    found.texts += [] if texts is None else [read_texts(texts, columns)]
+
+    def attempt() -> pl.DataFrame:
+        weights = store.read(lambda snapshot: _weights(snapshot, model))
+        request = Request(found, sha256(weights), text_id, visit, channel, replace, skip_bad)
+        files = SourceFiles(store.root)
+        plan = store.read(lambda snapshot: Plan(snapshot, request, files, {}))
+        if dry_run or plan.report.problems:
+            if checked := check_audio(plan.jobs):
+                plan = store.read(lambda snapshot: Plan(snapshot, request, files, checked))
+            plan.report.stop_on_problems()
+            if not dry_run:
+                raise OvertakenError
+        elif any(plan.changes):
+            plan = _stage_and_commit(store, request, files, plan, weights, device, scheduler)
+        return plan.report.finish()
+
+    return retried(store, attempt)
+
+
+def retried(store: Store, attempt: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """Start again if another command takes staged files away, or changes what there is to do."""
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return attempt()
+        except (OvertakenError, FileNotFoundError):
+            log.info("Files changed meanwhile; going on from what is staged")
+    try:
+        return attempt()
+    except OvertakenError as error:
+        raise AfdbError(
+            f"{store.root}: other commands keep changing the corpus. Run this one again."
+        ) from error
+
+
+def attach_weights(commit: Commit, weights: Path, digest: str) -> None:
+    name = f"{ESTIMATORS}/{digest}.safetensors"
+    commit.add_file(weights, name)
+    if sha256(commit.root / name) != digest:
+        raise AfdbError(f"{weights} changed while it was in use, or {name} is damaged. Nothing was changed.")
+    commit.manifest.attachments["estimator"] = name
+
+
+def _weights(snapshot: Snapshot, model: str | Path | None) -> Path:
+    if model is None and "estimator" in snapshot.manifest.attachments:
+        return corpus_weights(snapshot)
+    return estimator_file(model or "default")
+
+
+def _stage_and_commit(
+    store: Store,
+    request: Request,
+    files: SourceFiles,
+    plan: Plan,
+    weights: Path,
+    device: str,
+    scheduler: str | None,
+) -> Plan:
+    stage, jobs = Stage(store), plan.jobs
+    outcomes: dict[str, Outcome] = stage.fill(jobs, weights, device, scheduler)
+    for key, job in jobs.items():
+        if stamp_of(job.path) != files.stamps[job.path]:
+            stage.clear([key])
+            outcomes[key] = AudioError(
+                Path(job.path), "it changed while it was read; is it still being copied?"
+            )
+    with store.commit() as commit:
+        plan = Plan(commit.base, request, files, outcomes)
+        # What an erasure has ruled out meanwhile must not stay staged, even if this run fails.
+        stage.clear(jobs.keys() - plan.jobs.keys())
+        plan.report.stop_on_problems()
+        if plan.jobs.keys() - outcomes.keys():
+            raise OvertakenError
+        for changes in plan.changes:
+            changes.apply(commit)
+        if plan.fresh:
+            attach_weights(commit, weights, request.estimator)
+            for key in plan.jobs:
+                if not isinstance(facts := outcomes[key], AudioError):
+                    commit.add_file(stage.audio(key), facts["audio_file"], link=True)
+            append_scores(commit, ((name, stage.scores(key)) for name, key in plan.fresh.items()))
+        files.remember(plan.paths)
+    with store.locked():
+        stage.clear(jobs)
+    return plan

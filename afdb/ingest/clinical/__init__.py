@@ -1,0 +1,1 @@
+"""The clinic's vocabulary: sites, stages and REDCap's events."""

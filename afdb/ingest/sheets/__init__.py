@@ -1,0 +1,1 @@
+"""Matching a sheet's headers and cells to afdb's columns."""

@@ -1,0 +1,155 @@
+"""Rows of `recordings`: what a sheet says of them, and what becomes of a stored one that changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from afdb.errors import AfdbError, some
+from afdb.ingest.report import PLACE, Report
+from afdb.ingest.sheets.cells import without_missing
+from afdb.ingest.sheets.forms import Form
+from afdb.ingest.sheets.merging import Merge, merge
+from afdb.ingest.tables.segments import drop_model_tiers
+from afdb.ingest.tables.speakers import columns_of, refuse_unlisted
+from afdb.store import schema
+from afdb.store.commit import Commit
+from afdb.store.snapshot import Snapshot
+
+IMPORTED = "imported"
+
+# What a sheet may say of a recording. afdb works out the other columns.
+DESCRIBED = ("recording_id", "speaker_id", "text_id", "visit", "days_since_treatment")
+
+_LONGEST_DAYS = 36_500
+
+
+@dataclass(frozen=True)
+class RecordingChanges:
+    """`replaced` recordings get other scores. The `rerecorded` ones lose users' tiers too."""
+
+    rows: Merge
+    replaced: Sequence[str] = ()
+    rerecorded: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    def apply(self, commit: Commit) -> None:
+        """Store the rows, and drop what no longer holds. The caller then appends the new scores."""
+        # `reference_sources` stays, so that `forget` still finds the references that hold the old scores.
+        spared = ["recordings", "ratings", "segments", "reference_sources"]
+        commit.delete_everywhere("recording_id", self.replaced, spare=spared)
+        commit.delete("segments", schema.id_table("recording_id", self.rerecorded))
+        drop_model_tiers(commit, schema.id_table("recording_id", self.replaced))
+        if self.rows.changed.height:
+            moved = commit.base.sql(
+                """SELECT recording_id FROM changed JOIN recordings USING (recording_id)
+                WHERE changed.text_id IS DISTINCT FROM recordings.text_id""",
+                changed=self.rows.changed,
+            )
+            drop_model_tiers(commit, moved)
+            for table in [name for name in schema.table_names() if name.startswith("alignment")]:
+                commit.delete(table, moved)
+        self.rows.apply(commit)
+
+
+def computed_columns() -> pl.Schema:
+    types = schema.table("recordings").types
+    return pl.Schema({name: dtype for name, dtype in types.items() if name not in DESCRIBED})
+
+
+def described_rows(snapshot: Snapshot, form: Form, report: Report) -> pl.DataFrame:
+    """A sheet's rows with the `DESCRIBED` columns and its other ones. `recording_id` may be null."""
+    stored = snapshot.sql("FROM recordings LIMIT 0").schema
+    taken = {*columns_of(snapshot, "speakers", "tumours"), *schema.table("recordings").types}
+    return pl.DataFrame(
+        [
+            form.places,
+            form.ids("recording_id", report, required=False),
+            form.ids("speaker_id", report, required="speaker_id" in form.known),
+            form.ids("text_id", report, required=False),
+            without_missing(form.ids("visit", report, required=False)),
+            form.numbers("days_since_treatment", report, -_LONGEST_DAYS, _LONGEST_DAYS),
+            *form.extras(stored, taken, "recording", report),
+        ]
+    )
+
+
+def with_defaults(rows: pl.DataFrame, **defaults: str | None) -> pl.DataFrame:
+    """Fill the empty cells of columns for which an option gives a value."""
+    given = {name: value.strip() for name, value in defaults.items() if value and value.strip()}
+    return rows.with_columns(pl.col(name).fill_null(pl.lit(value)) for name, value in given.items())
+
+
+def refuse_duplicates(rows: pl.DataFrame, report: Report) -> None:
+    repeated = rows.drop_nulls("recording_id").filter(pl.col("recording_id").is_duplicated())
+    places = pl.col(PLACE)
+    other = (
+        pl.when(places == places.first()).then(places.last()).otherwise(places.first()).over("recording_id")
+    )
+    report.refuse(
+        repeated.with_columns(_other=other),
+        lambda row: f"duplicate recording_id {row['recording_id']!r}, which {row['_other']} has too",
+    )
+
+
+def plan_recordings(
+    snapshot: Snapshot, rows: pl.DataFrame, report: Report, *, replace: bool
+) -> RecordingChanges:
+    """`rows` have the computed columns where `_fresh` holds: for new recordings, and those to replace.
+
+    `_same_sound` says that the times of a stored recording's tiers still hold.
+    """
+    stored, computed = snapshot.table("recordings"), computed_columns()
+    rows = rows.with_columns(
+        pl.lit(None, dtype).alias(name) for name, dtype in computed.items() if name not in rows
+    )
+    lasting = [name for name in computed if name != "annotation_hash"]
+    kept = (
+        rows.filter(~pl.col("_fresh")).drop(lasting).join(stored[["recording_id", *lasting]], "recording_id")
+    )
+    replaced = rows.filter("_fresh").join(stored, "recording_id", "semi")
+    rerecorded = replaced.filter(~pl.col("_same_sound"))["recording_id"].to_list()
+    if replaced.height:
+        report.notes.append(
+            f"Replaced: {some(replaced['recording_id'])}. "
+            "Their ratings stay; alignments, measures and verdicts go."
+            + f" So do your tiers of {some(rerecorded)}."
+            * bool(rerecorded)
+        )
+    rows = pl.concat([kept, rows.filter("_fresh")], how="diagonal_relaxed")
+    rows = rows[[name for name in rows.columns if name == PLACE or not name.startswith("_")]]
+    changes = merge("recordings", stored, rows, report, replace=replace, verbatim=computed.names())
+    return RecordingChanges(changes, replaced["recording_id"].to_list(), rerecorded)
+
+
+def update_recordings(commit: Commit, rows: pl.DataFrame) -> None:
+    """Validate what rows say of stored recordings, and overwrite it in this commit. A null clears a value."""
+    snapshot, report = commit.pending(), Report()
+    form = Form.correction(rows, DESCRIBED)
+    stored, rows = snapshot.table("recordings"), described_rows(snapshot, form, report)
+    report.refuse(
+        rows.join(stored, "recording_id", "anti"), lambda row: f"unknown recording {row['recording_id']!r}"
+    )
+    refuse_unlisted(snapshot, rows, [], report, always=True)
+    verbatim = [name for name in form.verbatim if name not in computed_columns()]
+    changes = merge("recordings", stored, rows, report, replace=True, verbatim=verbatim)
+    report.stop_on_problems()
+    RecordingChanges(changes).apply(commit)
+    report.tell_notes()
+
+
+def check_estimator(snapshot: Snapshot, estimator: str) -> None:
+    """A corpus never mixes the scores of two estimators."""
+    if others := set(snapshot.sql("SELECT DISTINCT estimator FROM recordings").to_series()) - {estimator}:
+        if IMPORTED in others:
+            cause = "holds imported frames, so it takes no audio. Ingest into a new corpus."
+        elif estimator == IMPORTED:
+            cause = "holds the scores of its own estimator, so it takes no frames. Import into a new corpus."
+        else:
+            cause = (
+                f"was scored by another estimator ({min(others)[:12]}, not {estimator[:12]}). "
+                "Leave out --model to use that one, or move the corpus with `afdb reestimate`."
+            )
+        raise AfdbError(f"{snapshot.root} {cause}")

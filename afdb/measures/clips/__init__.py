@@ -1,0 +1,1 @@
+"""What the classifiers measure of a recording or a sentence."""

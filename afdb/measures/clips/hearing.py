@@ -1,0 +1,104 @@
+"""A clip as the estimator heard it: its frames, its free decoding, and the phones that were expected."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from afdb.alignment.text.timing import align_text
+from afdb.articulation.features import COLUMN, GROUP_COLUMNS, PRESENT
+from afdb.articulation.phones import SILENCE, feature_table, nearest_phone
+from afdb.articulation.pronunciation import Word
+from afdb.timebase import frame_at
+
+_SHORTEST_RUN_FRAMES = 3
+
+
+class Phones(NamedTuple):
+    """Phones in order: their frames from `first` up to `end`, their column in the posteriors, their word."""
+
+    first: np.ndarray
+    end: np.ndarray
+    column: np.ndarray
+    word: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> "Phones":
+        return cls(*np.array(rows, dtype=np.int64).reshape(-1, 4).T)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.end - self.first
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Where each phone starts in `frames`."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def frames(self) -> np.ndarray:
+        """The frames of all phones, one after another."""
+        return np.arange(self.lengths.sum()) + np.repeat(self.first - self.offsets, self.lengths)
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Each phone's mean of values that are given for `frames`."""
+        return (np.add.reduceat(values, self.offsets).T / self.lengths).T
+
+    def peaks(self, values: np.ndarray) -> np.ndarray:
+        return np.maximum.reduceat(values, self.offsets)
+
+
+def posteriors_from_scores(scores: np.ndarray, phones: tuple[str, ...]) -> np.ndarray:
+    """Log posteriors for frames without audio, from how well each phone's features are scored."""
+    table = feature_table(phones)
+    # The six groups largely repeat each other, so each counts half.
+    logits = sum(np.log(scores[:, own] @ table[:, own].T + 0.01) for own in GROUP_COLUMNS.values()) / 2
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+
+class Hearing:
+    def __init__(self, scores: np.ndarray, log_posteriors: np.ndarray, phones: tuple[str, ...]) -> None:
+        self.scores, self.log_posteriors, self.phones = scores, log_posteriors, phones
+        self.posteriors = np.exp(log_posteriors)
+        self.likeliest = log_posteriors.max(axis=1)
+        self.table = feature_table(phones)
+        self.speech = scores[:, COLUMN["manner_null"]] < PRESENT
+
+    def of_manner(self, manner: str) -> np.ndarray:
+        """The frames of speech whose likeliest manner is this one."""
+        return self.speech & (self._manners == COLUMN[f"manner_{manner}"])
+
+    @cached_property
+    def _manners(self) -> np.ndarray:
+        return 1 + self.scores[:, 1 : GROUP_COLUMNS["manner"].stop].argmax(axis=1)
+
+    @cached_property
+    def decoded(self) -> Phones:
+        """The phones that were heard, whatever the text."""
+        smooth = self.posteriors.copy()
+        smooth[1:] += self.posteriors[:-1]
+        smooth[:-1] += self.posteriors[1:]
+        silence = self.phones.index(SILENCE)
+        smooth[:, silence] = np.where(self.speech, -1, np.inf)
+        path = smooth.argmax(axis=1)
+        first = np.flatnonzero(np.diff(path, prepend=-1))
+        # A brief run joins the one before it.
+        first = first[np.diff(first, append=len(path)) >= _SHORTEST_RUN_FRAMES]
+        first = first[np.diff(path[first], prepend=-1) != 0]
+        end, spoken = np.append(first, len(path))[1:], path[first] != silence
+        return Phones(first[spoken], end[spoken], path[first][spoken], np.full(spoken.sum(), -1))
+
+    def forced(self, words: Sequence[Word]) -> Phones:
+        """The phones of the words that were read."""
+        rows = [
+            (frame_at(span.start_s), frame_at(span.end_s), column, span.position)
+            for span in align_text(self.log_posteriors, self.phones, words).phones
+            if (column := nearest_phone(span.label, self.phones)) is not None
+        ]
+        return Phones.of(rows)
+
+    def goodness(self, phones: Phones) -> np.ndarray:
+        """For `phones.frames`, the log posterior of the expected phone less that of the likeliest."""
+        frames = phones.frames
+        return self.log_posteriors[frames, np.repeat(phones.column, phones.lengths)] - self.likeliest[frames]

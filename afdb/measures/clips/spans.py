@@ -1,0 +1,128 @@
+"""The stretches that classifiers score: whole recordings, or their sentences by the word tier."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from afdb.acoustics.spectrum import HOP, resample
+from afdb.articulation.pronunciation import Word, pronounce
+from afdb.measures.inputs import tier_sql
+from afdb.measures.kinds import NO_AUDIO, Computed, Kind
+from afdb.recordings.stored import stored_audio
+from afdb.store.snapshot import Snapshot
+from afdb.timebase import frame_at
+from afdb.workers import parallel_map
+
+WHOLE = 0
+SHORTEST_FRAMES, LONGEST_FRAMES = 25, 180_000
+
+_MARGIN_FRAMES = 20
+
+
+class Clip(NamedTuple):
+    """The frames of a recording from `first` up to `end`. Sentences count from 1."""
+
+    sentence: int
+    first: int
+    end: int
+
+    def cut(self, samples: np.ndarray) -> np.ndarray:
+        """Its part of the recording's 16 kHz samples."""
+        return samples if self.sentence == WHOLE else samples[self.first * HOP : self.end * HOP]
+
+
+class Source(NamedTuple):
+    recording_id: str
+    audio_file: str | None
+    text: str | None
+    language: str | None
+    clips: list[Clip]
+
+
+@lru_cache(maxsize=256)
+def words_of(text: str | None, language: str | None) -> list[Word]:
+    return pronounce(text, language) if text and language else []
+
+
+def sources(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> tuple[list[Source], dict[str, str]]:
+    """The recordings with their clips, and for those that have none, the reason."""
+    tiers = defaultdict(list)
+    if kind.unit == "sentence":
+        query = f"""SELECT recording_id, start_s, end_s, label, sentence FROM ({tier_sql("word")})
+            ORDER BY recording_id, start_s, end_s"""
+        for recording_id, *word in snapshot.sql(query, wanted=recordings.select("recording_id")).rows():
+            tiers[recording_id].append(word)
+    found, problems = [], {}
+    for *row, frames in recordings["recording_id", "audio_file", "text", "language", "frame_count"].rows():
+        source = Source._make([*row, [Clip(WHOLE, 0, frames)]])
+        clips = source.clips if kind.unit == "recording" else _sentences(source, tiers[row[0]], frames)
+        usable = [clip for clip in clips if SHORTEST_FRAMES <= clip.end - clip.first <= LONGEST_FRAMES]
+        if usable:
+            found.append(source._replace(clips=usable))
+        elif not clips:
+            problems[row[0]] = "it has no word tier that fits its text; `afdb align` makes one"
+        else:
+            problems[row[0]] = (
+                "it lasts over 30 minutes" if frames > LONGEST_FRAMES else "it lasts under 0.25 s"
+            )
+    return found, problems
+
+
+def _sentences(source: Source, tier: list[list[Any]], frames: int) -> list[Clip]:
+    if any(sentence is None for *_, sentence in tier):
+        tier = list(_placed(tier, words_of(source.text, source.language)))
+    spans: dict[int, tuple[int, int]] = {}
+    for start_s, end_s, _, sentence in tier:
+        spans[sentence] = spans.get(sentence, (frame_at(start_s),))[0], frame_at(end_s)
+    edges = [-frames, *(edge for span in spans.values() for edge in span), 3 * frames]
+    # A margin keeps the first and last sounds whole, but takes at most half of a pause.
+    return [
+        Clip(
+            sentence,
+            max(first - _MARGIN_FRAMES, (edges[2 * index] + first) // 2, 0),
+            min(end + _MARGIN_FRAMES, (end + edges[2 * index + 3]) // 2, frames),
+        )
+        for index, (sentence, (first, end)) in enumerate(spans.items())
+    ]
+
+
+def _placed(tier: list[list[Any]], words: list[Word]) -> Iterator[list[Any]]:
+    """The words of a user's tier that stand in the text, with their sentences."""
+    said, written = (
+        [_letters(each) for each in labels] for labels in ([w[2] for w in tier], [w.text for w in words])
+    )
+    for at, position, size in SequenceMatcher(None, said, written, autojunk=False).get_matching_blocks():
+        for step in range(size):
+            yield [*tier[at + step][:3], words[position + step].sentence + 1]
+
+
+def _letters(label: str) -> str:
+    return "".join(filter(str.isalnum, label)).casefold()
+
+
+def clip_vectors(
+    snapshot: Snapshot,
+    recordings: pl.DataFrame,
+    kind: Kind,
+    column: str,
+    vector: Callable[[np.ndarray], np.ndarray],
+) -> Computed:
+    """The kind's table, with a row for each clip that holds the `vector` of its 16 kHz samples."""
+    found, problems = sources(snapshot, recordings.drop_nulls("audio_file"), kind)
+    problems |= dict.fromkeys(recordings.filter(pl.col("audio_file").is_null())["recording_id"], NO_AUDIO)
+
+    def vectors(source: Source) -> list[np.ndarray]:
+        samples = resample(*stored_audio(snapshot.root, str(source.audio_file)))
+        return [vector(clip.cut(samples)) for clip in source.clips]
+
+    if not found:
+        return Computed({}, problems)
+    values = np.array([each for own in parallel_map(vectors, found, description=kind.name) for each in own])
+    keys = [(source.recording_id, clip.sentence) for source in found for clip in source.clips]
+    rows = pl.DataFrame(keys, ["recording_id", "sentence"], orient="row")
+    return Computed({kind.tables[0]: [rows.with_columns(pl.Series(column, values).arr.to_list())]}, problems)

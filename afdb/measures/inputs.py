@@ -1,0 +1,54 @@
+"""What measures are computed from, and whether that has changed since."""
+
+import polars as pl
+
+from afdb.measures.kinds import Kind
+from afdb.store.snapshot import Snapshot
+
+
+def tier_sql(name: str, *, only_user: bool = False) -> str:
+    """The intervals of each `wanted` recording's `phone` or `word` tier. The user's wins, then the plural."""
+    return f"""SELECT recording_id, start_s, end_s, label, source, position, sentence
+        FROM segments SEMI JOIN wanted USING (recording_id)
+        WHERE lower(tier) IN ('{name}s', '{name}') AND end_s > start_s {"AND source = 'user'" * only_user}
+        QUALIFY rank() OVER (PARTITION BY recording_id ORDER BY source DESC, length(tier) DESC, tier) = 1"""
+
+
+def _tier_hash(tier: str) -> str:
+    return f"""(SELECT sum(md5_number_lower(concat_ws('|', start_s, end_s, label, sentence))) FROM ({tier}) t
+        WHERE t.recording_id = r.recording_id)"""
+
+
+# Praat's manual advises 5,000 Hz for men. A ceiling above half the sample rate would only bend the formants.
+_CEILING = "least(CASE WHEN s.sex = 'm' THEN 5000 ELSE 5500 END, r.sample_rate / 2)::DOUBLE"
+
+_INPUTS = {
+    "audio": "r.audio_file",
+    "scores": "r.frames_hash",
+    "ceiling": _CEILING,
+    "text": "x.language || '|' || x.text",
+    "phones": _tier_hash(tier_sql("phone")),
+    "user_phones": _tier_hash(tier_sql("phone", only_user=True)),
+    "words": f"concat({_tier_hash(tier_sql('word'))}, x.text)",
+}
+
+
+def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.DataFrame:
+    """The `wanted` recordings with what computing needs, and how their stored measures stand.
+
+    `is_current` says that they rest on today's inputs, and `is_latest` that today's method made them too.
+    """
+    inputs = ", ".join(f"coalesce(({_INPUTS[name]})::VARCHAR, '')" for name in kind.inputs)
+    return snapshot.sql(
+        f"""SELECT now.*, problem, coalesce(m.inputs = now.inputs, false) AS is_current,
+            is_current AND m.version = {kind.version} AS is_latest
+        FROM (
+            SELECT r.recording_id, r.audio_file, r.duration_s, r.frame_count, x.text, x.language,
+                {_CEILING} AS ceiling_hz, md5(concat_ws('|', {inputs})) AS inputs
+            FROM recordings r SEMI JOIN wanted ON r.recording_id = wanted.recording_id
+            LEFT JOIN speakers s ON r.speaker_id = s.speaker_id LEFT JOIN texts x ON r.text_id = x.text_id
+        ) now LEFT JOIN (FROM measured WHERE kind = ?) m USING (recording_id)
+        ORDER BY recording_id""",
+        [kind.name],
+        wanted=wanted.select("recording_id"),
+    )

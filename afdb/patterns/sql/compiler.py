@@ -1,0 +1,128 @@
+"""From a pattern to one DuckDB query: a word for each step (`planes`), runs of steps (`chains`), matches.
+
+A place is one number for a recording and a frame, so that runs of different recordings never meet.
+"""
+
+from collections.abc import Sequence
+
+from afdb.patterns.language.syntax import ADJACENT, ANY_DURATION, Branch, Pattern
+from afdb.patterns.sql import bits
+from afdb.patterns.sql.chains import define_chain
+from afdb.patterns.sql.measures import define_measures, run_columns
+from afdb.patterns.sql.planes import define_blocks
+from afdb.patterns.sql.scope import Scope
+from afdb.patterns.sql.statement import PLACES_PER_RECORDING, Statement, listed
+from afdb.recordings.frame_index import BLOCK_FRAMES
+from afdb.store.sql import identifier, literal
+from afdb.timebase import FRAMES_PER_SECOND
+
+_JUDGED = {
+    "accepted": "SEMI JOIN (FROM verdicts WHERE verdict = 'accepted')",
+    "not-rejected": "ANTI JOIN (FROM verdicts WHERE verdict = 'rejected')",
+}
+VERDICT_FILTERS = tuple(_JUDGED)
+
+
+def matches_sql(pattern: Pattern, scope: Scope, *, measures: bool, verdicts: str | None) -> str:
+    compiler = _Compiler(pattern, scope, by=())
+    source = compiler.define_matches(verdicts, with_runs=measures)
+    columns = ["match_id, recording_id, speaker_id"] + [
+        f"{name}_place % {PLACES_PER_RECORDING} / {FRAMES_PER_SECOND} AS {name}_s"
+        for name in ("start", "anchor", "end")
+    ]
+    if measures:
+        columns += define_measures(compiler.statement, pattern, source)
+        source += " LEFT JOIN measured USING (last_place)"
+    anchors_differ = all(branch.anchor == len(branch.steps) - 1 for branch in pattern.branches)
+    return compiler.statement.ending_in(f"""
+        SELECT {listed(columns)}
+        FROM {source}
+        ORDER BY {"anchor_place" if anchors_differ else "anchor_place, last_place"}""")
+
+
+def counts_sql(pattern: Pattern, scope: Scope, *, by: Sequence[str], verdicts: str | None) -> str:
+    compiler = _Compiler(pattern, scope, by)
+    if verdicts is None and all(map(_fits_in_a_word, pattern.branches)):
+        hits, source = f"sum(bit_count({compiler.transitions()}))::BIGINT", "blocks"
+    else:
+        hits, source = "count(*)", compiler.define_matches(verdicts, with_runs=False)
+    query = f"""
+        SELECT recording_id, {hits} AS hits
+        FROM {source} GROUP BY recording_id"""
+    compiler.statement.define("tally", query)
+    keys = [f"chosen.key_{index}" for index in range(len(by))]
+    total, speech = "coalesce(sum(tally.hits), 0)::BIGINT", "round(sum(chosen.speech), 6)"
+    columns = [
+        *(f"{key} AS {identifier(name)}" for key, name in zip(keys, by, strict=True)),
+        f"{total} AS matches, {speech} AS speech_s",
+        f"60 * {total} / nullif({speech}, 0) AS per_minute",
+    ]
+    return compiler.statement.ending_in(f"""
+        SELECT {listed(columns)}
+        FROM chosen LEFT JOIN tally USING (recording_id)
+        GROUP BY ALL ORDER BY ALL""")
+
+
+def _fits_in_a_word(branch: Branch) -> bool:
+    """Whether the five frames round a transition decide the match, so that counting needs no runs."""
+    unbounded = all(step.duration == ANY_DURATION for step in branch.steps)
+    return unbounded and branch.gaps in ((), (ADJACENT,))
+
+
+class _Compiler:
+    def __init__(self, pattern: Pattern, scope: Scope, by: Sequence[str]) -> None:
+        self.branches = sorted(pattern.branches, key=lambda branch: branch.spelling(mark=True))
+        self.statement = Statement()
+        columns = [
+            "recording_id, speaker_id, frame_count, speech_s AS speech",
+            *(f"{identifier(name)} AS key_{index}" for index, name in enumerate(by)),
+            f"left(md5(frames_hash || {literal(f' {pattern}')}), 16) || '-' AS id_stem",
+            "row_number() OVER (ORDER BY recording_id) AS number",
+        ]
+        query = f"""
+        SELECT {listed(columns)}
+        FROM (FROM cohort WHERE {scope.condition})"""
+        self.statement.define("chosen", query)
+        steps = (step for branch in self.branches for step in branch.steps)
+        self.words = define_blocks(self.statement, steps, scope)
+
+    def transitions(self) -> str:
+        """The word of the frames at which some branch's last step begins. Each has one or two steps."""
+        words = ([self.words[step] for step in branch.steps] for branch in self.branches)
+        return " | ".join(bits.transitions(each[0] if each[1:] else None, each[-1]) for each in words)
+
+    def define_matches(self, verdicts: str | None, *, with_runs: bool) -> str:
+        """A row for each place, `last_place`, at which the last step of a match begins."""
+        define = self.statement.define
+        query = f"""
+        SELECT number * {PLACES_PER_RECORDING} + block * {BLOCK_FRAMES} AS origin, COLUMNS('^step_')
+        FROM blocks JOIN chosen USING (recording_id)"""
+        define("placed", query)
+        selects = [self._select(index, with_runs) for index in range(len(self.branches))]
+        found = define("found", "\n        UNION ALL BY NAME".join(selects))
+        if len(selects) > 1:
+            query = """
+        FROM found QUALIFY 1 = row_number() OVER (
+            PARTITION BY last_place ORDER BY start_place, end_place DESC, anchor_place, branch)"""
+            found = define("longest", query)
+        query = f"""
+        SELECT id_stem || (last_place % {PLACES_PER_RECORDING}) AS match_id,
+            recording_id, speaker_id, {found}.*
+        FROM {found} JOIN chosen ON number = last_place // {PLACES_PER_RECORDING}"""
+        named = define("named", query)
+        if verdicts is None:
+            return named
+        # Copies of one recording share their match ids, and are judged apart.
+        return define("judged", f"FROM named {_JUDGED[verdicts]} USING (recording_id, match_id)")
+
+    def _select(self, index: int, with_runs: bool) -> str:
+        branch = self.branches[index]
+        last = len(branch.steps)
+        columns = [
+            f"start_1 AS start_place, start_{branch.anchor + 1} AS anchor_place, end_{last} AS end_place",
+            f"start_{last} AS last_place, {index} AS branch",
+            *(run_columns(branch) if with_runs else ()),
+        ]
+        return f"""
+        SELECT {listed(columns)}
+        FROM {define_chain(self.statement, branch, self.words, every_end=with_runs)}"""

@@ -1,0 +1,1 @@
+"""Reading what is stored of a recording: its audio, scores and tiers."""
