@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 from afdb.errors import AfdbError
 
 if TYPE_CHECKING:
-    from afdb.corpus.corpus import Corpus
+    from afdb.corpus import Corpus
 
 __all__ = ["AfdbError", "open"]
 
 
 def open(path: str | PathLike[str], *, create: bool = False) -> "Corpus":
     """Open a corpus. With `create` it may be absent, and the first ingest or import makes it."""
-    from afdb.corpus.corpus import Corpus
+    from afdb.corpus import Corpus
     from afdb.store.store import Store
 
     return Corpus(Store(path, create=create))

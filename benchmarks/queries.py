@@ -7,7 +7,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import afdb
-from afdb.corpus.corpus import Corpus
+from afdb.corpus import Corpus
 from benchmarks.corpora import long_corpus
 from benchmarks.harness import SHARED_DATA, Bench, Figure, best_time
 from benchmarks.processes import afdb_cost, python_cost

@@ -8,7 +8,7 @@ import typer
 import afdb
 from afdb.cli.options import CorpusPath
 from afdb.cli.output import Format, Output, emit
-from afdb.corpus.corpus import Corpus
+from afdb.corpus import Corpus
 from afdb.errors import AfdbError
 from afdb.progress import log
 

@@ -62,6 +62,6 @@ def test_every_package_is_installed():
 
 
 def test_the_query_command_imports_nothing_heavy():
-    script = "import sys, afdb.cli.query, afdb.corpus.corpus, afdb.patterns.search; print(*sys.modules)"
+    script = "import sys, afdb.cli.query, afdb.corpus, afdb.patterns.search; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "pyarrow", "pandas", "torch", "matplotlib", "rich"} & set(loaded.split())

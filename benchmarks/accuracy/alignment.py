@@ -21,7 +21,7 @@ from afdb.analyses.contrast import analysis as contrast
 from afdb.analyses.contrast.transitions import MEASURES
 from afdb.articulation.features import COLUMN
 from afdb.cli.output import emit
-from afdb.corpus.corpus import Corpus
+from afdb.corpus import Corpus
 from afdb.formats.audio import read_audio
 from afdb.recordings.stored import stored_scores
 from benchmarks.harness import SHARED_DATA

@@ -22,7 +22,7 @@ from afdb.analyses.separability.preparation import prepare_material
 from afdb.analyses.separability.protocol import estimates, held_out_trials
 from afdb.cli.output import emit
 from afdb.cohort.selection import select_cohort
-from afdb.corpus.corpus import Corpus
+from afdb.corpus import Corpus
 from afdb.statistics.intervals import Estimate, mean, proportion
 from benchmarks.harness import SHARED_DATA
 

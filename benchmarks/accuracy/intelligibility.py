@@ -15,7 +15,7 @@ import typer
 import afdb
 from afdb.analyses.runs import Run
 from afdb.cli.output import emit
-from afdb.corpus.corpus import Corpus
+from afdb.corpus import Corpus
 from benchmarks.harness import SHARED_DATA
 
 # Measure, value, target, and whether it is met.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from afdb.cli.main import invoke
-from afdb.corpus.corpus import Corpus
+from afdb.corpus import Corpus
 
 
 class Stopwatch:

@@ -1,0 +1,559 @@
+"""The class that `afdb.open` returns. Its methods only delegate, and import what they need when called."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from afdb.alignment.status import refuse_stale
+from afdb.analyses.reruns import Rerun, rerun
+from afdb.analyses.runs import Run, find_run, run_analysis, stored_runs
+from afdb.errors import AfdbError, did_you_mean
+from afdb.measures.kinds import CLASSICAL, KINDS, Kind, kinds_read_by
+from afdb.patterns import search
+from afdb.patterns.language.parser import parse
+from afdb.progress import log
+from afdb.store.integrity import faults
+from afdb.store.library import resolve
+from afdb.store.overview import overview
+from afdb.store.snapshot import Parameters, Snapshot
+from afdb.store.sql import checked_condition, checked_select, words_in
+from afdb.store.store import Answer, Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from afdb.erasure.forget import Erasure
+    from afdb.erasure.remove import Removal
+    from afdb.exchange.folder import ExportFolder
+    from afdb.patterns.verdicts import Verdict
+    from afdb.store.compaction import Compaction
+    from afdb.views.viewer.server import Viewer
+
+Source = str | PathLike[str] | pl.DataFrame
+Folder = str | PathLike[str]
+Columns = str | Sequence[str] | None
+
+
+class Corpus:
+    """A corpus folder. The methods mirror the commands, and each call sees the latest commit."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def __repr__(self) -> str:
+        return f"afdb.open({str(self.path)!r})"
+
+    @property
+    def path(self) -> Path:
+        return self.store.root
+
+    def info(self) -> pl.DataFrame:
+        """What the corpus holds, as rows of `item` and `value`."""
+        return self.store.read(overview)
+
+    def sql(self, query: str, parameters: Parameters = None) -> pl.DataFrame:
+        """Run one SELECT, or a named query. `parameters` fill its `?` or `$name` places."""
+        select = checked_select(resolve(query, "sql"))
+        self._measure_for(select)
+
+        def read(snapshot: Snapshot) -> pl.DataFrame:
+            if words_in(select) & {"alignments", "alignment_stretches"}:
+                refuse_stale(snapshot)
+            return snapshot.sql(select, parameters)
+
+        return self.store.read(read)
+
+    def check(self) -> list[str]:
+        """Verify every file and the links between tables. A sound corpus gives an empty list."""
+        while True:
+            snapshot = self.store.snapshot()
+            found = self.store.read(lambda latest: faults(self.store, latest))
+            # A compaction that ran meanwhile makes files look missing.
+            if not found or self.store.snapshot().number == snapshot.number:
+                return found
+
+    def compact(self) -> "Compaction":
+        """Merge small files, and delete those that neither the corpus nor a run needs."""
+        from afdb.store.compaction import compact
+
+        return compact(self.store)
+
+    # Adding data. Each method returns, for each table, the rows `added`, `changed`, `unchanged` and
+    # `skipped`. Bad input raises one `AfdbError` that lists every problem, and changes nothing.
+
+    def ingest(
+        self,
+        *sources: Source,
+        speakers: Source | None = None,
+        texts: Source | None = None,
+        text_id: str | None = None,
+        visit: str | None = None,
+        names: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        channel: int | None = None,
+        model: str | Path | None = None,
+        device: str = "auto",
+        scheduler: str | None = None,
+        replace: bool = False,
+        skip_bad: bool = False,
+        dry_run: bool = False,
+    ) -> pl.DataFrame:
+        """Add the recordings that are new in audio files, folders, or sheets with `file` and `speaker_id`.
+
+        `names` is a template for file names, such as `{speaker_id}_{visit}`. `columns` renames sheets'
+        headers. `channel` counts from 1. `model` is by default the corpus's own estimator.
+        """
+        from afdb.ingest.audio.pipeline import ingest
+
+        return ingest(
+            self.store,
+            sources,
+            speakers=speakers,
+            texts=texts,
+            text_id=text_id,
+            visit=visit,
+            names=names,
+            columns=columns,
+            channel=channel,
+            model=model,
+            device=device,
+            scheduler=scheduler,
+            replace=replace,
+            skip_bad=skip_bad,
+            dry_run=dry_run,
+        )
+
+    def import_(
+        self,
+        kind: str,
+        *sources: Source,
+        columns: Mapping[str, str] | None = None,
+        text_id: str | None = None,
+        replace: bool = False,
+        skip_bad: bool = False,
+        dry_run: bool = False,
+    ) -> pl.DataFrame:
+        """Add `speakers`, `texts`, `ratings`, `segments` or `frames`, from files or data frames."""
+        from afdb.ingest.tables.imports import import_
+
+        return import_(
+            self.store,
+            kind,
+            sources,
+            columns=columns,
+            text_id=text_id,
+            replace=replace,
+            skip_bad=skip_bad,
+            dry_run=dry_run,
+        )
+
+    def reestimate(
+        self, model: str | Path, *, device: str = "auto", scheduler: str | None = None
+    ) -> pl.DataFrame:
+        """Score all stored audio with another estimator. What was derived from the old scores is dropped."""
+        from afdb.ingest.audio.reestimation import reestimate
+
+        return reestimate(self.store, model, device=device, scheduler=scheduler)
+
+    # Patterns
+
+    def query(
+        self,
+        pattern: str,
+        *,
+        where: str | None = None,
+        measures: bool = False,
+        verdicts: str | None = None,
+        aligned: bool = False,
+        places: str | None = None,
+    ) -> pl.DataFrame:
+        """The matches of a pattern, or of a named one, by recording and time.
+
+        `where` is an SQL condition on recordings, speakers and tumours. `measures` adds each step's mean,
+        peak and duration. `verdicts` keeps the `accepted` or the `not-rejected` matches. `aligned` lists
+        every speaker at the same places, matched or not; `places` takes them from `controls` or `text`.
+        """
+        return self._search(
+            pattern, lambda snapshot: _rows(snapshot, pattern, where, measures, verdicts, aligned, places)
+        )
+
+    def count(
+        self,
+        pattern: str,
+        *,
+        where: str | None = None,
+        by: Columns = None,
+        verdicts: str | None = None,
+        aligned: bool = False,
+        places: str | None = None,
+    ) -> pl.DataFrame:
+        """`matches`, `speech_s` and `per_minute` for each speaker, or for each value of the columns `by`.
+
+        With `aligned`, also the number of `places` read and the `matched_share` of them.
+        """
+
+        def counted(snapshot: Snapshot) -> pl.DataFrame:
+            if aligned or places:
+                rows = _rows(snapshot, pattern, where, False, verdicts, aligned, places)
+                return search.place_counts(snapshot, rows, by)
+            return search.counts(snapshot, pattern, where=where, by=by, verdicts=verdicts)
+
+        return self._search(pattern, counted)
+
+    def explain(
+        self,
+        pattern: str,
+        *,
+        where: str | None = None,
+        count: bool = False,
+        by: Columns = None,
+        measures: bool = False,
+        verdicts: str | None = None,
+    ) -> str:
+        """The SQL that `query`, or `count`, would run. `sql` can run it too."""
+        return self._search(
+            pattern,
+            lambda snapshot: (
+                search.counts_query(snapshot, pattern, where, None, by, verdicts)
+                if count or by
+                else search.matches_query(snapshot, pattern, where, None, measures, verdicts)
+            ),
+        )
+
+    def plot_matches(
+        self,
+        pattern: str,
+        *,
+        where: str | None = None,
+        by: Columns = None,
+        verdicts: str | None = None,
+        aligned: bool = False,
+        places: str | None = None,
+    ) -> "Figure":
+        """The matches drawn over one another, in a panel for each role or each value of `by`."""
+        from afdb.views.overlay import draw_overlay
+
+        def drawn(snapshot: Snapshot) -> "Figure":
+            columns = search.group_columns(snapshot, by or "role")
+            rows = _rows(snapshot, pattern, where, False, verdicts, aligned, places)
+            return draw_overlay(snapshot, parse(pattern), rows, columns)
+
+        return self._search(pattern, drawn)
+
+    def plot(
+        self, recording_id: str, *, start_s: float | None = None, end_s: float | None = None
+    ) -> "Figure":
+        """A recording's 28 tracks under its tiers. Without `end_s`, 10 seconds of them."""
+        from afdb.views.tracks import draw_tracks
+
+        return self.store.read(lambda snapshot: draw_tracks(snapshot, recording_id, start_s, end_s))
+
+    def plot_path(self, recording_id: str) -> "Figure":
+        """A recording's alignment with the reference of its text."""
+        from afdb.views.path import draw_path
+
+        return self.store.read(lambda snapshot: draw_path(snapshot, recording_id))
+
+    def _search(self, pattern: str, reader: Callable[[Snapshot], Answer]) -> Answer:
+        """Read, unless the pattern is faulty or tests words or phones of a text that has since changed."""
+        tests_text = parse(pattern).tests_text
+
+        def checked(snapshot: Snapshot) -> Answer:
+            if tests_text:
+                refuse_stale(snapshot)
+            return reader(snapshot)
+
+        return self.store.read(checked)
+
+    # Alignment and measures
+
+    def align(
+        self,
+        *,
+        rebuild: bool = False,
+        text: str | Sequence[str] = (),
+        start: str | Sequence[str] = (),
+        device: str = "auto",
+        scheduler: str | None = None,
+    ) -> pl.DataFrame:
+        """Align what is new or changed, and return each recording's coverage and quality.
+
+        `rebuild` makes new references, for all texts or for `text`. `start` names the recording that a
+        text's new reference grows from.
+        """
+        from afdb.alignment.aligner import Options, align
+
+        texts, starts = ([names] if isinstance(names, str) else list(names) for names in (text, start))
+        return align(self.store, Options(rebuild, texts, starts, device, scheduler))
+
+    def measure(self, kinds: str | Sequence[str] = (), *, where: str | None = None) -> pl.DataFrame:
+        """Compute the measures that are missing or stale, and count the recordings of each kind.
+
+        The default `kinds` are `praat`, `timing` and `phones`. The classifiers use `features`, `voices`
+        and `compare`. SQL and analyses compute what they need by themselves.
+        """
+        names = [name.strip().lower() for name in (kinds.split(",") if isinstance(kinds, str) else kinds)]
+        for name in filter(None, names):
+            if name not in KINDS:
+                raise AfdbError(
+                    f"No measures are named {name}.{did_you_mean(name, KINDS)} There are: {', '.join(KINDS)}"
+                )
+        report = self._measure([KINDS[name] for name in names if name] or CLASSICAL, where)
+        if where and not report["computed", "reused", "left_out"].to_numpy().any():
+            raise AfdbError(f"No recording matches --where {where}")
+        return report
+
+    def _measure(self, kinds: Iterable[Kind], where: str | None = None) -> pl.DataFrame:
+        from afdb.measures.upkeep import measure
+
+        query = f"SELECT recording_id FROM cohort WHERE {checked_condition(where)}"
+        return measure(self.store, kinds, self.store.read(lambda snapshot: snapshot.sql(query)))
+
+    def _measure_for(self, query: str) -> None:
+        """Compute the measures that a query reads, where they are not stored yet."""
+        if not (kinds := kinds_read_by(query)):
+            return
+        for name, why in self._measure(kinds).drop_nulls("why")["kind", "why"].rows():
+            log.warning("Recordings without the measures `%s`: %s.", name, why)
+        # Sentences are measured only for an analysis, but those that were must not be stale either.
+        for kind in (each.per("sentence") for each in kinds if each.unit):
+            self._measure(
+                [kind], f"recording_id IN (SELECT recording_id FROM measured WHERE kind = '{kind.name}')"
+            )
+
+    # Analyses
+
+    def run(self, analysis: str, **parameters: Any) -> Run:
+        """Run an analysis and store its result. The parameters are its command's options."""
+        return run_analysis(self.store, analysis, parameters)
+
+    def runs(self) -> pl.DataFrame:
+        """One row a stored run, with whether its inputs have changed since."""
+        rows = [
+            (
+                run.run_id,
+                run.analysis,
+                run.status,
+                run.created,
+                json.dumps(run.parameters, ensure_ascii=False),
+            )
+            for run in self.store.read(stored_runs)
+        ]
+        text = dict.fromkeys(["analysis", "status", "created", "parameters"], pl.String)
+        return pl.DataFrame(rows, schema={"run_id": pl.Int32, **text}, orient="row")
+
+    def results(self, run: int | str) -> Run:
+        """A stored run by its number, or an analysis's latest run by its name."""
+        return self.store.read(lambda snapshot: find_run(snapshot, run))
+
+    def rerun(self, run: int | str, *, current: bool = False, **changes: Any) -> Rerun:
+        """Check that a run reproduces on its own snapshot.
+
+        With `current` (today's corpus) or changed parameters, store a new run and compare the two.
+        """
+        return rerun(self.store, run, current=current, changes=changes)
+
+    def figures(self, run: int | str) -> dict[str, "Figure"]:
+        """A run's figures by name, the main one first."""
+        from afdb.views.run_figures import draw_run
+
+        return draw_run(self.results(run))
+
+    def save_figures(self, run: int | str, path: str | Path) -> list[Path]:
+        """Save a run's main figure as PNG, SVG or PDF, and its others beside it."""
+        from afdb.views.run_figures import save_run
+
+        return save_run(self.results(run), path)
+
+    # The viewer and reports
+
+    def serve(self, *, port: int = 0, seed: int = 0) -> "Viewer":
+        """Start the viewer in the background, on loopback. Open its `url`, and `close` it afterwards.
+
+        Port 0 takes a free one. `seed` sets the shuffled order in which matches are judged.
+        """
+        from afdb.views.viewer.server import Viewer
+
+        return Viewer(self.store, port=port, seed=seed)
+
+    def judge(self, pattern: str, verdicts: Mapping[str, "Verdict | None"]) -> None:
+        """Store `accepted` or `rejected` for matches of a pattern, by `match_id`. None withdraws one."""
+        from afdb.patterns.verdicts import judge
+
+        judge(self.store, pattern, verdicts)
+
+    def precision(self, pattern: str | None = None) -> pl.DataFrame:
+        """The share of judged matches that were accepted, with its 95% interval, overall and by role."""
+        from afdb.patterns.verdicts import precision
+
+        return self.store.read(lambda snapshot: precision(snapshot, pattern))
+
+    def report(
+        self, path: str | PathLike[str] | None = None, *, speaker: str | None = None, audio: bool = False
+    ) -> Path:
+        """Write one self-contained HTML file: the cohort's report, or the page of one `speaker`.
+
+        Without a path, it goes beside the corpus folder. It holds speech only with `audio`.
+        """
+        from afdb.views.report.writing import write_report
+
+        return write_report(self.store, path, speaker=speaker, audio=audio)
+
+    # Exports return the files that they wrote. Without `overwrite`, they replace none that differ.
+
+    def export_textgrids(
+        self,
+        folder: Folder,
+        matches: pl.DataFrame | None = None,
+        *,
+        where: str | None = None,
+        tiers: Sequence[str] = (),
+        audio: bool = True,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """A TextGrid and a WAV file for each recording. `matches` are rows of `query`, and become tiers."""
+        from afdb.exchange.praat import export_textgrids
+        from afdb.exchange.recordings import chosen_recordings
+
+        def write(snapshot: Snapshot, target: "ExportFolder") -> None:
+            recordings = chosen_recordings(snapshot, where)
+            export_textgrids(snapshot, target, recordings, matches, tiers=_names(tiers), audio=audio)
+
+        return self._export(folder, overwrite, write)
+
+    def export_clips(
+        self,
+        folder: Folder,
+        matches: pl.DataFrame,
+        *,
+        tiers: Sequence[str] = (),
+        context_s: float = 0.25,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """A WAV file and a TextGrid for each row with `recording_id`, `start_s` and `end_s`."""
+        from afdb.exchange.praat import export_clips
+        from afdb.exchange.recordings import chosen_recordings
+
+        def write(snapshot: Snapshot, target: "ExportFolder") -> None:
+            recordings = chosen_recordings(snapshot, None)
+            export_clips(snapshot, target, recordings, matches, tiers=_names(tiers), context_s=context_s)
+
+        return self._export(folder, overwrite, write)
+
+    def export_tables(
+        self,
+        folder: Folder,
+        *,
+        tables: Sequence[str] = (),
+        format: str = "csv",
+        where: str | None = None,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """A file for each table, and a data dictionary. By default the study's data and all results."""
+        from afdb.exchange.tables import export_tables, table_names
+
+        names = self.store.read(lambda snapshot: table_names(snapshot, _names(tables), filtered=bool(where)))
+        self._refresh_measures(names, where, add_missing=bool(tables))
+
+        def write(snapshot: Snapshot, target: "ExportFolder") -> None:
+            export_tables(snapshot, target, names=names, format=format, where=where)
+
+        return self._export(folder, overwrite, write)
+
+    def export_kaldi(
+        self, folder: Folder, *, where: str | None = None, scale: str | None = None
+    ) -> list[Path]:
+        """A new Kaldi-style folder with 16-bit audio. `scale` chooses the ratings that become its scores."""
+        from afdb.exchange.kaldi import export_kaldi
+        from afdb.exchange.recordings import chosen_recordings
+
+        def write(snapshot: Snapshot, target: "ExportFolder") -> None:
+            export_kaldi(snapshot, target, chosen_recordings(snapshot, where), scale=scale)
+
+        return self._export(folder, False, write)
+
+    # Correcting and erasing
+
+    def correct(self, speaker_id: str, values: Mapping[str, Any]) -> pl.DataFrame:
+        """Set a speaker's and their tumour's columns as a sheet would. None or empty text clears one.
+
+        Returns what changed, as rows of `column`, `old` and `new`.
+        """
+        from afdb.erasure.correct import correct_speaker
+
+        return correct_speaker(self.store, speaker_id, values)
+
+    def correct_recording(self, recording_id: str, values: Mapping[str, Any]) -> pl.DataFrame:
+        """Like `correct`, for a recording's speaker, text, visit or other columns from its sheet."""
+        from afdb.erasure.correct import correct_recording
+
+        return correct_recording(self.store, recording_id, values)
+
+    def remove(self, *recording_ids: str, dry_run: bool = False) -> "Removal":
+        """Remove recordings and all rows about them. Stored runs keep their own snapshots."""
+        from afdb.erasure.remove import preview, remove
+
+        if dry_run:
+            return self.store.read(lambda snapshot: preview(snapshot, recording_ids))
+        return remove(self.store, recording_ids)
+
+    def forget(self, speaker_id: str, *, absent: bool = False, dry_run: bool = False) -> "Erasure":
+        """Erase a speaker for good, from old snapshots too. `absent` allows an id that the corpus lacks."""
+        from afdb.erasure.forget import forget, preview
+
+        return (preview if dry_run else forget)(self.store, speaker_id, absent=absent)
+
+    def readmit(self, speaker_id: str) -> None:
+        """Let a forgotten speaker's id and audio be ingested again. Nothing is restored."""
+        from afdb.erasure.forget import readmit
+
+        readmit(self.store, speaker_id)
+
+    def _refresh_measures(self, tables: Sequence[str], where: str | None, *, add_missing: bool) -> None:
+        """No measure is exported stale. New ones take hours on an archive, so they must be asked for."""
+        for kind in (kind for kind in KINDS.values() if set(kind.tables) & set(tables)):
+            for each in (kind, kind.per("sentence")) if kind.unit else (kind,):
+                stored = f"recording_id IN (SELECT recording_id FROM measured WHERE kind = '{each.name}')"
+                scope = "true" if add_missing and each is kind else stored
+                self._measure([each], f"{checked_condition(where)} AND {scope}")
+
+    def _export(
+        self, folder: Folder, overwrite: bool, write: Callable[[Snapshot, "ExportFolder"], None]
+    ) -> list[Path]:
+        from afdb.exchange.folder import export_folder
+
+        def attempt(snapshot: Snapshot) -> list[Path]:
+            with export_folder(folder, overwrite=overwrite) as target:
+                write(snapshot, target)
+            return target.files
+
+        return self.store.read(attempt)
+
+
+def _rows(
+    snapshot: Snapshot,
+    pattern: str,
+    where: str | None,
+    measures: bool,
+    verdicts: str | None,
+    aligned: bool,
+    places: str | None,
+) -> pl.DataFrame:
+    if not (aligned or places):
+        return search.matches(snapshot, pattern, where=where, measures=measures, verdicts=verdicts)
+    if measures:
+        raise AfdbError(
+            "An aligned place may hold no run to measure. `afdb run CORPUS contrast` measures there."
+        )
+    from afdb.alignment.places import aligned_matches
+
+    rows = aligned_matches(snapshot, pattern, where=where, places=places or "controls")
+    return search.judged_places(snapshot, pattern, rows, verdicts) if verdicts else rows
+
+
+def _names(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
