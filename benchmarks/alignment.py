@@ -9,8 +9,8 @@ from afdb.alignment.assessment import align_recording
 from afdb.alignment.warping.tracks import Track
 from benchmarks.harness import Bench, Figure, best_time
 from benchmarks.processes import afdb_cost
-from tests.alignment.readings import made_up_text, read
-from tests.cohorts import frames_corpus
+from testbed.corpora import frames_corpus
+from testbed.readings import made_up_text, read
 
 _WORDS_A_MINUTE = 140
 

@@ -25,9 +25,9 @@ from afdb.corpus import Corpus
 from afdb.formats.audio import read_audio
 from afdb.recordings.stored import stored_scores
 from benchmarks.harness import SHARED_DATA
-from tests.alignment.disturbances import KINDS, Disturbed, disturb
-from tests.alignment.readings import carried
-from tests.cohorts import frames_corpus
+from testbed.corpora import frames_corpus
+from testbed.disturbances import KINDS, Disturbed, disturb
+from testbed.readings import carried
 
 STELLA = SHARED_DATA / "stella"
 # Times are multiples of 10 ms, so an error of exactly 50 ms must not depend on rounding.

@@ -9,8 +9,8 @@ from afdb.alignment.erase import drop_references
 from afdb.alignment.trajectories import aligned_frames, aligned_scores, alignment_status, reference_labels
 from afdb.errors import AfdbError
 from afdb.views.path import draw_path
-from tests.alignment.readings import carried, made_up_text, read, silence
-from tests.cohorts import frames_corpus
+from testbed.corpora import frames_corpus
+from testbed.readings import carried, made_up_text, read, silence
 
 TEXT = made_up_text(1, 20)
 READINGS = {f"r{seed}": read(TEXT, seed, tempo=0.8 + seed / 8) for seed in range(5)}

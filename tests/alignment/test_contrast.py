@@ -9,8 +9,8 @@ from afdb.analyses.contrast import analysis
 from afdb.analyses.contrast.transitions import measure_transitions
 from afdb.articulation.features import COLUMN
 from afdb.errors import AfdbError
-from tests.alignment.readings import PLOSIVES, made_up_text, read
-from tests.cohorts import frames_corpus
+from testbed.corpora import frames_corpus
+from testbed.readings import PLOSIVES, made_up_text, read
 
 TEXT = made_up_text(3, 12)
 PATTERN = "vowel-plosive"

@@ -14,8 +14,8 @@ from afdb.alignment.warping import pairwise
 from afdb.alignment.warping.dtw import BOTH, EXTRA, LONGER, NO_PAUSE, PAUSE, SHORTER, UNREAD, Side, warp
 from afdb.alignment.warping.paths import WarpPath
 from afdb.alignment.warping.tracks import Track
-from tests.alignment.disturbances import KINDS, disturb
-from tests.alignment.readings import carried, made_up_text, read, silence
+from testbed.disturbances import KINDS, disturb
+from testbed.readings import carried, made_up_text, read, silence
 
 TEXT = made_up_text(1)
 FIRST = read(TEXT, 0)

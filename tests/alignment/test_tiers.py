@@ -10,8 +10,8 @@ import afdb
 from afdb.alignment import jobs
 from afdb.alignment.trajectories import aligned_frames, reference_labels
 from afdb.errors import AfdbError
-from tests.alignment.readings import carried
-from tests.cohorts import TEXT, spoken_corpus
+from testbed.corpora import TEXT, spoken_corpus
+from testbed.readings import carried
 
 WORDS = TEXT.replace(".", "").split()
 

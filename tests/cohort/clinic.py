@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from afdb.articulation.features import COLUMN
-from tests.alignment.readings import made_up_text, read
-from tests.cohorts import frames_corpus
+from testbed.corpora import frames_corpus
+from testbed.readings import made_up_text, read
 
 TEXT = made_up_text(0, words=12)
 PATIENTS = [f"p{number:02}" for number in range(12)]

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 import afdb
 from afdb.articulation.features import COLUMN
 from afdb.errors import AfdbError
+from testbed.corpora import frames_corpus, spoken_sources
 from tests.cohort.clinic import ADVANCED, PATIENTS, reading, value
-from tests.cohorts import frames_corpus, spoken_sources
 
 
 def test_separability_finds_the_weak_plosives_and_reproduces(study):

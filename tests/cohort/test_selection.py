@@ -4,8 +4,8 @@ import pytest
 from afdb.cohort.selection import CohortParameters, select_cohort
 from afdb.cohort.visits import ordered_visits
 from afdb.errors import AfdbError
+from testbed.corpora import frames_corpus
 from tests.cohort.clinic import CONTROLS, reading
-from tests.cohorts import frames_corpus
 
 
 def selected(corpus, **options):

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.faults.study import build_study
+from testbed.faults.study import build_study
 
 
 @pytest.fixture(scope="package")

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 import afdb
-from benchmarks.faults.disks import limit_file_size, obey_permissions
-from benchmarks.faults.victim import run_command
+from testbed.faults.disks import limit_file_size, obey_permissions
+from testbed.faults.victim import run_command
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs file size limits and mode bits")
 

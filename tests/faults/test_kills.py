@@ -6,8 +6,8 @@ from functools import cache
 import pytest
 
 from afdb.store.manifest import Manifest
-from benchmarks.faults import trials
-from benchmarks.faults.victim import Aim
+from testbed.faults import trials
+from testbed.faults.victim import Aim
 
 rehearse = cache(trials.rehearse)
 

@@ -4,7 +4,7 @@ import pytest
 import soundfile
 
 import afdb
-from tests.cohorts import spoken_sources
+from testbed.corpora import spoken_sources
 
 
 @pytest.fixture(scope="session")

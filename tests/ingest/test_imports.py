@@ -4,7 +4,7 @@ import pytest
 
 from afdb.ingest.tables import frame_files
 from afdb.recordings.stored import stored_scores
-from tests.cohorts import frames_corpus, frames_table, synthetic_scores
+from testbed.corpora import frames_corpus, frames_table, synthetic_scores
 from tests.ingest.helpers import contents, counts, problems, rows
 
 SCORES = {"007": synthetic_scores(5), "b": synthetic_scores(5, seed=1)}

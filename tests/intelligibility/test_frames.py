@@ -8,7 +8,7 @@ import pytest
 
 import afdb
 from afdb.errors import AfdbError
-from tests.cohorts import frames_corpus, synthetic_scores
+from testbed.corpora import frames_corpus, synthetic_scores
 
 RATED = {"scale": "clarity", "threshold": 6}
 

@@ -8,7 +8,7 @@ import soundfile
 from afdb.analyses.intelligibility.parameters import SYSTEMS
 from afdb.demo.voices import speak
 from afdb.measures.clips import compare
-from tests.cohorts import spoken_corpus
+from testbed.corpora import spoken_corpus
 
 
 def whispered(samples):

@@ -14,7 +14,7 @@ from afdb.articulation.phones import phone_features
 from afdb.articulation.pronunciation import pronounce
 from afdb.measures import praat as recordings
 from afdb.recordings.tiers import described
-from tests.cohorts import frames_corpus, spoken_corpus, synthetic_scores
+from testbed.corpora import frames_corpus, spoken_corpus, synthetic_scores
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from tests.alignment.readings import made_up_text, read
-from tests.cohorts import frames_corpus
+from testbed.corpora import frames_corpus
+from testbed.readings import made_up_text, read
 
 PATTERN = "vowel-plosive"
 

@@ -8,7 +8,7 @@ import polars as pl
 
 import afdb
 from afdb.store.manifest import FORMAT, LOCK
-from tests.cohorts import spoken_sources
+from testbed.corpora import spoken_sources
 
 FOLDER = Path(__file__).parent
 

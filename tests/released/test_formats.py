@@ -8,7 +8,7 @@ import pytest
 
 import afdb
 from afdb.store.manifest import FORMAT
-from tests.cohorts import spoken_sources
+from testbed.corpora import spoken_sources
 from tests.released.make import FOLDER, contents
 
 

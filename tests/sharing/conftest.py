@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import afdb
-from tests.cohorts import spoken_sources
+from testbed.corpora import spoken_sources
 
 # Ids as they come: with leading zeros, a slash, a space, and two that differ only in case.
 SPEAKERS = {"p1": "007", "p2": "a b", "c1": "a", "c2": "a-1"}

@@ -7,8 +7,8 @@ import pytest
 import soundfile
 
 import afdb
-from benchmarks.faults.residue import residue
-from tests.cohorts import frames_corpus, synthetic_scores
+from testbed.corpora import frames_corpus, synthetic_scores
+from testbed.faults.residue import residue
 
 GONE, TAKE = "Zq4711", "interview9x"
 IDS = {"p4": GONE}

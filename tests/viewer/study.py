@@ -9,7 +9,7 @@ import soundfile
 import afdb
 from afdb.articulation.phones import phone_features
 from afdb.store.files import sha256
-from tests.cohorts import frames_corpus
+from testbed.corpora import frames_corpus
 
 PATTERN = "<+vowel,-plosive>-<-vowel,+plosive>"
 MARKUP = "<img src=x onerror=alert(1)>"

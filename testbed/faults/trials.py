@@ -11,10 +11,10 @@ import polars as pl
 import afdb
 from afdb.store.manifest import MANIFEST, Manifest
 from afdb.store.snapshot import Snapshot
-from benchmarks.faults.company import SCALE, company, summary
-from benchmarks.faults.residue import residue
-from benchmarks.faults.study import FORGOTTEN, Study
-from benchmarks.faults.victim import Aim, run_command
+from testbed.faults.company import SCALE, company, summary
+from testbed.faults.residue import residue
+from testbed.faults.study import FORGOTTEN, Study
+from testbed.faults.victim import Aim, run_command
 
 # The share of kills that fall anywhere in the command's time. The rest follow one of its writes.
 _UNAIMED = 0.15

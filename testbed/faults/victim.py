@@ -19,7 +19,7 @@ _PATIENCE_S = 300
 
 if "forkserver" in multiprocessing.get_all_start_methods():
     _CONTEXT = multiprocessing.get_context("forkserver")
-    _CONTEXT.set_forkserver_preload(["benchmarks.faults.libraries"])
+    _CONTEXT.set_forkserver_preload(["testbed.faults.libraries"])
 else:
     _CONTEXT = multiprocessing.get_context("spawn")
 

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import numba
 
-for _name in ("torch", "pyarrow.parquet", "pyarrow.dataset", "filelock", "benchmarks.faults.victim"):
+for _name in ("torch", "pyarrow.parquet", "pyarrow.dataset", "filelock", "testbed.faults.victim"):
     import_module(_name)
 for _package in ("corpus", "ingest", "alignment", "erasure", "analyses.deviation", "measures"):
     for _module in pkgutil.iter_modules(import_module(f"afdb.{_package}").__path__):

@@ -10,7 +10,7 @@ import polars as pl
 
 import afdb
 from afdb.store.snapshot import Snapshot
-from benchmarks.faults.study import RATED
+from testbed.faults.study import RATED
 
 SCALE = "second writer"
 

@@ -1,4 +1,4 @@
-"""Small corpora for tests, made through the public API."""
+"""Small corpora, made through the public API."""
 
 import numpy as np
 import polars as pl

@@ -7,7 +7,7 @@ from pathlib import Path
 import soundfile
 
 from afdb.demo.voices import speak
-from benchmarks.faults.victim import run_command
+from testbed.faults.victim import run_command
 
 TEXT = "De kat pakt de koek op."
 SPEAKERS = {f"{role[0].upper()}X{number}0417": role for role in ("patient", "control") for number in range(4)}

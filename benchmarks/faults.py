@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.faults.study import COMMANDS, Study, build_study
-from benchmarks.faults.trials import Trial, kill, random_aim, rehearse
+from testbed.faults.study import COMMANDS, Study, build_study
+from testbed.faults.trials import Trial, kill, random_aim, rehearse
 
 _LATE = "after it returned"
 
