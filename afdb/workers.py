@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 _Pool = tuple[Callable[[Any], Any], Callable[[], int]]
 
 _CONNECT_SECONDS = 10
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def core_count() -> int:
@@ -31,17 +32,23 @@ def parallel_map(
     *,
     description: str,
     scheduler: str | None = None,
+    processes: bool = False,
     total: int | None = None,
 ) -> Iterator[Result]:
     """`function` of each item, in order. Only a few items are taken ahead, so `items` may be lazy.
 
-    With a Dask `scheduler` address, `function` is a module-level function or a `partial` of one, whose
-    arguments then travel once. Workers have none of this machine's files.
+    It runs in threads, or in `processes` for code that is not thread-safe or holds Python's lock, or on
+    the Dask workers of a `scheduler`, which have none of this machine's files. Outside threads,
+    `function` is a module-level function or a `partial` of one.
     """
     total = len(items) if isinstance(items, Sized) else total
     if total == 0:
         return
-    with _threads(function) if scheduler is None else _cluster(function, scheduler) as (submit, room):
+    if scheduler is not None:
+        pool = _cluster(function, scheduler)
+    else:
+        pool = _processes(function) if processes else _threads(function)
+    with pool as (submit, room):
         yield from track(_in_order(submit, room, items), description, total)  # type: ignore[arg-type]
 
 
@@ -80,6 +87,19 @@ def _threads(function: Callable[[Any], Any]) -> Iterator[_Pool]:
         pool = ThreadPoolExecutor(cores, initializer=partial(libraries.limit, limits=1, user_api="openmp"))
         stack.callback(pool.shutdown, cancel_futures=True)
         yield (lambda item: pool.submit(_call, function, item)), (lambda: 4 * cores)
+
+
+@contextmanager
+def _processes(function: Callable[[Any], Any]) -> Iterator[_Pool]:
+    # Unlike Python's own, these processes start from any script, and serve the next call too.
+    from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
+
+    cores = core_count()
+    pool = get_reusable_executor(cores, env=dict.fromkeys(_THREAD_VARIABLES, "1"))
+    try:
+        yield (lambda item: pool.submit(function, item)), (lambda: 2 * cores)
+    except BrokenProcessPool as error:
+        raise AfdbError("A worker process died. Does this machine have enough memory?") from error
 
 
 @contextmanager

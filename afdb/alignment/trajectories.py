@@ -104,7 +104,7 @@ def _paths(snapshot: Snapshot, recording_ids: pl.Series, lengths: np.ndarray) ->
 
 def aligned_scores(snapshot: Snapshot, text_id: str, recording_ids: Sequence[str]) -> np.ndarray:
     """The scores at those frames: (recordings, reference frames, 28) float32, NaN where unread."""
-    from afdb.recordings.stored import stored_scores
+    from afdb.recordings.scores import stored_scores
 
     frames = aligned_frames(snapshot, text_id, recording_ids)
     trajectories = np.full((*frames.shape, len(FEATURES)), np.nan, dtype=np.float32)

@@ -12,7 +12,8 @@ from afdb.alignment.trajectories import aligned_frames, aligned_scores
 from afdb.articulation.features import FEATURES, GROUPS
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError, did_you_mean
-from afdb.recordings.stored import corpus_estimator, stored_audio
+from afdb.recordings.audio import stored_audio
+from afdb.recordings.estimator import corpus_estimator
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at
 from afdb.workers import parallel_map

@@ -12,7 +12,7 @@ from afdb.exchange.recordings import check_audio, write_wav
 from afdb.formats.file_names import file_stems
 from afdb.formats.kaldi import AUDIO_FOLDER, RECORDING_FILES, SPEAKER_FILES
 from afdb.progress import log, track
-from afdb.recordings.stored import opened_audio
+from afdb.recordings.audio import opened_audio
 from afdb.store.snapshot import Snapshot
 
 _SCORES = """SELECT recording_id, avg(value) AS "#score" FROM ratings WHERE scale = ? GROUP BY ALL"""

@@ -14,7 +14,7 @@ from afdb.formats.file_names import file_stems
 from afdb.formats.sheets.writing import write_table
 from afdb.formats.tiers.textgrid_writer import Mark, textgrid_text
 from afdb.progress import log, track
-from afdb.recordings.stored import opened_audio
+from afdb.recordings.audio import opened_audio
 from afdb.store.snapshot import Snapshot
 
 MAX_CONTEXT_S = 60

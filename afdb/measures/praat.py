@@ -1,15 +1,15 @@
 """Praat's measures and tracks of whole recordings."""
 
+from functools import partial
 from pathlib import Path
 
-import joblib
 import polars as pl
 
 from afdb.acoustics.praat import SHORTEST_S, PraatAnalysis, analyse
 from afdb.measures.kinds import NO_AUDIO, Computed, Kind
-from afdb.progress import track
-from afdb.recordings.stored import stored_audio
+from afdb.recordings.audio import stored_audio
 from afdb.store.snapshot import Snapshot
+from afdb.workers import parallel_map
 
 # Praat holds several copies of a recording in double precision.
 LONGEST_S = 1800
@@ -29,17 +29,14 @@ _PROBLEM = (
 def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Computed:
     recordings = recordings.with_columns(problem=_PROBLEM)
     usable = recordings.filter(pl.col("problem").is_null())
-    # Praat is not thread-safe, so it runs in processes. Unlike Python's own, joblib's work from any script;
-    # without `max_nbytes` they write nothing to the temp folder.
-    processes = -1 if usable["duration_s"].sum() > _PARALLEL_FROM_S else 1
-    analyses = joblib.Parallel(processes, return_as="generator", max_nbytes=None)(
-        joblib.delayed(_analyse)(snapshot.root, *row) for row in usable["audio_file", "ceiling_hz"].rows()
-    )
+    work, jobs = partial(_analyse, snapshot.root), usable["audio_file", "ceiling_hz"].rows()
+    # Praat is not thread-safe.
+    is_long = usable["duration_s"].sum() > _PARALLEL_FROM_S
+    analyses = parallel_map(work, jobs, description="Praat", processes=True) if is_long else map(work, jobs)
     summaries, frames = [], []
     for analysis, (recording_id, ceiling, frame_count) in zip(
-        track(analyses, "Praat", usable.height), usable["recording_id", "ceiling_hz", "frame_count"].rows(),
-        strict=True,
-    ):  # fmt: skip
+        analyses, usable["recording_id", "ceiling_hz", "frame_count"].rows(), strict=True
+    ):
         summaries.append({"recording_id": recording_id, **analysis.summary, "formant_ceiling_hz": ceiling})
         tracks = pl.DataFrame(analysis.tracks, nan_to_null=True).cast(pl.Float32).head(frame_count)
         frames.append(tracks.with_row_index("frame").with_columns(recording_id=pl.lit(recording_id)))
@@ -47,5 +44,6 @@ def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Compute
     return Computed(rows, dict(recordings.drop_nulls("problem")["recording_id", "problem"].rows()))
 
 
-def _analyse(root: Path, audio_file: str, ceiling_hz: float) -> PraatAnalysis:
+def _analyse(root: Path, job: tuple[str, float]) -> PraatAnalysis:
+    audio_file, ceiling_hz = job
     return analyse(*stored_audio(root, audio_file), formant_ceiling_hz=ceiling_hz)

@@ -1,4 +1,4 @@
-"""Between a recording's array of scores and its rows in `frames` and `frame_index`."""
+"""A recording's scores: reading them as an array, and storing them in `frames` and `frame_index`."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -10,9 +10,34 @@ from afdb.articulation.features import COLUMN, FEATURES, PRESENT
 from afdb.recordings.frame_index import LEVELS, index_rows
 from afdb.store.commit import Commit
 from afdb.store.parquet import ROW_GROUP_ROWS
+from afdb.store.schema import id_table
+from afdb.store.snapshot import Snapshot, UnreadableFileError
 from afdb.timebase import seconds_at
 
+# A recording's id and its scores, (frames, 28).
 Scored = tuple[str, np.ndarray]
+
+_BATCH_FRAMES = 2**16
+
+
+def stored_scores(snapshot: Snapshot, recording_ids: Iterable[str]) -> Iterator[Scored]:
+    """Each recording's id and scores, (frames, 28), in the order in which they are stored."""
+    wanted = id_table("recording_id", recording_ids)
+    counts = snapshot.sql(
+        "SELECT recording_id, frame_count FROM recordings SEMI JOIN wanted USING (recording_id)",
+        wanted=wanted,
+    )
+    if not counts.height:
+        return
+    query = (
+        f"SELECT recording_id, frame, {', '.join(FEATURES)} FROM frames SEMI JOIN wanted USING (recording_id)"
+    )
+    with snapshot.relation(query, wanted=counts) as relation:
+        try:
+            batches = map(pl.DataFrame, relation.to_arrow_reader(_BATCH_FRAMES))
+            yield from whole_recordings(batches, dict(counts.iter_rows()))
+        except OSError as error:  # How DuckDB's errors arrive in mid-stream.
+            raise UnreadableFileError(f"{snapshot.root}: frames cannot be read. Run `afdb check`.") from error
 
 
 def floored(scores: Any) -> Any:

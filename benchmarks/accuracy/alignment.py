@@ -23,7 +23,7 @@ from afdb.articulation.features import COLUMN
 from afdb.cli.output import emit
 from afdb.corpus import Corpus
 from afdb.formats.audio import read_audio
-from afdb.recordings.stored import stored_scores
+from afdb.recordings.scores import stored_scores
 from benchmarks.harness import SHARED_DATA
 from testbed.corpora import frames_corpus
 from testbed.disturbances import KINDS, Disturbed, disturb

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from afdb.ingest.tables import frame_files
-from afdb.recordings.stored import stored_scores
+from afdb.recordings.scores import stored_scores
 from testbed.corpora import frames_corpus, frames_table, synthetic_scores
 from tests.ingest.helpers import contents, counts, problems, rows
 

@@ -12,7 +12,8 @@ import afdb
 from afdb.articulation.estimator import estimator_file, load_estimator
 from afdb.formats.audio import read_audio
 from afdb.ingest.audio import source_files
-from afdb.recordings.stored import stored_audio, stored_scores
+from afdb.recordings.audio import stored_audio
+from afdb.recordings.scores import stored_scores
 from tests.ingest.helpers import contents, counts, problems, rows, staged
 
 FRAMES = "FROM frames ORDER BY recording_id, frame"

@@ -37,6 +37,12 @@ def test_all_cores_work_at_once_and_an_error_comes_through():
         list(parallel_map(lambda item: 1 / item, [1, 0], description=""))
 
 
+def test_processes_keep_the_order_and_a_death_is_one_clear_error():
+    assert list(parallel_map(abs, range(-9, 0), description="", processes=True)) == [*range(9, 0, -1)]
+    with pytest.raises(afdb.AfdbError, match="enough memory"):
+        list(parallel_map(os._exit, [1], description="", processes=True))
+
+
 @pytest.fixture
 def cluster(tmp_path):
     """A scheduler on loopback, and a function that starts a worker's process."""

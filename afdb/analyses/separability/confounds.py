@@ -10,7 +10,7 @@ from afdb.analyses.summaries import estimate_table, with_holm
 from afdb.analyses.tracks import map_audio
 from afdb.articulation.features import COLUMN, PRESENT
 from afdb.cohort.members import Cohort
-from afdb.recordings.stored import stored_scores
+from afdb.recordings.scores import stored_scores
 from afdb.statistics.covariates import design
 from afdb.statistics.intervals import ALPHA, Estimate
 from afdb.store.snapshot import Snapshot

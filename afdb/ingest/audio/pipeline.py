@@ -16,8 +16,8 @@ from afdb.ingest.sheets.forms import Renames, SheetSource
 from afdb.ingest.tables.speakers import read_speakers
 from afdb.ingest.tables.texts import read_texts
 from afdb.progress import log
+from afdb.recordings.estimator import corpus_weights
 from afdb.recordings.scores import append_scores
-from afdb.recordings.stored import corpus_weights
 from afdb.store.commit import Commit
 from afdb.store.files import sha256
 from afdb.store.manifest import ESTIMATORS

@@ -22,8 +22,8 @@ from afdb.articulation.features import FEATURES
 from afdb.formats.decoding import AudioError
 from afdb.ingest.audio.extraction import Extracted, Job, Scorer, extract
 from afdb.progress import log
+from afdb.recordings.estimator import Weights
 from afdb.recordings.frame_index import LEVELS
-from afdb.recordings.stored import Weights
 from afdb.store.files import sha256, sync
 from afdb.store.manifest import AUDIO
 from afdb.store.store import Store

@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from afdb.recordings.stored import stored_audio
+from afdb.recordings.audio import stored_audio
 from afdb.views.embedding import data_address
 
 # MP3 has only certain rates. Every browser plays it, and it keeps the file small enough to send.
