@@ -285,10 +285,10 @@ class Corpus:
         `rebuild` makes new references, for all texts or for `text`. `start` names the recording that a
         text's new reference grows from.
         """
-        from afdb.alignment.aligner import Options, align
+        from afdb.alignment.aligner import AlignOptions, align
 
         texts, starts = ([names] if isinstance(names, str) else list(names) for names in (text, start))
-        return align(self.store, Options(rebuild, texts, starts, device, scheduler))
+        return align(self.store, AlignOptions(rebuild, texts, starts, device, scheduler))
 
     def measure(self, kinds: str | Sequence[str] = (), *, where: str | None = None) -> pl.DataFrame:
         """Compute the measures that are missing or stale, and count the recordings of each kind.
@@ -549,7 +549,7 @@ def _rows(
         raise AfdbError(
             "An aligned place may hold no run to measure. `afdb run CORPUS contrast` measures there."
         )
-    from afdb.alignment.places import aligned_matches
+    from afdb.alignment.places.matching import aligned_matches
 
     rows = aligned_matches(snapshot, pattern, where=where, places=places or "controls")
     return search.judged_places(snapshot, pattern, rows, verdicts) if verdicts else rows

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from afdb.alignment.assessment import align_recording
+from afdb.alignment.warping.assessment import align_recording
 from afdb.alignment.warping.tracks import Track
 from benchmarks.harness import Bench, Figure, best_time
 from benchmarks.processes import afdb_cost

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afdb.alignment.assessment import NO_SPEECH, Assessment, align_recording
 from afdb.alignment.reference.building import Reference, build_reference
 from afdb.alignment.text.timing import TextAlignment, align_text
+from afdb.alignment.warping.assessment import NO_SPEECH, Assessment, align_recording
+from afdb.alignment.warping.paths import Anchor
 from afdb.alignment.warping.tracks import Track
 from afdb.articulation.estimator import Estimator
 from afdb.articulation.pronunciation import Word
@@ -36,30 +37,45 @@ class Spoken(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class RecordingJob:
     """`reference` is None for a text in whose recordings nobody speaks."""
 
     recording_id: str
     scores: np.ndarray = field(repr=False)
     reference: Track | None = field(repr=False)
-    anchors: Sequence[tuple[int, int]]
+    anchors: Sequence[Anchor]
     spoken: Spoken | None = field(repr=False)
 
 
-def reference_job(job: tuple[Sequence[np.ndarray], int | None]) -> Reference:
+class ReferenceJob(NamedTuple):
+    """The scores of a text's readings, and the index of the one to start from, if the user chose it."""
+
+    readings: Sequence[np.ndarray]
+    start: int | None
+
+
+class Aligned(NamedTuple):
+    """A recording's path through its reference, and its words and phones if the text gives them."""
+
+    recording_id: str
+    path: Assessment
+    text: TextAlignment | None = None
+
+
+def reference_job(job: ReferenceJob) -> Reference:
     return build_reference(*job)
 
 
-def recording_job(weights: Weights | None, job: Job) -> tuple[str, Assessment, TextAlignment | None]:
+def recording_job(weights: Weights | None, job: RecordingJob) -> Aligned:
     if job.reference is None:
-        return job.recording_id, Assessment(NO_SPEECH), None
+        return Aligned(job.recording_id, Assessment(NO_SPEECH))
     with _ONE_AT_A_TIME if len(job.scores) > _LONG_FRAMES else nullcontext():
         path = align_recording(Track.of(job.scores), job.reference, job.anchors)
         if path.reason is not None or job.spoken is None or weights is None:
-            return job.recording_id, path, None
+            return Aligned(job.recording_id, path)
         estimator = weights.on_worker()
         log_posteriors = _log_posteriors(estimator, job.spoken, len(job.scores))
-        return job.recording_id, path, align_text(log_posteriors, estimator.phones, job.spoken.words)
+        return Aligned(job.recording_id, path, align_text(log_posteriors, estimator.phones, job.spoken.words))
 
 
 def _log_posteriors(estimator: Estimator, spoken: Spoken, frames: int) -> np.ndarray:

@@ -10,8 +10,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from afdb.alignment.assessment import Assessment
-from afdb.alignment.text.timing import TextAlignment
+from afdb.alignment.jobs import Aligned
 from afdb.articulation.features import FEATURES
 from afdb.store import schema
 from afdb.store.commit import Commit
@@ -39,9 +38,8 @@ class Results(ExitStack):
         self._references[text_id] = scores
         self._grown(len(scores))
 
-    def add_recording(
-        self, recording_id: str, text_id: str, inputs: str, path: Assessment, text: TextAlignment | None
-    ) -> None:
+    def add_recording(self, aligned: Aligned, text_id: str, inputs: str) -> None:
+        recording_id, path, text = aligned
         figures = path.coverage, path.quality, path.glitches, path.extra_s, path.beyond_s
         words = (len(text.words), text.fit) if text else (None, None)
         self._rows["alignment_quality"].append(
@@ -114,7 +112,7 @@ def _numbered(key: str, arrays: dict[str, np.ndarray]) -> pl.DataFrame:
     """The key and the `reference_frame` of each row of each array."""
     lengths = [len(array) for array in arrays.values()]
     owners = np.repeat(np.arange(len(lengths)), lengths)
-    places = np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]
+    reference_frames = np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]
     return pl.DataFrame(
-        {key: pl.Series(list(arrays)).gather(owners), "reference_frame": places.astype(np.int32)}
+        {key: pl.Series(list(arrays)).gather(owners), "reference_frame": reference_frames.astype(np.int32)}
     )

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from afdb.alignment import aligner, plan, results
+from afdb.alignment import aligner, pending, results
 from afdb.alignment.erase import drop_references
 from afdb.alignment.trajectories import aligned_frames, aligned_scores, alignment_status, reference_labels
 from afdb.errors import AfdbError
@@ -184,7 +184,7 @@ def test_many_texts_in_small_groups_give_the_same_rows(corpus, monkeypatch):
         frames_corpus(corpus.path, scores, text_id=f"t{text}")
     corpus.align()
     whole = contents(corpus)
-    monkeypatch.setattr(plan, "_GROUP_FRAMES", 500)
+    monkeypatch.setattr(pending, "_GROUP_FRAMES", 500)
     monkeypatch.setattr(results, "_HELD_FRAMES", 700)
     corpus.align(rebuild=True)
     assert contents(corpus) == whole

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from afdb.alignment.votes import Ballot
+from afdb.alignment.places.votes import Ballot
 from afdb.analyses.contrast import analysis
 from afdb.analyses.contrast.transitions import measure_transitions
 from afdb.articulation.features import COLUMN

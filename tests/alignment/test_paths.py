@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afdb.alignment.assessment import align_recording
 from afdb.alignment.reference.building import build_reference
 from afdb.alignment.text.viterbi import Chain, Omissions, best_path
 from afdb.alignment.warping import pairwise
+from afdb.alignment.warping.assessment import align_recording
 from afdb.alignment.warping.dtw import BOTH, EXTRA, LONGER, NO_PAUSE, PAUSE, SHORTER, UNREAD, Side, warp
 from afdb.alignment.warping.paths import WarpPath
 from afdb.alignment.warping.tracks import Track

@@ -11,7 +11,7 @@ from afdb.alignment.warping.tracks import Track, runs_of
 
 # Extra speech of this many frames may be text that the reference lacks, if others have it as near.
 _LEAST_ADDITION = 30
-_SAME_PLACE = 50
+_NEAR_FRAMES = 50
 # The end of the text must be read by two, and by this share of the readers.
 _ENDING_SHARE = 0.1
 # Different readers' remarks are matched with each other too, but agree less than this share of the usual.
@@ -21,9 +21,9 @@ _EVIDENCE = 10
 
 
 class Addition(NamedTuple):
-    """A reader's frames from `start` to `end`, to go before the reference frame `place`."""
+    """A reader's frames from `start` to `end`, to go before the reference frame `before`."""
 
-    place: int
+    before: int
     reader: int
     start: int
     end: int
@@ -93,10 +93,10 @@ def find_additions(
     reached = np.array([path.columns[1:][path.matching].max(initial=0) for path in paths.values()])
     additions = []
     while found:
-        near = [each for each in found if each.place <= found[0].place + _SAME_PLACE]
-        readers, place = len({each.reader for each in near}), near[len(near) // 2].place
-        at_end = place >= end - _SAME_PLACE
-        needed = _ending_quorum(len(paths)) if at_end else max(2, (reached >= place).sum() // 2 + 1)
+        near = [each for each in found if each.before <= found[0].before + _NEAR_FRAMES]
+        readers, before = len({each.reader for each in near}), near[len(near) // 2].before
+        at_end = before >= end - _NEAR_FRAMES
+        needed = _ending_quorum(len(paths)) if at_end else max(2, (reached >= before).sum() // 2 + 1)
         fresh = sorted(
             (each for each in near if each.reader not in donors), key=lambda each: each.end - each.start
         )

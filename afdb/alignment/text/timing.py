@@ -20,12 +20,12 @@ SHORTEST_PHONE_FRAMES, SHORTEST_PAUSE_FRAMES = 3, 5
 # the cost of each feature group in which the two differ. Nothing costs more than the worst.
 _OTHER_PHONE_COST, _WORST_COST = 1.5, 6.0
 _GROUP_COSTS = {"manner": 2.5, "place": 1.0, "voice": 0.7, "frontback": 0.4, "round": 0.3, "static": 0.2}
-# Talk outside the text costs more a frame than even very poor speech does, so it never replaces a word.
-_TALK_FRAME_COST, _TALK_COST, _PAUSE_COST = 3.5, 10.0, 5.0
+# Extra speech, outside the text, costs more a frame than even very poor speech, so it never replaces a word.
+_EXTRA_FRAME_COST, _EXTRA_COST, _PAUSE_COST = 3.5, 10.0, 5.0
 _OMISSIONS = Omissions(skip=25.0, word=0.2, stop=15.0)
-# Before and after the reading, speech that fits this much worse than the reader's words is talk.
-_TALK_MARGIN = 1.0
-# So is a stretch after a last skip that is briefer than this: talk can hold a word of the text by chance.
+# Before and after the reading, speech that fits this much worse than the reader's words is extra.
+_EXTRA_MARGIN = 1.0
+# So is a stretch after a last skip that is briefer than this: a remark can hold a word of the text by chance.
 _ISLAND_S = 0.7
 
 
@@ -58,22 +58,24 @@ def _likeness(phones: tuple[str, ...]) -> np.ndarray:
     """How far hearing one phone supports expecting another."""
     features = feature_table(phones)
     differs = features[:, None] != features
-    cost = sum(differs[..., GROUP_COLUMNS[group]].any(axis=-1) * own for group, own in _GROUP_COSTS.items())
+    cost = sum(
+        differs[..., GROUP_COLUMNS[group]].any(axis=-1) * price for group, price in _GROUP_COSTS.items()
+    )
     likeness = np.exp(-np.minimum(cost + _OTHER_PHONE_COST, _WORST_COST)).astype(np.float32)
     np.fill_diagonal(likeness, 1)
     return likeness
 
 
 def _chains(words: Sequence[Word], phones: tuple[str, ...]) -> list[Chain]:
-    """After the phones' columns come one for talk between the words and one for talk round the text."""
-    silence, inner_talk, outer_talk = phones.index(SILENCE), len(phones), len(phones) + 1
-    chains = [Chain(0, 0, [silence]), Chain(0, 0, [outer_talk], _TALK_COST)]
+    """After the phones come two columns for extra speech: between the words, and outside them."""
+    silence, inner_extra, outer_extra = phones.index(SILENCE), len(phones), len(phones) + 1
+    chains = [Chain(0, 0, [silence]), Chain(0, 0, [outer_extra], _EXTRA_COST)]
     for end, word in enumerate(words, 1):
         columns = [nearest_phone(phone, phones) or silence for phone in word.phones]
         chains += [
             Chain(end - 1, end, [column for column in columns for _ in range(SHORTEST_PHONE_FRAMES)]),
             Chain(end, end, [silence] * SHORTEST_PAUSE_FRAMES, _PAUSE_COST),
-            Chain(end, end, [inner_talk if end < len(words) else outer_talk], _TALK_COST),
+            Chain(end, end, [inner_extra if end < len(words) else outer_extra], _EXTRA_COST),
         ]
     return chains
 
@@ -84,10 +86,10 @@ def _fit(spans: Sequence[Span]) -> float:
     )
 
 
-def _words_before_talk(words: list[Span]) -> int:
+def _words_before_extra(words: list[Span]) -> int:
     """How many words to keep when the reader stopped early: what is said next is not the rest of the text."""
     costs = -np.log([word.fit for word in words])
-    excess = (costs - np.median(costs) - _TALK_MARGIN) * [word.end_s - word.start_s for word in words]
+    excess = (costs - np.median(costs) - _EXTRA_MARGIN) * [word.end_s - word.start_s for word in words]
     excess[1:] += _ISLAND_S * (np.diff([word.position for word in words]) > 1)
     return int(np.argmin(np.append(0, np.cumsum(excess))))
 
@@ -96,14 +98,14 @@ def _find_phones(
     scores: np.ndarray,
     phones: tuple[str, ...],
     words: dict[int, Word],
-    outer_talk_cost: float,
+    outer_extra_cost: float,
     omissions: Omissions,
     guide: np.ndarray | None = None,
 ) -> list[Span]:
     """The phones on the best path through `words`, which are keyed by their position in the text."""
     pause = scores[:, phones.index(SILENCE)]
     scores = np.column_stack(
-        [scores, np.maximum(pause, -_TALK_FRAME_COST), np.maximum(pause, -outer_talk_cost)]
+        [scores, np.maximum(pause, -_EXTRA_FRAME_COST), np.maximum(pause, -outer_extra_cost)]
     )
     positions, chains = list(words), _chains(list(words.values()), phones)
     path = best_path(scores, chains, omissions, guide)
@@ -127,10 +129,10 @@ def _find_phones(
 
 
 def _join_words(phones: list[Span], words: Sequence[Word]) -> list[Span]:
-    groups = (list(own) for _, own in groupby(phones, key=lambda span: span.position))
+    groups = (list(spans) for _, spans in groupby(phones, key=lambda span: span.position))
     return [
-        own[0]._replace(end_s=own[-1].end_s, label=words[own[0].position].text, fit=_fit(own))
-        for own in groups
+        spans[0]._replace(end_s=spans[-1].end_s, label=words[spans[0].position].text, fit=_fit(spans))
+        for spans in groups
     ]
 
 
@@ -144,18 +146,18 @@ def align_text(log_posteriors: np.ndarray, phones: Sequence[str], words: Sequenc
         return TextAlignment([], [], 0.0)
     phones = tuple(phones)
     scores = np.log(np.exp(log_posteriors) @ _likeness(phones))
-    # The first pass decides which words were read. Talk is costly there, so that no poor word is lost to it.
-    first = _find_phones(scores, phones, dict(enumerate(words)), _TALK_FRAME_COST, _OMISSIONS)
+    # The first pass decides which words were read. Extra speech is costly there, so no poor word is lost.
+    first = _find_phones(scores, phones, dict(enumerate(words)), _EXTRA_FRAME_COST, _OMISSIONS)
     read = _join_words(first, words)
     if not read:
         return TextAlignment([], [], 0.0)
     if read[-1].position < len(words) - 1:
-        read = read[: max(_words_before_talk(read), 1)]
-    # The second keeps them all, and judges talk by this reader's fit, so that no word spreads over it.
-    talk_cost = min(_TALK_MARGIN - float(np.log(np.median([word.fit for word in read]))), _TALK_FRAME_COST)
+        read = read[: max(_words_before_extra(read), 1)]
+    # The second keeps them all, and judges extra speech by this reader's fit, so no word spreads over it.
+    extra_cost = min(_EXTRA_MARGIN - float(np.log(np.median([word.fit for word in read]))), _EXTRA_FRAME_COST)
     kept = {word.position: words[word.position] for word in read}
     guide = np.searchsorted([word.end_s for word in read], seconds_at(np.arange(len(scores))))
-    found = _find_phones(scores, phones, kept, talk_cost, Omissions(), guide) or [
+    found = _find_phones(scores, phones, kept, extra_cost, Omissions(), guide) or [
         s for s in first if s.position in kept
     ]
     return TextAlignment(_join_words(found, words), found, _fit(found))

@@ -76,12 +76,14 @@ class _States:
         return int(self.exits[self.target <= junction][-1]) + 1
 
     def band(self, low: int, high: int) -> _Band:
-        entered, left = (slice(*np.searchsorted(own, (low, high))) for own in (self.entries, self.exits))
+        entered, left = (
+            slice(*np.searchsorted(indices, (low, high))) for indices in (self.entries, self.exits)
+        )
         chains = slice(self.chain_of(low), self.chain_of(high - 1) + 1)
         first = self.source[chains].min()
         entries, source, exits, target = (
-            own.astype(np.uint32)
-            for own in (
+            indices.astype(np.uint32)
+            for indices in (
                 self.entries[entered] - low,
                 self.source[entered] - first,
                 self.exits[left] - low,
@@ -105,9 +107,9 @@ def _reach_junctions(score, band, at_start, reached):  # type: ignore[no-untyped
         reached[band.target[at]] = max(reached[band.target[at]], score[band.exits[at]])
     skipping = -np.inf
     for junction in range(len(reached)):
-        own = reached[junction]
-        reached[junction] = max(own, skipping)
-        skipping = max(skipping, own - band.skip_cost) - band.word_cost
+        unskipped = reached[junction]
+        reached[junction] = max(unskipped, skipping)
+        skipping = max(skipping, unskipped - band.skip_cost) - band.word_cost
 
 
 @numba.njit(cache=True, nogil=True)
@@ -156,7 +158,7 @@ def _trace(rows, band, state, path):  # type: ignore[no-untyped-def]
 def best_path(
     scores: np.ndarray, chains: Sequence[Chain], omissions: Omissions, guide: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """For each frame, its chain and its place in that chain; None if the recording is too short for any path.
+    """For each frame, its chain and its state in that chain; None if the recording is too short for any path.
 
     `scores` are log scores, (frames, columns). `chains` are in the order of their source junctions. A `guide`
     has for each frame a junction that the path is known to be near.
@@ -174,23 +176,27 @@ def best_path(
             high = states.end_of(guide[frames][-1] + _WORDS_FROM_GUIDE)
         totals[:low] = totals[high:] = -np.inf
         chunks.append(_Chunk(frames, low, totals[low:high].copy()))
-        rows = np.tile(totals[low:high], (2, 1))
-        totals[low:high] = _advance(scores[frames], states.band(low, high), start == 0, rows)
+        # The way back begins in the last chunk, so all its rows are kept.
+        is_last = frames.stop >= len(scores)
+        band, rows = states.band(low, high), np.empty((len(scores) - start + 1 if is_last else 2, high - low))
+        rows[0] = totals[low:high]
+        totals[low:high] = _advance(scores[frames], band, start == 0, rows)
 
     final = totals[states.exits] - np.where(states.target == states.target.max(), 0, omissions.stop)
     if final.max() == -np.inf:
         return None
-    state = int(states.exits[final.argmax()])
-    path = _traced(scores, states, chunks, state, totals[state])
+    path = np.empty(len(scores), dtype=np.int64)
+    state = _trace(rows, band, int(states.exits[final.argmax()]) - low, path[frames])
+    path[frames] += low
+    _trace_chunks(scores, states, chunks[:-1], low + state, rows[0, state], path)
     chain = states.chain_of(path)
     return chain, path - states.entries[chain]
 
 
-def _traced(
-    scores: np.ndarray, states: _States, chunks: list[_Chunk], state: int, total: float
-) -> np.ndarray:
-    """Each frame's state on the way to the last, by redoing the chunks. So memory stays small."""
-    path = np.empty(len(scores), dtype=np.int64)
+def _trace_chunks(
+    scores: np.ndarray, states: _States, chunks: list[_Chunk], state: int, total: float, path: np.ndarray
+) -> None:
+    """Fill `path` with each frame's state on the way to `state`. Redoing the chunks keeps memory small."""
     for frames, first, totals in reversed(chunks):
         # The path passes no later junction, and no state that lags too far to reach its total.
         high = min(states.end_of(states.target[states.chain_of(state)]), first + len(totals))
@@ -204,4 +210,3 @@ def _traced(
         state = low + _trace(rows, band, state - low, path[frames])
         path[frames] += low
         total = totals[state - first]
-    return path

@@ -39,11 +39,11 @@ def _distances(vector, columns, low, high, out):  # type: ignore[no-untyped-def]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _fill_row(distance, above, costs, own, stiffness, diagonal, flags):  # type: ignore[no-untyped-def]
+def _fill_row(distance, above, costs, row_costs, stiffness, diagonal, flags):  # type: ignore[no-untyped-def]
     """Turn `above`, the totals of the row before, into this row's. All arrays start at the band's edge."""
     matched, extra, best = above
     no_pause, unread_cost, unread_opening = costs
-    pause, extra_cost, extra_opening = own
+    pause, extra_cost, extra_opening = row_costs
     left_matched = left_best = unread = _NEVER
     for j in range(len(flags)):
         bent = distance[j] + stiffness
@@ -88,7 +88,7 @@ def _trace(flags, offsets, i, j):  # type: ignore[no-untyped-def]
 
 
 @numba.njit(cache=True, nogil=True)
-def _warp(vectors, own, columns, costs, low, high, stiffness, edge_opening):  # type: ignore[no-untyped-def]
+def _warp(vectors, row_costs, columns, costs, low, high, stiffness, edge_opening):  # type: ignore[no-untyped-def]
     rows, width = len(vectors), columns.shape[1]
     ends = np.cumsum(high - low + 1)
     flags = np.empty(ends[-1], dtype=np.uint8)
@@ -105,7 +105,7 @@ def _warp(vectors, own, columns, costs, low, high, stiffness, edge_opening):  # 
             distance[a:b],
             (totals[0, a:b], totals[1, a:b], totals[2, a:b]),
             (costs[0, a:b], costs[1, a:b], edge[a:b] if i in (0, rows) else costs[2, a:b]),
-            (own[0, i], own[1, i], own[2, i]),
+            (row_costs[0, i], row_costs[1, i], row_costs[2, i]),
             stiffness,
             totals[2, a - 1] if i and a > low[i - 1] else _NEVER,
             flags[ends[i] - (b - a) : ends[i]],

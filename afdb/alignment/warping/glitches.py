@@ -59,9 +59,9 @@ def repaired(path: WarpPath, recording: Track, reference: Track) -> WarpPath:
     for index, (first, last) in enumerate(pairwise(cuts)):
         steps = path.steps[first:last]
         if index in faulty and len(steps) <= _MAX_REPAIR_STEPS:
-            own = recording[path.rows[first] : path.rows[last]]
-            places = slice(path.columns[first], path.columns[last])
-            sides = side_of(own, _REPAIR_OPENING), fine_side(reference[places], unread[places])
+            piece = recording[path.rows[first] : path.rows[last]]
+            columns = slice(path.columns[first], path.columns[last])
+            sides = side_of(piece, _REPAIR_OPENING), fine_side(reference[columns], unread[columns])
             steps, _ = warp(*sides, stiffness=_REPAIR_STIFFNESS, edge_opening=_REPAIR_OPENING)
         pieces.append(steps)
     return WarpPath.joined(pieces)

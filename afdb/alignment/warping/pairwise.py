@@ -10,7 +10,6 @@ import numpy as np
 
 from afdb.alignment.warping.dtw import BOTH, EXTRA, UNREAD, Side, warp
 from afdb.alignment.warping.paths import WarpPath
-from afdb.alignment.warping.talk import end_of_reading
 from afdb.alignment.warping.tracks import Track, moving_mean
 
 POOL_FRAMES = 4
@@ -35,12 +34,19 @@ _SAME_TEMPO = 1.25
 _QUICK_NODES, _QUICK_FACTOR, _MAX_NODES = 10_000_000, 3, 90_000_000
 _LONG_RADIUS = 250
 
+# A remark after an early stop fits this much worse than the reading. About a second of it is evidence.
+_REMARK_DROP, _REMARK_EVIDENCE = 0.12, 1.5
+_JUMP_COST = 2.0
+# In pools of 40 ms. Anything longer is rather a reader whose speech gives way.
+_LONGEST_REMARK = 175
+_LEAST_UNREAD = 10
 
-class Coarse(NamedTuple):
+
+class CoarsePath(NamedTuple):
     """A path through pools, with their edges in frames.
 
     `gain` is its saving over leaving everything out. `fit` is its quality, less the cost of its bends.
-    The steps from `end` on are talk after an early stop.
+    The steps from `end` on are a remark after an early stop.
     """
 
     path: WarpPath
@@ -71,7 +77,7 @@ def align_pair(recording: Track, reference: Track) -> WarpPath:
     return refined(recording, reference, coarse_path(recording, reference))
 
 
-def coarse_path(recording: Track, reference: Track) -> Coarse:
+def coarse_path(recording: Track, reference: Track) -> CoarsePath:
     """The best of the likely tempos: the reference's, that of a whole reading, and the path's own."""
     whole = (recording.sound.sum() + 1) / (reference.sound.sum() + 1)
     best = coarse_at(recording, reference, 1.0)
@@ -84,27 +90,34 @@ def coarse_path(recording: Track, reference: Track) -> Coarse:
     return best
 
 
-def coarse_at(recording: Track, reference: Track, tempo: float, pool: float = POOL_FRAMES) -> Coarse:
+def coarse_at(recording: Track, reference: Track, tempo: float, pool: float = POOL_FRAMES) -> CoarsePath:
     """Pools are `tempo` times as long in the recording, so that a slow reader's path is diagonal too."""
-    (own, row_edges), (usual, column_edges) = recording.pooled(pool * tempo), reference.pooled(pool)
-    band, nodes = None, len(own) * len(usual)
+    (pools, row_edges), (reference_pools, column_edges) = (
+        recording.pooled(pool * tempo),
+        reference.pooled(pool),
+    )
+    band, nodes = None, len(pools) * len(reference_pools)
     if pool == POOL_FRAMES and nodes > _QUICK_NODES:
         factor = max(min(np.sqrt(nodes / _QUICK_NODES), _QUICK_FACTOR), np.sqrt(nodes / _MAX_NODES))
         rows, columns = coarse_at(recording, reference, tempo, pool * np.ceil(factor)).nodes
         band = _band(np.searchsorted(row_edges, rows), np.searchsorted(column_edges, columns), _LONG_RADIUS)
-    sides = side_of(own, _OPENING), side_of(usual, _OPENING)
+    sides = side_of(pools, _OPENING), side_of(reference_pools, _OPENING)
     steps, cost = warp(*sides, stiffness=STIFFNESS, edge_opening=_OPENING / 2, band=band)
     path = WarpPath(steps)
-    gain = (sides[0].gap.sum() + sides[1].gap.sum() - cost) / np.sqrt(len(own) * len(usual))
-    own_tempo = path.tempo(own, usual) * (len(recording) / len(own)) / (len(reference) / len(usual))
-    similarity, weight = path.similarity(own, usual)
+    gain = (sides[0].gap.sum() + sides[1].gap.sum() - cost) / np.sqrt(len(pools) * len(reference_pools))
+    path_tempo = (
+        path.tempo(pools, reference_pools)
+        * (len(recording) / len(pools))
+        / (len(reference) / len(reference_pools))
+    )
+    similarity, weight = path.similarity(pools, reference_pools)
     fits = similarity - STIFFNESS * (steps != BOTH)
     fit = fits @ weight / max(weight.sum(), 1e-6)
-    end = end_of_reading(path, own, usual, fits, weight)
-    return Coarse(path, row_edges, column_edges, float(gain), own_tempo, float(fit), end)
+    end = _end_of_reading(path, pools, reference_pools, fits, weight)
+    return CoarsePath(path, row_edges, column_edges, float(gain), path_tempo, float(fit), end)
 
 
-def refined(recording: Track, reference: Track, coarse: Coarse) -> WarpPath:
+def refined(recording: Track, reference: Track, coarse: CoarsePath) -> WarpPath:
     """The path of single frames near a coarse one. Its gaps stay, but their edges may move."""
     rows, columns = (nodes[: coarse.end + 1] for nodes in coarse.nodes)
     steps, _ = warp(
@@ -145,3 +158,26 @@ def _band(rows: np.ndarray, columns: np.ndarray, radius: int) -> tuple[np.ndarra
     before = np.maximum(np.searchsorted(rows, every - radius, side="left") - 1, 0)
     after = np.minimum(np.searchsorted(rows, every + radius, side="right"), len(rows) - 1)
     return np.maximum(columns[before] - radius, 0), np.minimum(columns[after] + radius, columns[-1])
+
+
+def _end_of_reading(
+    path: WarpPath, recording: Track, reference: Track, fits: np.ndarray, weight: np.ndarray
+) -> int:
+    """The step, in a pause, at which the reader gave up and began a remark; otherwise the path's length.
+
+    Warping matches such a remark with scraps of the remaining text, jumping from one to the next, and badly.
+    """
+    is_unread = path.steps == UNREAD
+    if not is_unread.any():
+        return len(path.steps)
+    jumps = np.append(False, is_unread[:-1] & ~is_unread[1:])
+    before, totals = np.cumsum(weight) + 1e-6, np.cumsum(fits * weight - jumps * _JUMP_COST)
+    after = before[-1] - before + 1e-6
+    drop = totals / before - (totals[-1] - totals) / after
+    unread_later = np.cumsum((is_unread * reference.sound[path.reference_frames])[::-1])[::-1]
+    # Each matched pool weighs 2, with its counterpart.
+    is_short = after < 2 * np.minimum(before, _LONGEST_REMARK)
+    possible = is_short & ~recording.speech[path.frames] & (unread_later > _LEAST_UNREAD)
+    evidence = drop * np.sqrt(before * after / before[-1]) * possible
+    step = int(evidence.argmax())
+    return step if drop[step] >= _REMARK_DROP and evidence[step] >= _REMARK_EVIDENCE else len(path.steps)

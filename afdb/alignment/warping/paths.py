@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from afdb.alignment.warping.tracks import Track
 
 _USES_FRAME = np.isin(np.arange(7), (BOTH, LONGER, PAUSE, EXTRA))
 _USES_REFERENCE = np.isin(np.arange(7), (BOTH, SHORTER, NO_PAUSE, UNREAD))
+
+
+class Anchor(NamedTuple):
+    """A frame and the reference frame that a path must join it to."""
+
+    frame: int
+    reference_frame: int
 
 
 class WarpPath:
@@ -59,9 +67,9 @@ class WarpPath:
 
     def similarity(self, recording: Track, reference: Track) -> tuple[np.ndarray, np.ndarray]:
         """For each step, the similarity of its two frames, and its weight: 0 unless it matches speech."""
-        frames, places = self.frames, self.reference_frames
-        similarity = np.einsum("ij,ij->i", recording.vectors[frames], reference.vectors[places])
-        weight = recording.sound[frames] * self.uses_frame + reference.sound[places] * self.uses_reference
+        frames, columns = self.frames, self.reference_frames
+        similarity = np.einsum("ij,ij->i", recording.vectors[frames], reference.vectors[columns])
+        weight = recording.sound[frames] * self.uses_frame + reference.sound[columns] * self.uses_reference
         return similarity, weight * self.matching
 
     def quality(self, recording: Track, reference: Track) -> float:
@@ -71,6 +79,6 @@ class WarpPath:
 
     def tempo(self, recording: Track, reference: Track) -> float:
         """The time that the matched speech takes, over its time in the reference."""
-        own = recording.sound[self.frames[self.matching & self.uses_frame]].sum()
-        usual = reference.sound[self.reference_frames[self.matching & self.uses_reference]].sum()
-        return float((own + 1) / (usual + 1))
+        spent = recording.sound[self.frames[self.matching & self.uses_frame]].sum()
+        spent_in_reference = reference.sound[self.reference_frames[self.matching & self.uses_reference]].sum()
+        return float((spent + 1) / (spent_in_reference + 1))

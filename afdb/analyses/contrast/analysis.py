@@ -83,7 +83,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
 
 def _places(snapshot: Snapshot, cohort: Cohort, parameters: Parameters) -> tuple[Cohort, pl.DataFrame]:
     """Where to measure each member, and the cohort without those who have no such place."""
-    from afdb.alignment.places import no_place, read_places
+    from afdb.alignment.places.matching import no_place, read_places
 
     places = matches(snapshot, parameters.pattern, recording_ids=cohort.recording_ids)
     places = places.with_columns(used=True)

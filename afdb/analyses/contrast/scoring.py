@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from afdb.alignment.votes import MAJORITY
+from afdb.alignment.places.votes import MAJORITY
 from afdb.analyses.contrast.transitions import MEASURES
 from afdb.cohort.members import Cohort
 from afdb.statistics.covariates import adjusted, coefficient

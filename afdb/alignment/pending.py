@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from afdb.alignment.assessment import LEAST_SPEECH_FRAMES
 from afdb.alignment.status import anchor_rows, recording_states
+from afdb.alignment.warping.assessment import LEAST_SPEECH_FRAMES
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import seconds_at
@@ -24,7 +24,7 @@ _REFERENCES = """
 
 
 @dataclass(frozen=True)
-class Plan:
+class PendingWork:
     """`work` has the recordings to align. Its `build` marks texts that get a new reference, and `source`
     ranks the recordings to build it from. `dropped` are the texts whose reference goes, and `outdated`
     the recordings whose rows go.
@@ -50,7 +50,9 @@ class Plan:
         yield from self.work.join(texts, "text_id", maintain_order="left").partition_by("group")
 
 
-def plan_alignment(snapshot: Snapshot, rebuild: bool, text_ids: Sequence[str], start: Sequence[str]) -> Plan:
+def pending_work(
+    snapshot: Snapshot, rebuild: bool, text_ids: Sequence[str], start: Sequence[str]
+) -> PendingWork:
     """`text_ids` limits `rebuild`. The texts of the `start` recordings are rebuilt in any case."""
     states = recording_states(snapshot)
     references = snapshot.sql(_REFERENCES)
@@ -74,7 +76,7 @@ def plan_alignment(snapshot: Snapshot, rebuild: bool, text_ids: Sequence[str], s
     tied = anchored.join(anchored.join(work, "recording_id", "semi"), "text_id", "semi")
     work = _with_sources(pl.concat([work, tied]).unique("recording_id"))
     outdated = pl.concat([each["recording_id"] for each in (work.filter("tried"), states.filter("stale"))])
-    return Plan(
+    return PendingWork(
         work.select("recording_id", "text_id", "frame_count", "audio_file", "inputs", "build", "source"),
         anchors.join(work, "recording_id", "semi", maintain_order="left"),
         dropped.to_list(),

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afdb.alignment.warping.chance import is_another_text
 from afdb.alignment.warping.dtw import BOTH, EXTRA, UNREAD
 from afdb.alignment.warping.glitches import confident_anchors, find_glitches, repaired
+from afdb.alignment.warping.other_text import is_another_text
 from afdb.alignment.warping.pairwise import align_pair, coarse_path, refined
-from afdb.alignment.warping.paths import WarpPath
+from afdb.alignment.warping.paths import Anchor, WarpPath
 from afdb.alignment.warping.tracks import Track
 from afdb.timebase import seconds_at
 
@@ -46,10 +46,8 @@ class Assessment:
     beyond_s: float | None = None
 
 
-def align_recording(
-    recording: Track, reference: Track, anchors: Sequence[tuple[int, int]] = ()
-) -> Assessment:
-    """`anchors` are a user's pairs of a frame and a reference frame, both rising. They vouch for the text."""
+def align_recording(recording: Track, reference: Track, anchors: Sequence[Anchor] = ()) -> Assessment:
+    """`anchors` are a user's, in order. They vouch for the text."""
     if anchors:
         path = _anchored_path(recording, reference, anchors)
     elif recording.speech.sum() < LEAST_SPEECH_FRAMES:
@@ -64,13 +62,16 @@ def align_recording(
     return _assessed(path, recording, reference, anchors)
 
 
-def _anchored_path(recording: Track, reference: Track, anchors: Sequence[tuple[int, int]]) -> WarpPath:
+def _anchored_path(recording: Track, reference: Track, anchors: Sequence[Anchor]) -> WarpPath:
     pieces = []
-    for (frame, place), (next_frame, next_place) in pairwise(
+    for (frame, reference_frame), (next_frame, next_reference_frame) in pairwise(
         [(-1, -1), *anchors, (len(recording), len(reference))]
     ):
-        own, usual = recording[frame + 1 : next_frame], reference[place + 1 : next_place]
-        pieces += [np.array([BOTH]), _between_anchors(own, usual)]
+        piece, reference_piece = (
+            recording[frame + 1 : next_frame],
+            reference[reference_frame + 1 : next_reference_frame],
+        )
+        pieces += [np.array([BOTH]), _between_anchors(piece, reference_piece)]
     return WarpPath.joined(pieces[1:])
 
 
@@ -79,12 +80,10 @@ def _between_anchors(recording: Track, reference: Track) -> np.ndarray:
     return (repaired(path, recording, reference) if path.matching.any() else path).steps
 
 
-def _assessed(
-    path: WarpPath, recording: Track, reference: Track, anchors: Sequence[tuple[int, int]]
-) -> Assessment:
+def _assessed(path: WarpPath, recording: Track, reference: Track, anchors: Sequence[Anchor]) -> Assessment:
     frames = path.median_frames()
-    for frame, place in anchors:
-        frames[place] = frame
+    for frame, reference_frame in anchors:
+        frames[reference_frame] = frame
     glitches = find_glitches(path, recording, reference)
     extra = path.extra & recording.speech
     last_speech = np.flatnonzero(reference.speech).max(initial=0)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from afdb.alignment.places.votes import Ballot, Places, nearest
 from afdb.alignment.trajectories import alignment_status, frames_by_text
-from afdb.alignment.votes import Ballot, Places, nearest
 from afdb.errors import AfdbError
 from afdb.patterns.search import matches
 from afdb.progress import log
@@ -106,48 +106,48 @@ def read_places(
         )
         texts, found_in = readers.partition_by("text_id"), found.partition_by("text_id", as_dict=True)
         for text, frames in zip(texts, frames_by_text(snapshot, texts), strict=True):
-            own = found_in.get((text["text_id"][0],), found.clear())
-            canonical = _canonical(snapshot, text["text_id"][0], pattern) if from_text else None
-            rows.append(_text_rows(text, own, frames, canonical))
+            text_matches = found_in.get((text["text_id"][0],), found.clear())
+            from_phones = _from_phones(snapshot, text["text_id"][0], pattern) if from_text else None
+            rows.append(_text_rows(text, text_matches, frames, from_phones))
     return pl.concat(rows)
 
 
 def _text_rows(
-    readers: pl.DataFrame, found: pl.DataFrame, frames: np.ndarray, canonical: Places | None
+    readers: pl.DataFrame, found: pl.DataFrame, frames: np.ndarray, from_phones: Places | None
 ) -> pl.DataFrame:
     bounds = np.searchsorted(found["row"].to_numpy(), np.arange(readers.height + 1))
     times = frame_at(found.select(_TIMES).to_numpy())
     located = [_on_axis(times[bounds[row] : bounds[row + 1]], frames[row]) for row in range(readers.height)]
     places = (
-        [canonical] * readers.height
-        if canonical
+        [from_phones] * readers.height
+        if from_phones
         else _voted(readers, [spans for spans, _ in located], frames)
     )
-    numbered = np.any([own.used for own in places], axis=0)
+    numbered = np.any([candidates.used for candidates in places], axis=0)
     pieces = []
-    for row, (own, (spans, indices)) in enumerate(zip(places, located, strict=True)):
-        place = np.flatnonzero(numbered & (frames[row, own.spans[:, 1]] >= 0))
-        anchors, times = own.spans[place, 1], _in_own_time(own.spans[place], frames[row])
+    for row, (candidates, (spans, indices)) in enumerate(zip(places, located, strict=True)):
+        place = np.flatnonzero(numbered & (frames[row, candidates.spans[:, 1]] >= 0))
+        anchors, times = candidates.spans[place, 1], _in_recording(candidates.spans[place], frames[row])
         match = np.append(indices + bounds[row], -1)[nearest(spans[:, 1], anchors)]
         pieces.append(
-            np.column_stack([np.full(len(place), row), place, anchors, match, own.used[place], times])
+            np.column_stack([np.full(len(place), row), place, anchors, match, candidates.used[place], times])
         )
-    row, place, reference_frame, match, used, *own_frames = np.concatenate(pieces).T
+    row, place, reference_frame, match, used, *time_frames = np.concatenate(pieces).T
     columns = {
         "match_id": found["match_id"].gather(pl.Series(match).replace(-1, None)),
         **readers.select("recording_id", "speaker_id", "text_id")[row].to_dict(),
-        **dict(zip(_TIMES, map(seconds_at, own_frames), strict=True)),
+        **dict(zip(_TIMES, map(seconds_at, time_frames), strict=True)),
         "place_id": np.cumsum(numbered)[place],
         "reference_frame": reference_frame,
         "matched": match >= 0,
         "used": used > 0,
-        "share": np.array([own.share for own in places])[row, place],
+        "share": np.array([candidates.share for candidates in places])[row, place],
     }
     return pl.DataFrame({name: columns[name] for name in _SCHEMA}, _SCHEMA)
 
 
-def _canonical(snapshot: Snapshot, text_id: str, pattern: str) -> Places:
-    from afdb.alignment.canonical import text_places
+def _from_phones(snapshot: Snapshot, text_id: str, pattern: str) -> Places:
+    from afdb.alignment.places.from_text import text_places
 
     spans = text_places(snapshot, text_id, pattern)
     return Places(spans, np.ones(len(spans)))
@@ -164,17 +164,19 @@ def _on_axis(matches: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.nd
     read = np.flatnonzero(frames >= 0)
     if not len(read):
         return matches[:0], np.empty(0, dtype=np.int64)
-    own = frames[read]
+    read_frames = frames[read]
     # A frame that stands at several reference frames takes the middle one.
-    first = np.minimum(np.searchsorted(own, matches), len(own) - 1)
-    middle = (first + np.maximum(np.searchsorted(own, matches, side="right") - 1, first)) // 2
+    first = np.minimum(np.searchsorted(read_frames, matches), len(read_frames) - 1)
+    middle = (first + np.maximum(np.searchsorted(read_frames, matches, side="right") - 1, first)) // 2
     anchors = matches[:, 1]
-    distance = np.minimum(abs(own[first[:, 1]] - anchors), abs(own[np.maximum(first[:, 1] - 1, 0)] - anchors))
+    distance = np.minimum(
+        abs(read_frames[first[:, 1]] - anchors), abs(read_frames[np.maximum(first[:, 1] - 1, 0)] - anchors)
+    )
     inside = np.flatnonzero(distance <= _FARTHEST_FROM_PATH)
     return read[middle[inside]], inside
 
 
-def _in_own_time(spans: np.ndarray, frames: np.ndarray) -> np.ndarray:
+def _in_recording(spans: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """Spans on the axis as a recording's frames. An unread start or end moves to the nearest read frame."""
     read = np.flatnonzero(frames >= 0)
     first = read[np.searchsorted(read, spans[:, 0])]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from afdb.alignment.warping.pairwise import POOL_FRAMES, Coarse, coarse_path
+from afdb.alignment.warping.pairwise import POOL_FRAMES, CoarsePath, coarse_path
 from afdb.alignment.warping.tracks import Track
 from afdb.timebase import seconds_at
 
@@ -19,7 +19,7 @@ _MAX_FRAMES = 4000
 _AMPLE = 0.2
 
 # Another text reaches a margin of about 0.05, give or take 0.14 over the root of its seconds.
-_CHANCE_MARGIN, _SPREAD = 0.05, 0.14
+_OTHER_TEXT_MARGIN, _SPREAD = 0.05, 0.14
 _LEAST_MARGIN = 0.22
 # From no margin needed to all of it.
 _UNCLEAR, _CLEAR = 0.7, 0.92
@@ -28,38 +28,44 @@ _SHORTEST_JUDGED_S = 4.0
 _LEAST_EXPLAINED = 0.3
 
 
-def is_another_text(recording: Track, reference: Track, coarse: Coarse) -> bool:
+def is_another_text(recording: Track, reference: Track, coarse: CoarsePath) -> bool:
     if not coarse.path.matching.any():
         return True
-    own, usual = float(recording.sound @ ~coarse.extra), float(reference.sound @ coarse.read)
+    matched_frames, read_frames = float(recording.sound @ ~coarse.extra), float(reference.sound @ coarse.read)
     # A reading of most of the text gets the benefit of the doubt; a scrap that happens to fit does not.
-    is_scrap = min(own, usual) < _LEAST_EXPLAINED * max(recording.sound.sum(), reference.sound.sum())
-    if not is_scrap and seconds_at(usual) < _SHORTEST_JUDGED_S:
+    is_scrap = min(matched_frames, read_frames) < _LEAST_EXPLAINED * max(
+        recording.sound.sum(), reference.sound.sum()
+    )
+    if not is_scrap and seconds_at(read_frames) < _SHORTEST_JUDGED_S:
         return False
-    by_luck = _CHANCE_MARGIN + 2.5 * _SPREAD / np.sqrt(seconds_at(max(min(own, usual), 1)))
+    by_luck = _OTHER_TEXT_MARGIN + 2.5 * _SPREAD / np.sqrt(
+        seconds_at(max(min(matched_frames, read_frames), 1))
+    )
     needed = max(_LEAST_MARGIN, by_luck * is_scrap)
     matched = recording[~coarse.extra][:_MAX_FRAMES]
     if len(recording) * len(reference) > _MAX_FRAMES**2:
         row, column = (nodes[coarse.path.matching.argmax()] for nodes in coarse.nodes)
         recording, reference = recording[row : row + _MAX_FRAMES], reference[column : column + _MAX_FRAMES]
-    if (clarity := _clarity(matched, reference)) < _UNCLEAR:
+    if (ceiling := _best_similarity(matched, reference)) < _UNCLEAR:
         return False
     if not is_scrap:
-        needed *= min((clarity - _UNCLEAR) / (_CLEAR - _UNCLEAR), 1)
+        needed *= min((ceiling - _UNCLEAR) / (_CLEAR - _UNCLEAR), 1)
     fits = []
     for decoy in _decoys(reference):
         fits.append(coarse_path(recording, decoy).fit)
         # From 0 at the decoys' fit to 1 at the best that these sounds could reach.
-        margin = (coarse.fit - np.mean(fits)) / max(clarity - np.mean(fits), 1e-6)
+        margin = (coarse.fit - np.mean(fits)) / max(ceiling - np.mean(fits), 1e-6)
         if margin > needed + _AMPLE:
             break
     return bool(margin < needed)
 
 
-def _clarity(recording: Track, reference: Track) -> float:
+def _best_similarity(recording: Track, reference: Track) -> float:
     """The mean similarity of the recording's speech to whichever sound of the reference is nearest."""
-    (own, _), (usual, _) = recording.pooled(POOL_FRAMES), reference.pooled(POOL_FRAMES)
-    return float((own.vectors @ usual.vectors.T).max(axis=1) @ own.sound / max(own.sound.sum(), 1e-6))
+    (pools, _), (reference_pools, _) = recording.pooled(POOL_FRAMES), reference.pooled(POOL_FRAMES)
+    return float(
+        (pools.vectors @ reference_pools.vectors.T).max(axis=1) @ pools.sound / max(pools.sound.sum(), 1e-6)
+    )
 
 
 def _decoys(reference: Track) -> Iterator[Track]:

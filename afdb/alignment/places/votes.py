@@ -30,11 +30,11 @@ class Ballot:
 
     def __init__(self, matches: list[np.ndarray], read: np.ndarray, speakers: np.ndarray) -> None:
         self._speakers = speakers
-        self.centres = _centres(np.concatenate([own[:, 1] for own in matches]), read.shape[1])
+        self.centres = _centres(np.concatenate([spans[:, 1] for spans in matches]), read.shape[1])
         self._spans = np.full((len(matches), len(self.centres), 3), np.nan)
-        for row, own in enumerate(matches):
-            index = nearest(own[:, 1], self.centres)
-            self._spans[row, index >= 0] = own[index[index >= 0]]
+        for row, spans in enumerate(matches):
+            index = nearest(spans[:, 1], self.centres)
+            self._spans[row, index >= 0] = spans[index[index >= 0]]
         _, speaker_of, counts = np.unique(speakers, return_inverse=True, return_counts=True)
         self._voted = np.isfinite(self._spans[:, :, 1])
         self._weights = (read[:, self.centres] | self._voted) / counts[speaker_of, None]
@@ -43,7 +43,8 @@ class Ballot:
     def places(self, without: str) -> Places:
         """The candidate places, leaving one speaker's votes out."""
         read, votes, sums = (
-            all_ - own for all_, own in zip(self._totals, self._tally(self._speakers == without), strict=True)
+            total - left_out
+            for total, left_out in zip(self._totals, self._tally(self._speakers == without), strict=True)
         )
         spans = np.where(
             votes[:, None] > 1e-9, sums / np.maximum(votes, 1e-9)[:, None], self.centres[:, None]
@@ -56,14 +57,14 @@ class Ballot:
         return weights.sum(axis=0), (weights * self._voted[voters]).sum(axis=0), sums
 
 
-def nearest(anchors: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """For each place, the index of the nearest of the rising anchors within the tolerance, or -1."""
+def nearest(anchors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """For each centre, the index of the nearest of the rising anchors within the tolerance, or -1."""
     if not len(anchors):
-        return np.full(len(places), -1)
-    after = np.minimum(np.searchsorted(anchors, places), len(anchors) - 1)
+        return np.full(len(centres), -1)
+    after = np.minimum(np.searchsorted(anchors, centres), len(anchors) - 1)
     before = np.maximum(after - 1, 0)
-    index = np.where(abs(anchors[before] - places) <= abs(anchors[after] - places), before, after)
-    return np.where(abs(anchors[index] - places) <= TOLERANCE, index, -1)
+    index = np.where(abs(anchors[before] - centres) <= abs(anchors[after] - centres), before, after)
+    return np.where(abs(anchors[index] - centres) <= TOLERANCE, index, -1)
 
 
 def _centres(anchors: np.ndarray, length: int) -> np.ndarray:
