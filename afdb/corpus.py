@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from afdb.alignment.status import refuse_stale
-from afdb.analyses.reruns import Rerun, rerun
-from afdb.analyses.runs import Run, find_run, run_analysis, stored_runs
+from afdb.analyses.runs import Rerun, rerun, run_analysis
 from afdb.errors import AfdbError, did_you_mean
 from afdb.measures.kinds import CLASSICAL, KINDS, Kind, kinds_read_by
 from afdb.patterns import search
@@ -19,6 +18,7 @@ from afdb.progress import log
 from afdb.store.integrity import faults
 from afdb.store.library import resolve
 from afdb.store.overview import overview
+from afdb.store.runs import Run, find_run, stored_runs
 from afdb.store.snapshot import Parameters, Snapshot
 from afdb.store.sql import checked_condition, checked_select, words_in
 from afdb.store.store import Answer, Store

@@ -1,17 +1,19 @@
-"""Running analyses, storing their results with all that it takes to repeat them, and reading them back."""
+"""Running an analysis, storing its result with all that it takes to repeat it, and repeating it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
 
 from afdb.analyses.interface import Common, Result, load_analysis
 from afdb.analyses.parameters import build
-from afdb.errors import AfdbError, did_you_mean
+from afdb.errors import AfdbError
 from afdb.progress import log
+from afdb.store.runs import Run, find_run, result_schema
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
@@ -28,75 +30,17 @@ _VERSIONED = (
     "torch",
 )
 
-
-class ResultTables(Mapping[str, pl.DataFrame]):
-    """A run's tables by name, each read when it is asked for."""
-
-    def __init__(self, snapshot: Snapshot, run_id: int) -> None:
-        self._snapshot = snapshot
-        self._prefix = f"{result_schema(run_id)}."
-        tables = snapshot.manifest.tables
-        self._names = [name.removeprefix(self._prefix) for name in tables if name.startswith(self._prefix)]
-
-    def __getitem__(self, name: str) -> pl.DataFrame:
-        if name not in self._names:
-            raise KeyError(name)
-        return self._snapshot.table(self._prefix + name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
+# Sums differ in their last digits with the processor and the number of threads.
+_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
-class Run:
-    """A stored run. `status` is `current`, `stale` (its inputs have changed since) or `erased`."""
+class Rerun:
+    """`new` is None when the old run was reproduced. `summary` has old beside new otherwise."""
 
-    run_id: int
-    analysis: str
-    parameters: dict[str, Any]
-    snapshot: int | None
-    versions: dict[str, str]
-    created: str
-    methods: str
-    notes: list[str]
-    status: str
-    tables: Mapping[str, pl.DataFrame]
-
-    @property
-    def summary(self) -> pl.DataFrame:
-        return self.table("summary")
-
-    def table(self, name: str) -> pl.DataFrame:
-        if self.status == "erased":
-            raise AfdbError(f"Run {self.run_id}'s results were erased. Use `afdb rerun` with --current.")
-        if name not in list(self.tables):
-            raise AfdbError(
-                f"Run {self.run_id} has no table {name}.{did_you_mean(name, self.tables)} "
-                f"It has: {', '.join(self.tables)}"
-            )
-        return self.tables[name]
-
-
-def result_schema(run_id: int) -> str:
-    return f"run_{run_id}"
-
-
-def stored_runs(snapshot: Snapshot) -> list[Run]:
-    return [
-        _stored_run(snapshot, row) for row in snapshot.sql("FROM runs ORDER BY run_id").iter_rows(named=True)
-    ]
-
-
-def find_run(snapshot: Snapshot, run: int | str) -> Run:
-    """A run by its number, or the latest run of an analysis by its name."""
-    wanted = str(run).strip().lower().removeprefix("run_")
-    for candidate in reversed(stored_runs(snapshot)):
-        if wanted in (str(candidate.run_id), candidate.analysis):
-            return candidate
-    raise AfdbError(f"{snapshot.root}: there is no run {run}. `afdb results` lists the runs.")
+    old: Run
+    new: Run | None
+    summary: pl.DataFrame
 
 
 def run_analysis(store: Store, name: str, values: Mapping[str, Any], on: Snapshot | None = None) -> Run:
@@ -147,17 +91,59 @@ def library_versions() -> dict[str, str]:
     return {package: version(package) for package in _VERSIONED}
 
 
-def _stored_run(snapshot: Snapshot, row: dict[str, Any]) -> Run:
-    if row["snapshot"] is None:
-        status = "erased"
-    elif any(snapshot.manifest.revisions.get(table, 0) > row["snapshot"] for table in row["inputs"]):
-        status = "stale"
+def rerun(store: Store, run: int | str, *, current: bool, changes: Mapping[str, Any]) -> Rerun:
+    old = store.read(lambda snapshot: find_run(snapshot, run))
+    values = {**old.parameters, **changes}
+    if current:
+        new = run_analysis(store, old.analysis, values)
+    elif old.snapshot is None:
+        raise AfdbError(f"The data of run {old.run_id} were erased. Add --current to use today's corpus.")
+    elif changes:
+        new = run_analysis(store, old.analysis, values, on=store.kept_snapshot(old.snapshot))
     else:
-        status = "current"
-    return Run(
-        **{name: row[name] for name in ("run_id", "analysis", "snapshot", "created", "methods", "notes")},
-        parameters=json.loads(row["parameters"]),
-        versions=json.loads(row["versions"]),
-        status=status,
-        tables=ResultTables(snapshot, row["run_id"]),
-    )
+        analysis = load_analysis(old.analysis)
+        result = analysis.run(store.kept_snapshot(old.snapshot), build(analysis.Parameters, values))
+        _check_reproduced(old, result.tables)
+        return Rerun(old, None, old.summary)
+    return Rerun(old, new, new.summary if old.status == "erased" else side_by_side(old.summary, new.summary))
+
+
+def side_by_side(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """Two summaries joined on their leading text columns, each other column as `_old` and `_new`."""
+    shared = [name for name in new.columns if name in old.columns]
+    keys = list(takewhile(lambda name: new.schema[name] == old.schema[name] == pl.String, shared))
+    # Rows with equal keys pair up in order.
+    occurrence = pl.int_range(pl.len()).over(keys or pl.lit(0)).alias("#")
+    joined = (
+        old.select(*keys, occurrence, pl.exclude(keys).name.suffix("_old"))
+        .join(
+            new.select(*keys, occurrence, pl.exclude(keys).name.suffix("_new")),
+            on=[*keys, "#"],
+            how="full",
+            coalesce=True,
+            nulls_equal=True,
+            maintain_order="left_right",
+        )
+    )  # fmt: skip
+    paired = [f"{name}_{age}" for name in dict.fromkeys(old.columns + new.columns) for age in ("old", "new")]
+    return joined.select(*keys, *(name for name in paired if name in joined.columns))
+
+
+def _check_reproduced(old: Run, tables: Mapping[str, pl.DataFrame]) -> None:
+    from polars.testing import assert_frame_equal
+
+    for name, stored in old.tables.items():
+        try:
+            again = tables.get(name, pl.DataFrame())
+            assert_frame_equal(stored, again, check_dtypes=False, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
+        except AssertionError:
+            now = library_versions()
+            changed = [
+                f"{key} {then} -> {now.get(key)}"
+                for key, then in old.versions.items()
+                if then != now.get(key)
+            ]
+            raise AfdbError(
+                f"Run {old.run_id} did not reproduce: its table {name} differs. "
+                f"Versions that changed: {', '.join(changed) or 'none'}. The stored result is untouched."
+            ) from None

@@ -5,11 +5,11 @@ import re
 import polars as pl
 
 from afdb.analyses.interface import NAMES
-from afdb.analyses.runs import Run, find_run
 from afdb.cohort.members import Cohort
 from afdb.cohort.ratings import rating_scales, recording_ratings
 from afdb.cohort.selection import ReadingParameters, select_scored
 from afdb.errors import AfdbError, did_you_mean
+from afdb.store.runs import Run, find_run
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
 

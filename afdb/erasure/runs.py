@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from afdb.analyses.runs import result_schema
 from afdb.erasure.mentions import ANY_ID, NAME, Names
 from afdb.store.commit import Commit
+from afdb.store.runs import result_schema
 from afdb.store.snapshot import Snapshot
 
 _ABOUT_IDS = re.compile("speaker|recording", re.IGNORECASE)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from afdb.analyses.runs import Run
+from afdb.store.runs import Run
 from afdb.views.run_figures import draw_run
 from afdb.views.style import house_style
 

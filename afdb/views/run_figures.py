@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from afdb.analyses.runs import Run
+from afdb.store.runs import Run
 from afdb.views.style import figure_path, house_style, save_figure
 
 

@@ -13,9 +13,9 @@ import polars as pl
 import typer
 
 import afdb
-from afdb.analyses.runs import Run
 from afdb.cli.output import emit
 from afdb.corpus import Corpus
+from afdb.store.runs import Run
 from benchmarks.harness import SHARED_DATA
 
 # Measure, value, target, and whether it is met.

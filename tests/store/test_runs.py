@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import afdb
-from afdb.analyses.reruns import side_by_side
+from afdb.analyses.runs import side_by_side
 
 
 def patients(numbers):

@@ -16,12 +16,12 @@ from afdb.analyses.intelligibility.model_table import StoredModel
 from afdb.analyses.intelligibility.parameters import Parameters
 from afdb.analyses.intelligibility.predictions import prediction_tables, unfamiliar_notes
 from afdb.analyses.interface import Result
-from afdb.analyses.runs import find_run
 from afdb.cohort.candidates import KEPT, at_one_visit, filtered, leave_out
 from afdb.errors import AfdbError
 from afdb.ingest.tables.recordings import IMPORTED
 from afdb.measures.kinds import FEATURES, Unit
 from afdb.measures.upkeep import measure
+from afdb.store.runs import find_run
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 

@@ -3,7 +3,7 @@
 import polars as pl
 from matplotlib.figure import Figure
 
-from afdb.analyses.runs import Run
+from afdb.store.runs import Run
 from afdb.views.marks import forest, level_name
 from afdb.views.style import MUTED, PATIENT
 

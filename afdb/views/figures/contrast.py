@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from afdb.analyses.runs import Run
+from afdb.store.runs import Run
 from afdb.views.style import CONTROL, MUTED, PALETTE, PATIENT
 
 _MS = 1000

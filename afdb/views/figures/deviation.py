@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
-from afdb.analyses.runs import Run
+from afdb.store.runs import Run
 from afdb.views.marks import few_labels, scattered
 from afdb.views.style import CONTROL, MUTED, PATIENT
 

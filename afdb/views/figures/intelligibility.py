@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from afdb.analyses.intelligibility.parameters import BASELINES, voters
 from afdb.analyses.intelligibility.parameters import Parameters as _Parameters
-from afdb.analyses.runs import Run
+from afdb.store.runs import Run
 from afdb.views.marks import MOST_LABELS, few_labels
 from afdb.views.style import CONTROL, MUTED, PALETTE, PATIENT
 

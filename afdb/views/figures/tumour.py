@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from afdb.analyses.runs import Run
+from afdb.store.runs import Run
 from afdb.views.marks import few_labels, forest, has_tumour_data, level_name, scattered, tumour_strips
 from afdb.views.style import PATIENT
 

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from afdb.analyses.interface import NAMES
-from afdb.analyses.runs import Run, stored_runs
 from afdb.articulation.estimator import SHIPPED, estimator_file
 from afdb.patterns.verdicts import precision
 from afdb.store.files import sha256
+from afdb.store.runs import Run, stored_runs
 from afdb.store.snapshot import Snapshot
 from afdb.views.cells import shown_parameters, shown_table
 from afdb.views.embedding import embedded, embedded_figures

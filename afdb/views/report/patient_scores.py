@@ -10,9 +10,9 @@ from afdb.alignment.status import recording_states
 from afdb.analyses.deviation import analysis as deviation
 from afdb.analyses.deviation.inputs import FEWEST_CONTROLS
 from afdb.analyses.parameters import build
-from afdb.analyses.runs import stored_runs
 from afdb.errors import AfdbError
 from afdb.progress import log
+from afdb.store.runs import stored_runs
 from afdb.store.snapshot import Snapshot, UnreadableFileError
 from afdb.store.sql import literal
 

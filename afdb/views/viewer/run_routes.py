@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from flask import Blueprint, request
 
-from afdb.analyses.runs import Run, find_run, stored_runs
+from afdb.store.runs import Run, find_run, stored_runs
 from afdb.store.store import Store
 from afdb.views.cells import shown_parameters, shown_table
 from afdb.views.embedding import embedded_figures
