@@ -12,8 +12,8 @@ _STALE = "aligned before a change of its text, text_id or anchors"
 
 _ANCHORS = """
     SELECT recording_id, text_id, frames_hash, frame_count, label, start_s, end_s
-    FROM segments JOIN recordings USING (recording_id)
-    WHERE source = 'user' AND lower(trim(tier)) IN ('anchors', 'anchor') AND trim(label) <> ''"""
+    FROM tiers JOIN recordings USING (recording_id)
+    WHERE counts_as = 'anchors' AND trim(label) <> ''"""
 
 # Anchors tie recordings together, so each anchored recording depends on all anchors of its text.
 _STATES = f"""

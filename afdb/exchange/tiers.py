@@ -9,6 +9,7 @@ from afdb.alignment.status import refuse_stale
 from afdb.errors import AfdbError, did_you_mean
 from afdb.formats.tiers.segments import numbered
 from afdb.formats.tiers.textgrid_writer import Mark
+from afdb.recordings.tiers import tier_key
 from afdb.store.snapshot import Snapshot
 
 Tiers = dict[str, list[Mark]]
@@ -29,7 +30,7 @@ def with_tiers(
             raise AfdbError(
                 f"No tier is named {name}.{did_you_mean(name, known)} There are: {', '.join(known) or 'none'}"
             )
-    order = list(dict.fromkeys(names or [name for name in ("words", "phones") if name in known] + known))
+    order = list(dict.fromkeys(names or sorted(known, key=_words_and_phones_first)))
     for _, batch in recordings.group_by(
         pl.col("duration_s").cum_sum().alias("#") // _BATCH_S, maintain_order=True
     ):
@@ -43,6 +44,10 @@ def with_tiers(
         for recording in batch.iter_rows(named=True):
             own = marks.get(recording["recording_id"], {})
             yield recording, {name: sorted(own[name]) for name in order if name in own}
+
+
+def _words_and_phones_first(name: str) -> tuple[bool, bool]:
+    return tier_key(name) != "words", tier_key(name) != "phones"
 
 
 def with_matches(tiers: Tiers, matches: Iterable[Mapping[str, Any]]) -> Tiers:

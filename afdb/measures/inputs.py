@@ -3,15 +3,8 @@
 import polars as pl
 
 from afdb.measures.kinds import Kind
+from afdb.recordings.tiers import tier_sql
 from afdb.store.snapshot import Snapshot
-
-
-def tier_sql(name: str, *, only_user: bool = False) -> str:
-    """The intervals of each `wanted` recording's `phone` or `word` tier. The user's wins, then the plural."""
-    return f"""SELECT recording_id, start_s, end_s, label, source, position, sentence
-        FROM segments SEMI JOIN wanted USING (recording_id)
-        WHERE lower(tier) IN ('{name}s', '{name}') AND end_s > start_s {"AND source = 'user'" * only_user}
-        QUALIFY rank() OVER (PARTITION BY recording_id ORDER BY source DESC, length(tier) DESC, tier) = 1"""
 
 
 def _tier_hash(tier: str) -> str:
@@ -27,9 +20,9 @@ _INPUTS = {
     "scores": "r.frames_hash",
     "ceiling": _CEILING,
     "text": "x.language || '|' || x.text",
-    "phones": _tier_hash(tier_sql("phone")),
-    "user_phones": _tier_hash(tier_sql("phone", only_user=True)),
-    "words": f"concat({_tier_hash(tier_sql('word'))}, x.text)",
+    "phones": _tier_hash(tier_sql("phones")),
+    "user_phones": _tier_hash(tier_sql("phones", only_user=True)),
+    "words": f"concat({_tier_hash(tier_sql('words'))}, x.text)",
 }
 
 

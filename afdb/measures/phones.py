@@ -5,8 +5,8 @@ import polars as pl
 from afdb.acoustics.closure import closure_duration
 from afdb.acoustics.spectrum import resample
 from afdb.measures.kinds import Computed, Kind
+from afdb.recordings.phones import phone_tier, without_phones
 from afdb.recordings.stored import stored_audio
-from afdb.recordings.tiers import phone_tier, without_phones
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import FRAMES_PER_SECOND, seconds_at
 from afdb.workers import parallel_map

@@ -3,7 +3,7 @@
 import polars as pl
 
 from afdb.measures.kinds import Computed, Kind
-from afdb.recordings.tiers import phone_tier, without_phones
+from afdb.recordings.phones import phone_tier, without_phones
 from afdb.store.snapshot import Snapshot
 
 SHORTEST_PAUSE_S = 0.15

@@ -1,66 +1,53 @@
-"""The phone tier, with what each label means."""
+"""Which of a recording's tiers counts: the one rule, which SQL sees as the view `tiers`.
 
-from functools import cache
+A tier counts under its name in lower case, or as `words`, `phones` or `anchors` if it is named as
+aligners name those. Of several that could, the user's goes before the model's.
+"""
 
-import polars as pl
+import re
 
-from afdb.articulation.features import COLUMN, GROUP_COLUMNS, GROUPS
-from afdb.articulation.phones import phone_table
-from afdb.measures.inputs import tier_sql
-from afdb.store.snapshot import Snapshot
+from afdb.store.sql import literal
 
-NO_PHONES = "it has no phone tier; `afdb align` makes one from its text"
-
-_SYLLABIC_MARKS, _SYLLABIC_ARPABET = "\u0329\u030d=", ("EL", "EM", "EN")
-_MEANING = {
-    **dict.fromkeys(["label", "alphabet", "phone", "manner", "place"], pl.String),
-    **dict.fromkeys(["voiced", "syllabic"], pl.Boolean),
+# MFA and FAVE write `SPEAKER - phones`, Praat's aligner `NAME/phon`, and MAUS `MAU` and `ORT-MAU`.
+_SPELLINGS = {
+    "words": "(.+ - )?words?|.+/word|ort(-mau)?",
+    "phones": "(.+ - )?phones?|.+/phon|mau",
+    "anchors": "anchors?",
 }
+_SPEAKER = "^(.+)( - |/)"
+_KEY = " ".join(f"WHEN regexp_full_match(name, '{names}') THEN '{key}'" for key, names in _SPELLINGS.items())
 
-
-def phone_tier(snapshot: Snapshot, recordings: pl.DataFrame, *, only_user: bool = False) -> pl.DataFrame:
-    """The recordings' phones in order, without pauses, `described`."""
-    query = f"FROM ({tier_sql('phone', only_user=only_user)}) ORDER BY recording_id, start_s, end_s, label"
-    rows = snapshot.sql(query, wanted=recordings.select("recording_id"))
-    users = rows.filter(pl.col("source") == "user").group_by("recording_id").agg(pl.col("label").unique())
-    alphabets = {recording: phone_table().alphabet_of(labels) for recording, labels in users.rows()}
-    alphabet = pl.col("recording_id").replace_strict(alphabets, default="ipa", return_dtype=pl.String)
-    return described(rows.drop("sentence", "source").with_columns(alphabet=alphabet))
-
-
-def described(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add `phone` (IPA), `manner`, `place`, `voiced`, `syllabic` and `gliding` to phones in order.
-
-    `rows` have times, `label`, `alphabet` and `position`. Pauses are dropped. An unknown label is
-    speech, and has nulls.
-    """
-    spellings = rows.select("label", "alphabet").unique().rows()
-    meanings = pl.DataFrame([_meaning(*spelling) for spelling in spellings], _MEANING, orient="row")
-    rows = rows.join(meanings, ["label", "alphabet"], maintain_order="left")
-    # eSpeak NG writes the diphthongs of `here` and Dutch `leeuw` as two vowels.
-    glide = (
-        pl.col("phone").is_in(["ə", "ʊ"])
-        & pl.col("phone").shift().is_in(["i", "ɪ", "e", "ɛ", "y", "ʊ"])
-        & (pl.col("position") == pl.col("position").shift())
-        & (pl.col("start_s") == pl.col("end_s").shift())
-    ).fill_null(False)
-    rows = rows.with_columns(
-        syllabic=pl.col("syllabic") & ~glide, gliding=glide | glide.shift(-1, fill_value=False)
+# Where tiers are named for several people, only the one named for the recording's speaker is theirs.
+TIERS_VIEW = f"""
+    WITH named AS (
+        SELECT recording_id, tier, source, lower(trim(tier)) AS name, CASE {_KEY} ELSE name END AS key,
+            CASE WHEN key IN ('words', 'phones')
+                THEN nullif(regexp_extract(name, '{_SPEAKER}', 1), '') END AS person,
+            key NOT IN ('words', 'phones') OR bool_or(end_s > start_s) AS usable
+        FROM segments GROUP BY recording_id, tier, source
+    ), eligible AS (
+        SELECT named.*, usable AND (person IS NULL OR person = lower(speaker_id)
+            OR min(person) OVER rivals = max(person) OVER rivals) AS fits
+        FROM named LEFT JOIN recordings USING (recording_id)
+        WINDOW rivals AS (PARTITION BY recording_id, key)
+    ), ranked AS (
+        SELECT recording_id, tier, source, CASE WHEN fits AND row_number() OVER (
+            PARTITION BY recording_id, key ORDER BY fits DESC, source = 'model', name <> key, tier
+        ) = 1 THEN key END AS counts_as
+        FROM eligible
     )
-    return rows.filter(pl.col("manner").ne_missing("null"))
+    SELECT segments.*, counts_as FROM segments JOIN ranked USING (recording_id, tier, source)
+    WHERE source = 'user' OR counts_as IS NOT NULL"""
 
 
-@cache
-def _meaning(label: str, alphabet: str) -> tuple:
-    features = phone_table().features(label, alphabet)
-    if features is None:
-        return label, alphabet, None, None, None, None, False
-    manner, place = (GROUPS[group][features[GROUP_COLUMNS[group]].argmax()] for group in ("manner", "place"))
-    vowel = bool(features[COLUMN["manner_vowel"]])
-    marked = any(mark in label for mark in _SYLLABIC_MARKS) or label.upper() in _SYLLABIC_ARPABET
-    phone, voiced = phone_table().to_ipa(label, alphabet), bool(features[COLUMN["voice_voiced"]])
-    return label, alphabet, phone, "vowel" if vowel else manner, place, voiced, vowel or marked
+def tier_key(name: str) -> str:
+    """What a tier of this name may count as: `Word`, `ORT-MAU` and `P01 - words` all give `words`."""
+    name = name.strip().lower()
+    return next((key for key, names in _SPELLINGS.items() if re.fullmatch(names, name)), name)
 
 
-def without_phones(recordings: pl.DataFrame, phones: pl.DataFrame) -> dict[str, str]:
-    return dict.fromkeys(recordings.join(phones, "recording_id", "anti")["recording_id"], NO_PHONES)
+def tier_sql(key: str, *, only_user: bool = False) -> str:
+    """A query for the intervals that count as `key`, such as `phones`, in the recordings of `wanted`."""
+    return f"""SELECT recording_id, start_s, end_s, label, source, position, sentence
+        FROM tiers SEMI JOIN wanted USING (recording_id)
+        WHERE counts_as = {literal(key)} AND end_s > start_s {"AND source = 'user'" * only_user}"""

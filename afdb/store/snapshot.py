@@ -1,6 +1,7 @@
 """Reading one state of the corpus through DuckDB."""
 
 import glob
+import pkgutil
 import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,9 +22,9 @@ from afdb.store.sql import identifier, literal, words_in
 DERIVED = {
     "cohort": """SELECT * FROM recordings
         LEFT JOIN speakers USING (speaker_id) LEFT JOIN tumours USING (speaker_id)""",
-    "tiers": """SELECT * FROM segments s WHERE source = 'user' OR NOT EXISTS (
-        FROM segments u WHERE u.source = 'user' AND u.recording_id = s.recording_id AND u.tier = s.tier)""",
 }
+# Views whose rule a later layer owns.
+_DEFINED_IN = {"tiers": "afdb.recordings.tiers:TIERS_VIEW"}
 
 _CATALOGUE_WORDS = {"show", "information_schema", "duckdb_columns", "duckdb_views"}
 
@@ -133,8 +134,9 @@ class Snapshot:
                 self.tables_read.add(table)
                 if name not in self._defined:
                     self._define_stored(name, self.manifest.tables.get(table, []))
-        for name, definition in DERIVED.items():
+        for name in (*DERIVED, *_DEFINED_IN):
             if (everything or name in words) and name not in self._defined:
+                definition = DERIVED.get(name) or pkgutil.resolve_name(_DEFINED_IN[name])
                 self._define_tables_in(definition)
                 self._define(name, definition)
 

@@ -41,7 +41,7 @@ def draw_tracks(
         raise AfdbError(f"{recording_id}: from {start_s:g} to {end_s:g} s is too short to draw")
     segments = snapshot.sql(
         f"FROM tiers WHERE {recording} AND label <> '' AND end_s >= {start_s} AND start_s <= {end_s} "
-        "ORDER BY tier <> 'words', tier <> 'phones', tier, start_s"
+        "ORDER BY list_position(['words', 'phones'], counts_as) NULLS LAST, tier, start_s"
     )
     tiers = [tier for tier in segments.partition_by("tier") if tier.height <= _MOST_LABELS][:MOST_TIERS]
 

@@ -13,7 +13,7 @@ import afdb
 from afdb.articulation.phones import phone_features
 from afdb.articulation.pronunciation import pronounce
 from afdb.measures import praat as recordings
-from afdb.recordings.tiers import described
+from afdb.recordings.phones import described
 from testbed.corpora import frames_corpus, spoken_corpus, synthetic_scores
 
 

@@ -67,5 +67,5 @@ def _tier(labels: pl.DataFrame, tier: str, column: str) -> pl.DataFrame:
         labels.group_by(pl.struct("position", column).rle_id().alias("run"))
         .agg(start_s=seconds_at(frame.min()), end_s=seconds_at(frame.max() + 1), label=pl.col(column).first())
         .drop_nulls("label")
-        .select(pl.exclude("run"), tier=pl.lit(tier), source=pl.lit("model"))
+        .select(pl.exclude("run"), tier=pl.lit(tier), counts_as=pl.lit(tier), source=pl.lit("model"))
     )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from afdb.measures.kinds import Unit
-from afdb.recordings.tiers import described
+from afdb.recordings.phones import described
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at_sql
 

@@ -5,9 +5,9 @@ import polars as pl
 from afdb.analyses.intelligibility.clips import Clips
 from afdb.cohort.candidates import KEPT
 from afdb.errors import AfdbError
-from afdb.measures.inputs import tier_sql
 from afdb.measures.kinds import FEATURES, Unit
 from afdb.measures.upkeep import problems
+from afdb.recordings.tiers import tier_sql
 from afdb.store.snapshot import Snapshot
 
 EVERY_SYSTEM = "all"
@@ -55,7 +55,7 @@ def sentence_notes(clips: Clips) -> list[str]:
     if clips.unit != "sentence":
         return []
     read = clips.snapshot.sql(
-        f"""SELECT DISTINCT recording_id, sentence AS "#sentence" FROM ({tier_sql("word")})
+        f"""SELECT DISTINCT recording_id, sentence AS "#sentence" FROM ({tier_sql("words")})
         WHERE sentence IS NOT NULL""",
         wanted=clips.rows.select("recording_id"),
     )

@@ -15,8 +15,8 @@ from afdb.measures.clips.functionals import Features
 from afdb.measures.clips.hearing import Hearing, Phones, posteriors_from_scores
 from afdb.measures.clips.spans import WHOLE, Clip, Source, sources, words_of
 from afdb.measures.kinds import Computed, Kind
+from afdb.recordings.phones import phone_tier
 from afdb.recordings.stored import corpus_estimator, stored_audio, stored_scores
-from afdb.recordings.tiers import phone_tier
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
 from afdb.workers import parallel_map

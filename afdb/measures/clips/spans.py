@@ -11,9 +11,9 @@ import polars as pl
 
 from afdb.acoustics.spectrum import HOP, resample
 from afdb.articulation.pronunciation import Word, pronounce
-from afdb.measures.inputs import tier_sql
 from afdb.measures.kinds import NO_AUDIO, Computed, Kind
 from afdb.recordings.stored import stored_audio
+from afdb.recordings.tiers import tier_sql
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at
 from afdb.workers import parallel_map
@@ -53,7 +53,7 @@ def sources(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> tuple[l
     """The recordings with their clips, and for those that have none, the reason."""
     tiers = defaultdict(list)
     if kind.unit == "sentence":
-        query = f"""SELECT recording_id, start_s, end_s, label, sentence FROM ({tier_sql("word")})
+        query = f"""SELECT recording_id, start_s, end_s, label, sentence FROM ({tier_sql("words")})
             ORDER BY recording_id, start_s, end_s"""
         for recording_id, *word in snapshot.sql(query, wanted=recordings.select("recording_id")).rows():
             tiers[recording_id].append(word)

@@ -33,6 +33,6 @@ def features_ending_in(part: str) -> list[str]:
     return [feature for feature, last in _LAST_PARTS.items() if last == part]
 
 
-def tier_key(name: str) -> str:
-    """What the names of one tier have in common: `Word` and `words` are the same tier."""
+def tier_spelling(name: str) -> str:
+    """A tier's name as a pattern's standard form writes it: `Word` and `words` are one."""
     return _TIER_ALIASES.get(name.lower(), name.lower())

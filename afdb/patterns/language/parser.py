@@ -15,7 +15,7 @@ from decimal import Decimal
 from afdb.articulation.features import PRESENT
 from afdb.errors import AfdbError, did_you_mean
 from afdb.patterns.language.lexer import Token, tokens
-from afdb.patterns.language.names import FEATURE_NAMES, features_ending_in, tier_key
+from afdb.patterns.language.names import FEATURE_NAMES, features_ending_in, tier_spelling
 from afdb.patterns.language.syntax import (
     ADJACENT,
     ANY_DURATION,
@@ -149,7 +149,9 @@ class _Parser:
             if self.peek().kind == "number" and name.text.lower() in FEATURE_NAMES:
                 raise self.error("Compare a feature with >, >=, < or <=.", relation)
             label = self.accept("word") or self.expect("label", 'a label in quotes, such as "kat"')
-            return TierTest(tier_key(name.text), relation.kind, label.text, name.position, label.position)
+            return TierTest(
+                tier_spelling(name.text), relation.kind, label.text, name.position, label.position
+            )
         self.feature(name)
         raise self.error(f"Write +{name.text}, -{name.text}, or a comparison such as {name.text}>0.3.", name)
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 
 from afdb.patterns.language.syntax import FeatureTest, Step, TierTest
-from afdb.patterns.sql.scope import Scope
+from afdb.patterns.sql.scope import Scope, tier_rows
 from afdb.patterns.sql.statement import Statement, listed
 from afdb.recordings.frame_index import BLOCK_FRAMES, FRAMES_BEFORE, LEVELS, WORD_BITS
 from afdb.store.sql import literal
@@ -92,7 +92,7 @@ def _define_tier_plane(statement: Statement, test: TierTest, scope: Scope) -> st
         SELECT recording_id,
             {frame_at_sql("least(greatest(start_s, 0), 1e7)")} + {FRAMES_BEFORE} AS first_bit,
             least({frame_at_sql("least(greatest(end_s, 0), 1e7)")}, frame_count) + {FRAMES_BEFORE} AS end_bit
-        FROM {_tier(scope.tier_names[test.tier])} JOIN chosen USING (recording_id)
+        FROM {tier_rows(test.tier)} JOIN chosen USING (recording_id)
         WHERE {_label_condition(test)}""",
     )
     first_block = f"greatest(first_bit - {WORD_BITS - BLOCK_FRAMES}, 0) // {BLOCK_FRAMES}"
@@ -111,15 +111,6 @@ def _define_tier_plane(statement: Statement, test: TierTest, scope: Scope) -> st
 
 def _bits_below(bit: str) -> str:
     return f"{_ALL_BITS} >> greatest({WORD_BITS} + block * {BLOCK_FRAMES} - {bit}, 0)::UBIGINT"
-
-
-def _tier(names: list[str]) -> str:
-    """Where a recording has the tier under several names, such as `Word` and `words`, the user's wins."""
-    rows = f"FROM tiers WHERE tier IN ({', '.join(map(literal, names))})"
-    if len(names) == 1:
-        return f"({rows})"
-    winners = f"SELECT recording_id, arg_min(tier, (source <> 'user', tier)) AS tier {rows} GROUP BY ALL"
-    return f"(FROM ({rows}) SEMI JOIN ({winners}) USING (recording_id, tier))"
 
 
 def _label_condition(test: TierTest) -> str:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import duckdb
 
 from afdb.errors import did_you_mean
-from afdb.patterns.language.names import TEXT_TIERS, tier_key
+from afdb.patterns.language.names import TEXT_TIERS
 from afdb.patterns.language.syntax import Pattern, PatternError
 from afdb.progress import log
+from afdb.recordings.tiers import tier_key
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition, literal
 
@@ -19,10 +20,9 @@ _MOST_LISTED = 500
 
 @dataclass(frozen=True)
 class Scope:
-    """`condition` picks rows of `cohort`. `tier_names` has the stored names of each tier in the pattern."""
+    """`condition` picks rows of `cohort`."""
 
     condition: str
-    tier_names: dict[str, list[str]]
     indexed: bool
     recording_ids: list[str] | None
 
@@ -52,23 +52,27 @@ def scope_of(
         condition += f" AND {_one_of(recording_ids)}"
     revisions = snapshot.manifest.revisions
     indexed = revisions.get("frame_index", 0) >= revisions.get("frames", 0)
-    return Scope(condition, _tier_names(snapshot, pattern, condition), indexed, recording_ids)
+    _check_tiers(snapshot, pattern, condition)
+    return Scope(condition, indexed, recording_ids)
 
 
-def _tier_names(snapshot: Snapshot, pattern: Pattern, condition: str) -> dict[str, list[str]]:
+def tier_rows(name: str) -> str:
+    """The segments that a tier test reads. `MAU` or `P01 - phones` means that very tier."""
+    column = "counts_as" if tier_key(name) == name else "lower(tier)"
+    return f"(FROM tiers WHERE {column} = {literal(name)})"
+
+
+def _check_tiers(snapshot: Snapshot, pattern: Pattern, condition: str) -> None:
     if not pattern.tier_tests:
-        return {}
+        return
     stored = snapshot.sql("SELECT DISTINCT tier FROM segments ORDER BY tier")["tier"].to_list()
-    names = {}
     for test in pattern.tier_tests:
-        names[test.tier] = [name for name in stored if tier_key(name) == test.tier]
-        if not names[test.tier]:
+        if not any(test.tier in (tier_key(name), name.lower()) for name in stored):
             raise PatternError(_no_tier(test.tier, stored), pattern.text, test.tier_position)
         if test.operator.endswith("~") and (fault := _regex_fault(test.label)):
             raise PatternError(f"Not a regular expression: {fault}", pattern.text, test.label_position)
-    for tier, spellings in names.items():
-        _note_lacking(snapshot, tier, spellings, condition)
-    return names
+    for tier in dict.fromkeys(test.tier for test in pattern.tier_tests):
+        _note_lacking(snapshot, tier, condition)
 
 
 def _no_tier(tier: str, stored: list[str]) -> str:
@@ -88,12 +92,11 @@ def _regex_fault(expression: str) -> str | None:
     return None
 
 
-def _note_lacking(snapshot: Snapshot, tier: str, spellings: list[str], condition: str) -> None:
+def _note_lacking(snapshot: Snapshot, tier: str, condition: str) -> None:
     """Their count of zero would look like a finding."""
-    names = ", ".join(map(literal, spellings))
     lacking, example = snapshot.sql(f"""
         SELECT count(*), min(recording_id) FROM (FROM cohort WHERE {condition})
-        ANTI JOIN (SELECT DISTINCT recording_id FROM segments WHERE tier IN ({names}))
+        ANTI JOIN (SELECT DISTINCT recording_id FROM {tier_rows(tier)})
         USING (recording_id)""").row(0)
     if lacking:
         log.warning(

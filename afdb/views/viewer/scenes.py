@@ -8,7 +8,6 @@ import polars as pl
 
 from afdb.articulation.features import FEATURES
 from afdb.errors import AfdbError
-from afdb.patterns.language.names import tier_key
 from afdb.recordings.stored import stored_audio
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import seconds_at
@@ -90,9 +89,9 @@ def _tiers(
     snapshot: Snapshot, recording_id: str, stretch: Stretch, origin_s: float, blind: bool
 ) -> list[dict[str, Any]]:
     rows = snapshot.sql(
-        """SELECT tier, start_s - $origin AS start_s, end_s - $origin AS end_s, label FROM tiers
+        """SELECT tier, counts_as, start_s - $origin AS start_s, end_s - $origin AS end_s, label FROM tiers
         WHERE recording_id = $id AND end_s > $first AND start_s < $last AND label <> ''
-        ORDER BY source = 'model', tier, start_s""",
+        ORDER BY list_position(['phones', 'words'], counts_as) NULLS LAST, tier, start_s""",
         {
             "id": recording_id,
             "first": seconds_at(stretch.first),
@@ -100,12 +99,12 @@ def _tiers(
             "origin": origin_s,
         },
     )
-    tiers: dict[str, pl.DataFrame] = {}
-    for (name,), segments in rows.partition_by("tier", as_dict=True, include_key=False).items():
-        if not blind or tier_key(name) in _BLIND_TIERS:
-            tiers.setdefault(tier_key(name) if blind else name, segments)
-    names = sorted(tiers, key=lambda name: (tier_key(name) != "phones", tier_key(name) != "words"))
-    return [{"name": name, "segments": tiers[name].to_dicts()} for name in names[:_MAX_TIERS]]
+    tiers = rows.partition_by("tier", "counts_as", as_dict=True, include_key=False)
+    return [
+        {"name": key if blind else name, "segments": segments.to_dicts()}
+        for (name, key), segments in tiers.items()
+        if not blind or key in _BLIND_TIERS
+    ][:_MAX_TIERS]
 
 
 def _sound(snapshot: Snapshot, recording: Recording, stretch: Stretch) -> dict[str, Any]:

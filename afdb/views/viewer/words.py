@@ -2,22 +2,17 @@
 
 import polars as pl
 
-from afdb.patterns.language.names import tier_key
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import literal
 from afdb.timebase import frame_at
 
 
 def words_in(snapshot: Snapshot, recording_ids: list[str]) -> pl.DataFrame:
-    """Rows of `recording_id, start_s, end_s, label`. A user's tier comes before the model's."""
-    rows = snapshot.sql(f"""
-        SELECT recording_id, start_s, end_s, label, tier FROM segments
-        WHERE recording_id IN ({", ".join(map(literal, recording_ids))}) AND label <> ''
-        QUALIFY source = max(source) OVER (PARTITION BY recording_id, tier)
-        ORDER BY source DESC, tier, start_s""")
-    names = [name for name in rows["tier"].unique() if tier_key(name) == "words"]
-    tier = pl.col("tier")
-    return rows.filter(tier.is_in(names)).filter(tier == tier.first().over("recording_id")).drop("tier")
+    """Rows of `recording_id, start_s, end_s, label`, from the tier that counts."""
+    return snapshot.sql(f"""
+        SELECT recording_id, start_s, end_s, label FROM tiers
+        WHERE recording_id IN ({", ".join(map(literal, recording_ids))}) AND counts_as = 'words'
+        ORDER BY recording_id, start_s""")
 
 
 def words_at_anchors(snapshot: Snapshot, matches: pl.DataFrame) -> list[str | None]:
