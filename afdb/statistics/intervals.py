@@ -42,30 +42,35 @@ def t_estimate(value: float, error: float, degrees: float) -> Estimate:
 
 
 def mean(values: ArrayLike) -> Estimate:
-    """The mean of the values that are not NaN."""
+    """The mean of the values that are not NaN, by Student's method."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
     known = finite(values)
     if len(known) < 2:
         return Estimate(float(known[0]) if len(known) else None)
-    return t_estimate(known.mean(), known.std(ddof=1) / math.sqrt(len(known)), len(known) - 1)
+    return t_estimate(known.mean(), DescrStatsW(known).std_mean, len(known) - 1)
 
 
-def difference(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """The first group's mean minus the second's, by Welch's method."""
+def difference(first: ArrayLike, second: ArrayLike, *, pooled: bool = False) -> Estimate:
+    """The first group's mean minus the second's, by Welch's method or, if `pooled`, by Student's."""
+    from statsmodels.stats.weightstats import CompareMeans
+
     groups = finite(first), finite(second)
     if min(map(len, groups)) < 2:
         return Estimate(float(groups[0].mean() - groups[1].mean()) if all(map(len, groups)) else None)
-    variances = [group.var(ddof=1) / len(group) for group in groups]
-    degrees = _satterthwaite(variances, [len(group) for group in groups])
-    return t_estimate(groups[0].mean() - groups[1].mean(), math.sqrt(sum(variances)), degrees)
+    compared = CompareMeans.from_data(*groups)
+    error = compared.std_meandiff_pooledvar if pooled else compared.std_meandiff_separatevar
+    degrees = sum(map(len, groups)) - 2 if pooled or not error else compared.dof_satt()
+    return t_estimate(groups[0].mean() - groups[1].mean(), error, degrees)
 
 
 def proportion(count: int, total: int) -> Estimate:
     """A share of independent speakers, with Clopper and Pearson's exact interval."""
+    from statsmodels.stats.proportion import proportion_confint
+
     if not total:
         return Estimate(None)
-    low = special.betaincinv(count, total - count + 1, ALPHA / 2) if count else 0
-    high = special.betaincinv(count + 1, total - count, 1 - ALPHA / 2) if count < total else 1
-    return Estimate(count / total, float(low), float(high))
+    return Estimate(count / total, *map(float, proportion_confint(count, total, ALPHA, "beta")))
 
 
 def jackknife_variance(left_out: Sequence[ArrayLike]) -> tuple[float, float]:
@@ -74,8 +79,11 @@ def jackknife_variance(left_out: Sequence[ArrayLike]) -> tuple[float, float]:
     `left_out` has an array for each group: the statistic without each of its speakers in turn.
     """
     groups = [np.asarray(group, dtype=float) for group in left_out]
-    variances = [(len(group) - 1) * group.var() for group in groups]
-    return float(sum(variances)), _satterthwaite(variances, [len(group) for group in groups])
+    sizes = np.array([len(group) for group in groups])
+    variances = (sizes - 1) * np.array([group.var() for group in groups])
+    # Satterthwaite's degrees of freedom.
+    spread = np.sum(variances**2 / np.maximum(sizes - 1, 1))
+    return float(variances.sum()), float(variances.sum() ** 2 / spread if spread > 0 else np.sum(sizes - 1))
 
 
 def jackknife(value: float, left_out: Sequence[ArrayLike]) -> Estimate:
@@ -110,8 +118,3 @@ def means_without_each(values: np.ndarray) -> np.ndarray:
 def finite(values: ArrayLike) -> np.ndarray:
     array = np.asarray(values, dtype=float)
     return array[np.isfinite(array)]
-
-
-def _satterthwaite(variances: Sequence[float], sizes: Sequence[int]) -> float:
-    spread = sum(variance**2 / max(size - 1, 1) for variance, size in zip(variances, sizes, strict=True))
-    return float(sum(variances) ** 2 / spread) if spread > 0 else sum(sizes) - len(sizes)

@@ -11,7 +11,10 @@ from afdb.statistics.intervals import CRITICAL_Z, Estimate, finite, jackknife_va
 
 
 def auc(higher: ArrayLike, lower: ArrayLike) -> float:
-    """The share of pairs in which the first group's member has the higher score. A tie counts half."""
+    """The share of pairs in which the first group's member has the higher score. A tie counts half.
+
+    Permutation tests call this thousands of times, and scikit-learn's takes 3 ms a call.
+    """
     return float(_placements(finite(higher), finite(lower)).mean())
 
 

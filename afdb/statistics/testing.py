@@ -11,7 +11,10 @@ _FIRST_LOOK, _HOPELESS = 99, 0.2
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
-    """Adjusted p-values, each family along the last axis. NaN (or None) is no test, and stays NaN."""
+    """Adjusted p-values, each family along the last axis. NaN (or None) is no test, and stays NaN.
+
+    statsmodels takes one family a call and collects garbage each time, which costs 0.1 s a recording.
+    """
     p = np.asarray(p_values, dtype=float)
     order = np.argsort(p, axis=-1)
     remaining = np.isfinite(p).sum(axis=-1, keepdims=True) - np.arange(p.shape[-1])
