@@ -10,7 +10,7 @@ from afdb.analyses.intelligibility.clips import Clips, Features
 from afdb.analyses.intelligibility.folds import Classifier, deal
 from afdb.analyses.intelligibility.parameters import Parameters
 from afdb.analyses.intelligibility.preparation import centre_and_scale, prepared, scaled
-from afdb.measures.clips.evidence import AUDIO_FAMILIES, TEXT_FAMILIES
+from afdb.measures.clips.features import AUDIO_FAMILIES, TEXT_FAMILIES
 
 # The columns of a prediction.
 SCORE, PROBABILITY, RATING, UNFAMILIAR = range(4)

@@ -10,7 +10,7 @@ from afdb.analyses.intelligibility.clips import Clips, matrix
 from afdb.analyses.intelligibility.folds import Classifier, unweighted_recall
 from afdb.analyses.intelligibility.preparation import by_sentence, discriminant, prepared
 from afdb.articulation.phones import feature_table
-from afdb.measures.clips.evidence import GROUP_STARTS, MANNERS
+from afdb.measures.clips.phone_families import GROUP_STARTS, MANNERS
 
 _EPSILONS, _CAPS = (0.01, 0.1), (1.0, 3.0, 10.0)
 _SCORE_EPSILON = 0.1

@@ -1,1 +1,1 @@
-"""What the classifiers measure of a recording or a sentence."""
+"""What the intelligibility classifiers know of each clip: a whole recording, or one of its sentences."""

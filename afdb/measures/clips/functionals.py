@@ -6,16 +6,17 @@ from functools import cache
 
 import numpy as np
 
-from afdb.measures.clips.hearing import Hearing, Phones
+from afdb.measures.clips.posteriorgram import PhoneSpans, Posteriorgram
 
-Features = dict[str, float]
+# A family of features, by their names within it.
+Family = dict[str, float]
 
 
 def mean_of(values: np.ndarray) -> float:
     return values.sum() / len(values) if len(values) else math.nan
 
 
-def spread(name: str, values: np.ndarray) -> Features:
+def spread(name: str, values: np.ndarray) -> Family:
     if not len(values):
         return {}
     ordered, mean = np.sort(values), mean_of(values)
@@ -28,13 +29,13 @@ def _keys(prefix: str, names: tuple[object, ...]) -> list[str]:
     return [f"{prefix}_{name}" for name in names]
 
 
-def named(prefix: str, names: Sequence[object], values: np.ndarray) -> Features:
+def named(prefix: str, names: Sequence[object], values: np.ndarray) -> Family:
     return dict(zip(_keys(prefix, tuple(names)), values.tolist(), strict=True))
 
 
-def tabulated(statistics: dict[str, np.ndarray], names: Sequence[object]) -> Features:
+def tabulated(statistics: dict[str, np.ndarray], names: Sequence[object]) -> Family:
     """Each statistic has a value for each of the `names`."""
-    features: Features = {}
+    features: Family = {}
     for statistic, values in statistics.items():
         features |= named(statistic, names, values)
     return features
@@ -69,9 +70,9 @@ def course(tracks: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def by_phone(hearing: Hearing, forced: Phones, names: Sequence[str], values: np.ndarray) -> Features:
+def by_phone(heard: Posteriorgram, forced: PhoneSpans, names: Sequence[str], values: np.ndarray) -> Family:
     """For each of the text's phones, the mean over its occurrences of `values`, (phones, names)."""
     columns = np.unique(forced.column)
     members = columns[:, None] == forced.column
     means = members @ values / members.sum(axis=1, keepdims=True)
-    return tabulated({hearing.phones[column]: own for column, own in zip(columns, means, strict=True)}, names)
+    return tabulated({heard.phones[column]: own for column, own in zip(columns, means, strict=True)}, names)

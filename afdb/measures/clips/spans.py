@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -36,7 +36,18 @@ class Clip(NamedTuple):
         return samples if self.sentence == WHOLE else samples[self.first * HOP : self.end * HOP]
 
 
-class Source(NamedTuple):
+class _TimedWord(NamedTuple):
+    """A word of a tier. Only the model's tier knows its sentence."""
+
+    start_s: float
+    end_s: float
+    label: str
+    sentence: int | None
+
+
+class CutRecording(NamedTuple):
+    """A recording with its clips. Imported frames have no `audio_file`."""
+
     recording_id: str
     audio_file: str | None
     text: str | None
@@ -49,21 +60,23 @@ def words_of(text: str | None, language: str | None) -> list[Word]:
     return pronounce(text, language) if text and language else []
 
 
-def sources(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> tuple[list[Source], dict[str, str]]:
+def cut_recordings(
+    snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind
+) -> tuple[list[CutRecording], dict[str, str]]:
     """The recordings with their clips, and for those that have none, the reason."""
     tiers = defaultdict(list)
     if kind.unit == "sentence":
         query = f"""SELECT recording_id, start_s, end_s, label, sentence FROM ({tier_sql("words")})
             ORDER BY recording_id, start_s, end_s"""
         for recording_id, *word in snapshot.sql(query, wanted=recordings.select("recording_id")).rows():
-            tiers[recording_id].append(word)
+            tiers[recording_id].append(_TimedWord(*word))
     found, problems = [], {}
     for *row, frames in recordings["recording_id", "audio_file", "text", "language", "frame_count"].rows():
-        source = Source._make([*row, [Clip(WHOLE, 0, frames)]])
-        clips = source.clips if kind.unit == "recording" else _sentences(source, tiers[row[0]], frames)
+        recording = CutRecording._make([*row, [Clip(WHOLE, 0, frames)]])
+        clips = recording.clips if kind.unit == "recording" else _sentences(recording, tiers[row[0]], frames)
         usable = [clip for clip in clips if SHORTEST_FRAMES <= clip.end - clip.first <= LONGEST_FRAMES]
         if usable:
-            found.append(source._replace(clips=usable))
+            found.append(recording._replace(clips=usable))
         elif not clips:
             problems[row[0]] = "it has no word tier that fits its text; `afdb align` makes one"
         else:
@@ -73,12 +86,13 @@ def sources(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> tuple[l
     return found, problems
 
 
-def _sentences(source: Source, tier: list[list[Any]], frames: int) -> list[Clip]:
-    if any(sentence is None for *_, sentence in tier):
-        tier = list(_placed(tier, words_of(source.text, source.language)))
+def _sentences(recording: CutRecording, tier: list[_TimedWord], frames: int) -> list[Clip]:
+    if any(word.sentence is None for word in tier):
+        tier = list(_placed(tier, words_of(recording.text, recording.language)))
     spans: dict[int, tuple[int, int]] = {}
-    for start_s, end_s, _, sentence in tier:
-        spans[sentence] = spans.get(sentence, (frame_at(start_s),))[0], frame_at(end_s)
+    for word in tier:
+        sentence = word.sentence or WHOLE
+        spans[sentence] = spans.get(sentence, (frame_at(word.start_s),))[0], frame_at(word.end_s)
     edges = [-frames, *(edge for span in spans.values() for edge in span), 3 * frames]
     # A margin keeps the first and last sounds whole, but takes at most half of a pause.
     return [
@@ -91,14 +105,12 @@ def _sentences(source: Source, tier: list[list[Any]], frames: int) -> list[Clip]
     ]
 
 
-def _placed(tier: list[list[Any]], words: list[Word]) -> Iterator[list[Any]]:
+def _placed(tier: list[_TimedWord], words: list[Word]) -> Iterator[_TimedWord]:
     """The words of a user's tier that stand in the text, with their sentences."""
-    said, written = (
-        [_letters(each) for each in labels] for labels in ([w[2] for w in tier], [w.text for w in words])
-    )
+    said, written = [_letters(word.label) for word in tier], [_letters(word.text) for word in words]
     for at, position, size in SequenceMatcher(None, said, written, autojunk=False).get_matching_blocks():
         for step in range(size):
-            yield [*tier[at + step][:3], words[position + step].sentence + 1]
+            yield tier[at + step]._replace(sentence=words[position + step].sentence + 1)
 
 
 def _letters(label: str) -> str:
@@ -113,16 +125,16 @@ def clip_vectors(
     vector: Callable[[np.ndarray], np.ndarray],
 ) -> Computed:
     """The kind's table, with a row for each clip that holds the `vector` of its 16 kHz samples."""
-    found, problems = sources(snapshot, recordings.drop_nulls("audio_file"), kind)
+    found, problems = cut_recordings(snapshot, recordings.drop_nulls("audio_file"), kind)
     problems |= dict.fromkeys(recordings.filter(pl.col("audio_file").is_null())["recording_id"], NO_AUDIO)
 
-    def vectors(source: Source) -> list[np.ndarray]:
-        samples = resample(*stored_audio(snapshot.root, str(source.audio_file)))
-        return [vector(clip.cut(samples)) for clip in source.clips]
+    def vectors(recording: CutRecording) -> list[np.ndarray]:
+        samples = resample(*stored_audio(snapshot.root, str(recording.audio_file)))
+        return [vector(clip.cut(samples)) for clip in recording.clips]
 
     if not found:
         return Computed({}, problems)
     values = np.array([each for own in parallel_map(vectors, found, description=kind.name) for each in own])
-    keys = [(source.recording_id, clip.sentence) for source in found for clip in source.clips]
+    keys = [(recording.recording_id, clip.sentence) for recording in found for clip in recording.clips]
     rows = pl.DataFrame(keys, ["recording_id", "sentence"], orient="row")
     return Computed({kind.tables[0]: [rows.with_columns(pl.Series(column, values).arr.to_list())]}, problems)

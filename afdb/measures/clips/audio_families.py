@@ -6,7 +6,7 @@ from afdb.acoustics.cycles import cycle_tracks
 from afdb.acoustics.periodicity import voice_tracks
 from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, HOP, cosine_basis, log_mel
 from afdb.measures.clips.functionals import (
-    Features,
+    Family,
     by_phone,
     course,
     distribution,
@@ -15,7 +15,7 @@ from afdb.measures.clips.functionals import (
     spread,
     tabulated,
 )
-from afdb.measures.clips.hearing import Hearing, Phones
+from afdb.measures.clips.posteriorgram import PhoneSpans, Posteriorgram
 
 _LEAST_FRAMES = 5
 _COSINES = cosine_basis(BANDS, COEFFICIENTS)
@@ -23,13 +23,13 @@ _CEPSTRA = [f"c{number}" for number in range(COEFFICIENTS)]
 _WIDE_BANDS = 16
 
 
-def sound_families(hearing: Hearing, samples: np.ndarray, forced: Phones) -> dict[str, Features]:
+def audio_families(heard: Posteriorgram, samples: np.ndarray, forced: PhoneSpans) -> dict[str, Family]:
     # Resampling can leave the samples a frame short.
-    levels = log_mel(np.pad(samples, (0, HOP)))[: len(hearing.scores)]
+    levels = log_mel(np.pad(samples, (0, HOP)))[: len(heard.scores)]
     cepstra, grouped = levels @ _COSINES, levels.reshape(len(levels), _WIDE_BANDS, -1)
     wide = grouped.mean(axis=2)
     # Neighbouring windows mostly overlap, so every second one is enough.
-    frames = np.flatnonzero(hearing.speech)[::2]
+    frames = np.flatnonzero(heard.speech)[::2]
     tracks = voice_tracks(samples, frames)
     pitch = tracks.pop("pitch")
     source = tracks | cycle_tracks(samples, frames, pitch)
@@ -37,29 +37,29 @@ def sound_families(hearing: Hearing, samples: np.ndarray, forced: Phones) -> dic
     movements = np.hstack([phonation, np.gradient(phonation, axis=0)])
     every = np.hstack([phonation, cepstra, wide])
     return {
-        "voice": _voice(hearing, frames, pitch, tracks),
+        "voice": _voice(heard, frames, pitch, tracks),
         "source": tabulated(
-            distribution(movements[hearing.speech]), [*source, *(f"{name}_slope" for name in source)]
+            distribution(movements[heard.speech]), [*source, *(f"{name}_slope" for name in source)]
         ),
-        "phonation": by_phone(hearing, forced, list(source), forced.means(phonation[forced.frames])),
-        "course": tabulated(course(every[hearing.speech]), [*source, *_CEPSTRA, *range(_WIDE_BANDS)]),
-        "spectrum": _spectrum(hearing, cepstra),
-        "bands": _bands(hearing, grouped, wide),
-        "timbre": _timbre(hearing, forced, cepstra),
+        "phonation": by_phone(heard, forced, list(source), forced.means(phonation[forced.frames])),
+        "course": tabulated(course(every[heard.speech]), [*source, *_CEPSTRA, *range(_WIDE_BANDS)]),
+        "spectrum": _spectrum(heard, cepstra),
+        "bands": _bands(heard, grouped, wide),
+        "timbre": _timbre(heard, forced, cepstra),
     }
 
 
-def _sonorants(hearing: Hearing) -> np.ndarray:
+def _sonorants(heard: Posteriorgram) -> np.ndarray:
     """The frames that should be voiced, or all speech in a voice so poor that none seem so."""
-    frames = hearing.of_manner("vowel") | hearing.of_manner("approx") | hearing.of_manner("nasal")
-    return frames if frames.sum() >= _LEAST_FRAMES else hearing.speech
+    frames = heard.of_manner("vowel") | heard.of_manner("approx") | heard.of_manner("nasal")
+    return frames if frames.sum() >= _LEAST_FRAMES else heard.speech
 
 
 def _voice(
-    hearing: Hearing, frames: np.ndarray, pitch: np.ndarray, tracks: dict[str, np.ndarray]
-) -> Features:
+    heard: Posteriorgram, frames: np.ndarray, pitch: np.ndarray, tracks: dict[str, np.ndarray]
+) -> Family:
     """The voice in the sonorants, from `tracks` at the `frames`."""
-    sonorant = _sonorants(hearing)[frames]
+    sonorant = _sonorants(heard)[frames]
     pitch, tracks = pitch[sonorant], {name: own[sonorant] for name, own in tracks.items()}
     periodic = tracks["periodicity_low"] > 0.7
     steps = np.abs(np.diff(pitch))[np.diff(frames[sonorant]) == 2]
@@ -77,11 +77,11 @@ def _voice(
     return features
 
 
-def _spectrum(hearing: Hearing, cepstra: np.ndarray) -> Features:
+def _spectrum(heard: Posteriorgram, cepstra: np.ndarray) -> Family:
     """The 39 MFCCs: their spread over the speech, and their mean in vowels less the cepstral mean."""
     deltas = np.gradient(cepstra, axis=0)
     coefficients = np.hstack([cepstra, deltas, np.gradient(deltas, axis=0)])
-    speech, vowels = coefficients[hearing.speech], coefficients[hearing.of_manner("vowel")]
+    speech, vowels = coefficients[heard.speech], coefficients[heard.of_manner("vowel")]
     centre, count = speech.mean(axis=0), cepstra.shape[1]
     names = [f"{order}{number}" for order in ("c", "d", "dd") for number in range(count)]
     features = named("mean", names[:count], centre[:count])
@@ -91,11 +91,11 @@ def _spectrum(hearing: Hearing, cepstra: np.ndarray) -> Features:
     return features
 
 
-def _bands(hearing: Hearing, grouped: np.ndarray, wide: np.ndarray) -> Features:
+def _bands(heard: Posteriorgram, grouped: np.ndarray, wide: np.ndarray) -> Family:
     """In 16 bands, the level of the speech, how it moves, and its roughness in time and frequency."""
-    sonorants = _sonorants(hearing)
-    speech, slopes = np.sort(wide[hearing.speech], axis=0), np.gradient(wide, axis=0)
-    changes = np.sort(slopes[hearing.speech], axis=0)
+    sonorants = _sonorants(heard)
+    speech, slopes = np.sort(wide[heard.speech], axis=0), np.gradient(wide, axis=0)
+    changes = np.sort(slopes[heard.speech], axis=0)
     low, middle, high = (len(speech) * share // 100 for share in (10, 50, 90))
     statistics = {
         "low": speech[low],
@@ -112,7 +112,7 @@ def _bands(hearing: Hearing, grouped: np.ndarray, wide: np.ndarray) -> Features:
     return tabulated(statistics, range(_WIDE_BANDS))
 
 
-def _timbre(hearing: Hearing, forced: Phones, cepstra: np.ndarray) -> Features:
+def _timbre(heard: Posteriorgram, forced: PhoneSpans, cepstra: np.ndarray) -> Family:
     """Each phone's cepstrum against the clip's mean, which leaves out the microphone."""
-    values = forced.means(cepstra[forced.frames]) - cepstra[hearing.speech].mean(axis=0)
-    return by_phone(hearing, forced, _CEPSTRA, values)
+    values = forced.means(cepstra[forced.frames]) - cepstra[heard.speech].mean(axis=0)
+    return by_phone(heard, forced, _CEPSTRA, values)

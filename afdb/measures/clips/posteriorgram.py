@@ -1,4 +1,4 @@
-"""A clip as the estimator heard it: its frames, its free decoding, and the phones that were expected."""
+"""A clip's phone posteriors, and the phones in them: decoded freely, or forced to follow the text."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,7 +15,7 @@ from afdb.timebase import frame_at
 _SHORTEST_RUN_FRAMES = 3
 
 
-class Phones(NamedTuple):
+class PhoneSpans(NamedTuple):
     """Phones in order: their frames from `first` up to `end`, their column in the posteriors, their word."""
 
     first: np.ndarray
@@ -24,7 +24,7 @@ class Phones(NamedTuple):
     word: np.ndarray
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[int]]) -> "Phones":
+    def of(cls, rows: Sequence[Sequence[int]]) -> "PhoneSpans":
         return cls(*np.array(rows, dtype=np.int64).reshape(-1, 4).T)
 
     @property
@@ -57,7 +57,9 @@ def posteriors_from_scores(scores: np.ndarray, phones: tuple[str, ...]) -> np.nd
     return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
 
-class Hearing:
+class Posteriorgram:
+    """`scores` are (frames, 28), `log_posteriors` (frames, phones), and `speech` a mask of frames."""
+
     def __init__(self, scores: np.ndarray, log_posteriors: np.ndarray, phones: tuple[str, ...]) -> None:
         self.scores, self.log_posteriors, self.phones = scores, log_posteriors, phones
         self.posteriors = np.exp(log_posteriors)
@@ -74,7 +76,7 @@ class Hearing:
         return 1 + self.scores[:, 1 : GROUP_COLUMNS["manner"].stop].argmax(axis=1)
 
     @cached_property
-    def decoded(self) -> Phones:
+    def decoded(self) -> PhoneSpans:
         """The phones that were heard, whatever the text."""
         smooth = self.posteriors.copy()
         smooth[1:] += self.posteriors[:-1]
@@ -87,18 +89,18 @@ class Hearing:
         first = first[np.diff(first, append=len(path)) >= _SHORTEST_RUN_FRAMES]
         first = first[np.diff(path[first], prepend=-1) != 0]
         end, spoken = np.append(first, len(path))[1:], path[first] != silence
-        return Phones(first[spoken], end[spoken], path[first][spoken], np.full(spoken.sum(), -1))
+        return PhoneSpans(first[spoken], end[spoken], path[first][spoken], np.full(spoken.sum(), -1))
 
-    def forced(self, words: Sequence[Word]) -> Phones:
+    def forced(self, words: Sequence[Word]) -> PhoneSpans:
         """The phones of the words that were read."""
         rows = [
             (frame_at(span.start_s), frame_at(span.end_s), column, span.position)
             for span in align_text(self.log_posteriors, self.phones, words).phones
             if (column := nearest_phone(span.label, self.phones)) is not None
         ]
-        return Phones.of(rows)
+        return PhoneSpans.of(rows)
 
-    def goodness(self, phones: Phones) -> np.ndarray:
+    def goodness(self, phones: PhoneSpans) -> np.ndarray:
         """For `phones.frames`, the log posterior of the expected phone less that of the likeliest."""
         frames = phones.frames
         return self.log_posteriors[frames, np.repeat(phones.column, phones.lengths)] - self.likeliest[frames]
