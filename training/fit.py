@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from afdb.acoustics.spectrum import RATE, log_mel
+from afdb.acoustics.spectrum import RATE
 from afdb.articulation.estimator import load_estimator
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS
-from afdb.articulation.networks import DESIGNS, build_network, choose_device, read_network, write_network
+from afdb.articulation.mel.networks import DESIGNS, build_network, choose_device, read_network, write_network
+from afdb.articulation.mel.training import NASAL_VOWEL_WEIGHT, Example, TrainingSet, fit, network_input
 from afdb.articulation.phones import SILENCE, phone_features, phone_table
-from afdb.articulation.training import NASAL_VOWEL_WEIGHT, Example, TrainingSet, fit
 from training.corpora import Utterance, read_list
 from training.labels import read_labels, read_samples
 
@@ -38,15 +38,15 @@ SPHINX_DELAY = 125
 
 def read_example(work: Path, utterance: Utterance, labels: list[str], delay: int = 0) -> Example:
     """The utterance without its long leading and trailing pauses."""
-    cached = work / "spectra" / f"{utterance.name}-{delay}.npy"
+    cached = work / "inputs" / f"{utterance.name}-{delay}.npy"
     if not cached.exists():
         cached.parent.mkdir(exist_ok=True)
-        np.save(cached, log_mel(read_samples(work, utterance.name)[delay:]).astype(np.float16))
-    spectrum = np.load(cached)
-    labels = labels[: len(spectrum)] + labels[-1:] * (len(spectrum) - len(labels))
+        np.save(cached, network_input(read_samples(work, utterance.name)[delay:], RATE))
+    inputs = np.load(cached)
+    labels = labels[: len(inputs)] + labels[-1:] * (len(inputs) - len(labels))
     speech = np.flatnonzero([bool(label) for label in labels])
     kept = slice(max(speech[0] - PAUSE_FRAMES, 0), speech[-1] + PAUSE_FRAMES)
-    return Example(spectrum[kept], labels[kept])
+    return Example(inputs[kept], labels[kept])
 
 
 def with_nasal_vowels(labels: list[str]) -> list[str]:

@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from afdb.acoustics.spectrum import log_mel, resample
 from afdb.articulation.estimator import SHIPPED, estimator_file
 from afdb.articulation.labelled import LabelledSpeech
-from afdb.articulation.networks import build_network, choose_device, read_network, write_network
-from afdb.articulation.training import STRETCH_FRAMES, STRETCHES, Example, TrainingSet, fit
+from afdb.articulation.mel.networks import build_network, choose_device, read_network, write_network
+from afdb.articulation.mel.training import STRETCH_FRAMES, STRETCHES, Example, TrainingSet, fit, network_input
 from afdb.errors import AfdbError
 from afdb.formats.destination import outside_corpus
 from afdb.progress import log, track
@@ -47,8 +46,8 @@ def train_estimator(
             network = build_network(network.design)
     examples = []
     for recording in track(speech.recordings, "Reading", len(speech.recordings)):
-        spectrum = log_mel(resample(*recording.read())).astype(np.float16)
-        examples.append(Example(spectrum, recording.frame_labels(len(spectrum))))
+        inputs = network_input(*recording.read())
+        examples.append(Example(inputs, recording.frame_labels(len(inputs))))
     frames = sum(len(example.labels) - example.labels.count(None) for example in examples)
     if not frames:
         raise AfdbError(f"{speech.recordings[0].audio}: no labelled interval holds a frame of the audio.")

@@ -1,21 +1,41 @@
-"""From samples to the 28 articulatory-feature scores of each frame."""
+"""What an estimator gives, and loading one from its weights file."""
 
-import hashlib
+import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
-from afdb.acoustics.spectrum import log_mel_blocks, resample
-from afdb.articulation.features import FEATURES
+from afdb.articulation.mel.estimator import MelEstimator
 from afdb.errors import AfdbError, did_you_mean
-from afdb.timebase import frame_count
 
 SHIPPED = ("default", "paper")
 
-# Small enough for a block's activations to stay in the processor's cache.
-_CPU_BLOCK_FRAMES, _GPU_BLOCK_FRAMES = 768, 32768
-# Each new length costs a compilation of the matrix kernels, so blocks are padded to few lengths.
-_LENGTH_STEP = 64
+
+class Estimator(Protocol):
+    """From mono samples, at any rate and gain, to a row for each of `timebase.frame_count` frames.
+
+    Several threads may use one at once. How it hears the samples is its own business.
+    """
+
+    # The columns of the posteriors, in IPA. One of them is `phones.SILENCE`.
+    phones: tuple[str, ...]
+    # How many frames on each side bear on a frame's scores, apart from the recording's level.
+    context: int
+
+    def scores(self, samples: np.ndarray, rate: int) -> np.ndarray:
+        """Scores from 0 to 1, in the order of `FEATURES`: float32, (frames, 28)."""
+        ...
+
+    def outputs(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+        """`scores`, and the natural log posteriors of `phones`: float32, (frames, phones)."""
+        ...
+
+
+# A weights file names its `kind` in the JSON of its metadata `afdb`. Each takes a file and a device.
+KINDS: dict[str, Callable[[Path, str], Estimator]] = {"convolutional": MelEstimator, "paper": MelEstimator}
 
 
 def estimator_file(model: str | Path = "default") -> Path:
@@ -30,49 +50,12 @@ def estimator_file(model: str | Path = "default") -> Path:
     return Path(model)
 
 
-class Estimator:
-    """A network, ready to score recordings. Several threads may use one at once."""
-
-    def __init__(self, path: Path, device: str = "auto") -> None:
-        import torch
-
-        from afdb.articulation.networks import choose_device, has_quick_bfloat16, read_network
-
-        self._device = choose_device(device)
-        precision = torch.bfloat16 if has_quick_bfloat16(self._device) else torch.float32
-        self._network = read_network(path).to(self._device, precision).eval()
-        self.name = path.stem
-        self.path = path
-        self.digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        self.phones = self._network.design.phones
-
-    def scores(self, samples: np.ndarray, rate: int) -> np.ndarray:
-        """Scores from 0 to 1 for mono samples: (frames, 28), in the order of `FEATURES`."""
-        return self._run(samples, rate, with_phones=False)[0]
-
-    def outputs(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
-        """`scores`, and the log posteriors of `phones`: (frames, phones)."""
-        return self._run(samples, rate, with_phones=True)
-
-    def _run(self, samples: np.ndarray, rate: int, with_phones: bool) -> tuple[np.ndarray, np.ndarray]:
-        import torch
-
-        frames = frame_count(len(samples), rate)
-        scores = np.empty((frames, len(FEATURES)), dtype=np.float32)
-        posteriors = np.empty((frames, len(self.phones) if with_phones else 0), dtype=np.float32)
-        size = _CPU_BLOCK_FRAMES if self._device.type == "cpu" else _GPU_BLOCK_FRAMES
-        blocks = log_mel_blocks(resample(samples, rate), frames, size, self._network.context)
-        with torch.inference_mode():
-            for first, block in zip(range(0, frames, size), blocks, strict=True):
-                count = min(size, frames - first)
-                padded = torch.nn.functional.pad(torch.from_numpy(block), (0, 0, 0, -count % _LENGTH_STEP))
-                features, phones = self._network(padded.to(self._device), with_phones)
-                scores[first : first + count] = features[:count].float().sigmoid_().cpu().numpy()
-                if with_phones:
-                    posteriors[first : first + count] = phones[:count].float().log_softmax(-1).cpu().numpy()
-        return scores, posteriors
-
-
 def load_estimator(model: str | Path = "default", device: str = "auto") -> Estimator:
     """Load `default`, `paper` or a file from `afdb train`, on `auto`, `cpu`, `cuda` or `mps`."""
-    return Estimator(estimator_file(model), device)
+    path = estimator_file(model)
+    try:
+        with safe_open(path, "np") as weights:
+            load = KINDS[json.loads(weights.metadata()["afdb"])["kind"]]
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        raise AfdbError(f"{path} is damaged, or is not a model from `afdb train`.") from error
+    return load(path, device)

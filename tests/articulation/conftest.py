@@ -11,8 +11,13 @@ def default():
 
 
 @pytest.fixture(scope="session", params=["default", "paper"])
-def estimator(request):
-    return load_estimator(request.param)
+def model(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def estimator(model):
+    return load_estimator(model)
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,14 @@
-import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import soxr
 
-from afdb.articulation import estimator as estimators
-from afdb.articulation import networks
+from afdb.articulation.estimator import estimator_file, load_estimator
 from afdb.articulation.features import COLUMN
 from afdb.articulation.labelled import read_labelled
+from afdb.articulation.mel import estimator as estimators
+from afdb.articulation.mel import networks
 from afdb.articulation.phones import phone_features, phone_table
 from afdb.demo.voices import speak
 from afdb.timebase import frame_at, frame_count
@@ -39,9 +39,8 @@ def test_one_row_for_each_frame(estimator, length, rate):
     np.testing.assert_allclose(np.exp(posteriors).sum(axis=1), 1, atol=1e-4)
 
 
-def test_shipped_weights_are_small_and_known_by_their_hash(estimator):
-    assert estimator.digest == hashlib.sha256(estimator.path.read_bytes()).hexdigest()
-    assert sum(path.stat().st_size for path in estimator.path.parent.iterdir()) < 15e6
+def test_shipped_weights_are_small():
+    assert sum(path.stat().st_size for path in estimator_file().parent.iterdir()) < 15e6
 
 
 def test_silence_is_null(estimator):
@@ -61,7 +60,7 @@ def test_gain_rate_and_added_silence_hardly_matter(estimator, speech):
         assert difference.mean() < 0.002 and difference.max() < 0.06, name
 
 
-def test_blocks_threads_and_precision_hardly_matter(estimator, speech, monkeypatch):
+def test_blocks_threads_and_precision_hardly_matter(model, estimator, speech, monkeypatch):
     scores = estimator.scores(speech, RATE)
     with ThreadPoolExecutor(3) as pool:
         mates = list(pool.map(lambda samples: estimator.scores(samples, RATE), [speech, speech[::-1]] * 3))
@@ -69,7 +68,7 @@ def test_blocks_threads_and_precision_hardly_matter(estimator, speech, monkeypat
     monkeypatch.setattr(estimators, "_CPU_BLOCK_FRAMES", 50)
     assert np.abs(estimator.scores(speech, RATE) - scores).max() < 0.02
     monkeypatch.setattr(networks, "has_quick_bfloat16", lambda device: False)
-    assert np.abs(estimators.load_estimator(estimator.path).scores(speech, RATE) - scores).mean() < 0.002
+    assert np.abs(load_estimator(model).scores(speech, RATE) - scores).mean() < 0.002
 
 
 def test_context_is_short(estimator, speech):
@@ -77,7 +76,7 @@ def test_context_is_short(estimator, speech):
     changed = speech.copy()
     changed[16000:24000] = speech[16000:24000][::-1]
     difference = np.abs(estimator.scores(changed, RATE) - estimator.scores(speech, RATE)).max(axis=1)
-    assert difference[100:150].max() > 0.3
+    assert difference[100:150].max() > 0.3 and estimator.context <= 15
     assert np.delete(difference, range(83, 167)).max() < 0.03
 
 

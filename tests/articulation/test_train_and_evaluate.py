@@ -58,7 +58,7 @@ def test_fine_tuning_stays_near_its_start_and_repeats_with_its_seed(cli, folder,
         arguments = ("--out", tmp_path / name, "--model", "paper", "--fine-tune", "--steps", 2)
         assert cli("train", folder, *arguments).status == 0
         tuned.append(load_estimator(tmp_path / name))
-    assert tuned[0].digest == tuned[1].digest
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
     audio = soundfile.read(folder / "one.wav")
     assert 0 < np.abs(tuned[0].scores(*audio) - load_estimator("paper").scores(*audio)).mean() < 0.03
 

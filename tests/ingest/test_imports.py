@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from afdb.ingest.tables import frame_files
+from afdb.ingest.tables import frames as frame_import
 from afdb.recordings.scores import stored_scores
 from testbed.corpora import frames_corpus, frames_table, synthetic_scores
 from tests.ingest.helpers import contents, counts, problems, rows
@@ -12,7 +12,7 @@ SCORES = {"007": synthetic_scores(5), "b": synthetic_scores(5, seed=1)}
 
 @pytest.mark.parametrize("suffix", [".parquet", ".csv"])
 def test_frames_in_any_order_and_over_several_files(corpus, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(frame_files, "_BATCH_ROWS", 50)
+    monkeypatch.setattr(frame_import, "_BATCH_ROWS", 50)
     shuffled = frames_table(SCORES).sample(fraction=1, shuffle=True, seed=0)
     files = [tmp_path / f"part[{number}]{suffix}" for number in (1, 2)]
     for file, part in zip(files, (shuffled[:70], shuffled[70:]), strict=True):

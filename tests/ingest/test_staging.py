@@ -15,9 +15,9 @@ def extracted(monkeypatch):
     """The stems of the files that are decoded and scored."""
     stems, extract = [], staging.extract
 
-    def noting(job, scorer, flac):
-        stems.append(job.path[-6:-4])
-        return extract(job, scorer, flac)
+    def noting(part, estimator, flac):
+        stems.append(part.path[-6:-4])
+        return extract(part, estimator, flac)
 
     monkeypatch.setattr(staging, "extract", noting)
     return stems
@@ -26,16 +26,16 @@ def extracted(monkeypatch):
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Do something once, when the next ingest has staged its files."""
-    fill = staging.Stage.fill
+    fill = staging.StagingArea.fill
 
     def arrange(action):
         def then_act(*arguments):
             outcomes = fill(*arguments)
-            monkeypatch.setattr(staging.Stage, "fill", fill)
+            monkeypatch.setattr(staging.StagingArea, "fill", fill)
             action()
             return outcomes
 
-        monkeypatch.setattr(staging.Stage, "fill", then_act)
+        monkeypatch.setattr(staging.StagingArea, "fill", then_act)
 
     return arrange
 

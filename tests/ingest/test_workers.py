@@ -87,7 +87,7 @@ def test_a_cluster_gives_the_same_corpus_though_a_worker_is_killed(
     cluster, study, sources, tmp_path, monkeypatch
 ):
     address, start_worker = cluster
-    first, keep = start_worker(), staging.Stage._keep
+    first, keep = start_worker(), staging.StagingArea._keep
 
     def kill_then_keep(*arguments):
         if first.poll() is None:
@@ -96,7 +96,7 @@ def test_a_cluster_gives_the_same_corpus_though_a_worker_is_killed(
             start_worker()
         return keep(*arguments)
 
-    monkeypatch.setattr(staging.Stage, "_keep", kill_then_keep)
+    monkeypatch.setattr(staging.StagingArea, "_keep", kill_then_keep)
     (sources / "audio" / "z.wav").write_text("Not audio")
     # The workers stand in another folder, so these paths lead nowhere for them.
     monkeypatch.chdir(sources)

@@ -7,13 +7,14 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TypedDict, cast
 
 import numpy as np
 import soxr
 
 from afdb.acoustics.quality import QualityMeter
 from afdb.acoustics.spectrum import RATE
+from afdb.articulation.estimator import Estimator
 from afdb.formats.audio import Channel, open_channel
 from afdb.formats.decoding import AudioError
 from afdb.formats.flac import flac_writer, holds_rate, quantised
@@ -31,12 +32,8 @@ _LONG_BYTES = 90 * 60 * RATE * 4
 _ONE_LONG = threading.Lock()
 
 
-class Scorer(Protocol):
-    def scores(self, samples: np.ndarray, rate: int) -> np.ndarray: ...
-
-
 @dataclass(frozen=True)
-class Job:
+class AudioPart:
     """A channel of a file, or a part of it. `content` is the file, for a worker on another machine."""
 
     path: str
@@ -47,55 +44,72 @@ class Job:
     content: bytes | None = field(default=None, repr=False)
 
     def key(self, estimator: str) -> str:
-        """The same for jobs that give the same scores."""
+        """The same for parts that give the same scores."""
         facts = (self.audio_hash, self.channel, self.start_s, self.end_s, estimator)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-@dataclass(frozen=True)
-class Extracted:
-    """Columns of `recordings`, and the scores in 256ths."""
+class AudioFacts(TypedDict, total=False):
+    """Columns of `recordings`, and how many channels the file has. The last four need an estimator."""
 
-    facts: dict[str, Any]
+    channel: int
+    channel_count: int
+    sample_rate: int
+    duration_s: float
+    clipping: float
+    snr_db: float
+    bandwidth_hz: float
+    frame_count: int
+    speech_s: float
+    speech_share: float
+    audio_file: str
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """`codes` are the scores in 256ths."""
+
+    facts: AudioFacts
     codes: np.ndarray
 
 
-def extract(job: Job, scorer: Scorer | None, flac: Path | BytesIO | None) -> Extracted:
-    """Without a scorer, the audio is only checked and measured.
+def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO | None) -> Extraction:
+    """Without an estimator, the audio is only checked and measured.
 
     The scores are of the samples as they are stored, so `reestimate` gives the same again.
     """
-    path = Path(job.path)
+    path = Path(part.path)
     with ExitStack() as stack:
-        channel = stack.enter_context(open_channel(path, job.channel, job.content))
+        channel = stack.enter_context(open_channel(path, part.channel, part.content))
         if not holds_rate(channel.rate):
             raise AudioError(path, f"FLAC cannot store a sample rate of {channel.rate:,} Hz. Resample it")
-        meter, heard = QualityMeter(channel.rate, channel.bits), _Heard(channel.rate, stack)
+        meter, resampled = QualityMeter(channel.rate, channel.bits), _Resampled(channel.rate, stack)
         with nullcontext() if flac is None else flac_writer(flac, channel.rate, channel.bits) as write:
-            for block in _part(channel, job):
+            for block in _blocks_within(channel, part):
                 block = quantised(block, channel.bits)
                 meter.add(block)
                 if write:
                     write(block)
-                if scorer:
-                    heard.add(block)
+                if estimator:
+                    resampled.add(block)
             duration_s = meter.samples / channel.rate
-            _check(path, job, channel, meter, duration_s)
-        facts: dict[str, Any] = {
-            "channel": channel.number,
-            "_channels": channel.count,
-            "sample_rate": channel.rate,
-        }
-        facts |= {"duration_s": duration_s, **meter.figures()}
-        if scorer is None:
-            return Extracted(facts, np.empty(0, np.uint8))
-        scores = scorer.scores(heard.finish(), RATE)[: frame_count(meter.samples, channel.rate)]
-        facts |= speech_facts(scores, duration_s)
+            _check(path, part, channel, meter, duration_s)
+        facts = AudioFacts(
+            channel=channel.number,
+            channel_count=channel.count,
+            sample_rate=channel.rate,
+            duration_s=duration_s,
+        )
+        facts.update(cast(AudioFacts, meter.figures()))
+        if estimator is None:
+            return Extraction(facts, np.empty(0, np.uint8))
+        scores = estimator.scores(resampled.finish(), RATE)[: frame_count(meter.samples, channel.rate)]
+        facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
         scores *= LEVELS
-        return Extracted(facts, np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8))
+        return Extraction(facts, np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8))
 
 
-class _Heard:
+class _Resampled:
     """Gathers the samples at the estimator's rate. `stack` ends when they are no longer needed."""
 
     def __init__(self, rate: int, stack: ExitStack) -> None:
@@ -116,9 +130,9 @@ class _Heard:
         return np.frombuffer(self._samples, np.float32)
 
 
-def _part(channel: Channel, job: Job) -> Iterator[np.ndarray]:
-    first = round((job.start_s or 0) * channel.rate)
-    end = 2**62 if job.end_s is None else round(job.end_s * channel.rate)
+def _blocks_within(channel: Channel, part: AudioPart) -> Iterator[np.ndarray]:
+    first = round((part.start_s or 0) * channel.rate)
+    end = 2**62 if part.end_s is None else round(part.end_s * channel.rate)
     done = 0
     for block in channel.blocks:
         if len(inside := block[max(first - done, 0) : end - done]):
@@ -127,13 +141,13 @@ def _part(channel: Channel, job: Job) -> Iterator[np.ndarray]:
             return
 
 
-def _check(path: Path, job: Job, channel: Channel, meter: QualityMeter, duration_s: float) -> None:
-    start_s = job.start_s or 0
-    if (start_s and not duration_s) or (job.end_s or 0) > start_s + duration_s + _SLACK_SECONDS:
+def _check(path: Path, part: AudioPart, channel: Channel, meter: QualityMeter, duration_s: float) -> None:
+    start_s = part.start_s or 0
+    if (start_s and not duration_s) or (part.end_s or 0) > start_s + duration_s + _SLACK_SECONDS:
         raise AudioError(path, "start_s or end_s is out of range: it lies beyond the end of the file")
     if duration_s < MIN_SECONDS:
         raise AudioError(path, f"too short: {duration_s:.3f} s, where the least is {MIN_SECONDS} s")
     if meter.silent:
         raise AudioError(
-            path, f"channel {job.channel} is silent" if job.channel and channel.count > 1 else "silent"
+            path, f"channel {part.channel} is silent" if part.channel and channel.count > 1 else "silent"
         )

@@ -8,10 +8,10 @@ import polars as pl
 from afdb.articulation.estimator import estimator_file
 from afdb.errors import AfdbError
 from afdb.formats.decoding import AudioError
-from afdb.ingest.audio.planning import Plan, Request
+from afdb.ingest.audio.planning import IngestPlan, IngestRequest
 from afdb.ingest.audio.source_files import SourceFiles, stamp_of
 from afdb.ingest.audio.sources import read_sources
-from afdb.ingest.audio.staging import Outcome, Stage, check_audio
+from afdb.ingest.audio.staging import Outcome, StagingArea, check_audio
 from afdb.ingest.sheets.forms import Renames, SheetSource
 from afdb.ingest.tables.speakers import read_speakers
 from afdb.ingest.tables.texts import read_texts
@@ -57,12 +57,12 @@ def ingest(
 
     def attempt() -> pl.DataFrame:
         weights = store.read(lambda snapshot: _weights(snapshot, model))
-        request = Request(found, sha256(weights), text_id, visit, channel, replace, skip_bad)
+        request = IngestRequest(found, sha256(weights), text_id, visit, channel, replace, skip_bad)
         files = SourceFiles(store.root)
-        plan = store.read(lambda snapshot: Plan(snapshot, request, files, {}))
+        plan = store.read(lambda snapshot: IngestPlan(snapshot, request, files, {}))
         if dry_run or plan.report.problems:
-            if checked := check_audio(plan.jobs):
-                plan = store.read(lambda snapshot: Plan(snapshot, request, files, checked))
+            if checked := check_audio(plan.parts):
+                plan = store.read(lambda snapshot: IngestPlan(snapshot, request, files, checked))
             plan.report.stop_on_problems()
             if not dry_run:
                 raise OvertakenError
@@ -104,37 +104,37 @@ def _weights(snapshot: Snapshot, model: str | Path | None) -> Path:
 
 def _stage_and_commit(
     store: Store,
-    request: Request,
+    request: IngestRequest,
     files: SourceFiles,
-    plan: Plan,
+    plan: IngestPlan,
     weights: Path,
     device: str,
     scheduler: str | None,
-) -> Plan:
-    stage, jobs = Stage(store), plan.jobs
-    outcomes: dict[str, Outcome] = stage.fill(jobs, weights, device, scheduler)
-    for key, job in jobs.items():
-        if stamp_of(job.path) != files.stamps[job.path]:
+) -> IngestPlan:
+    stage, parts = StagingArea(store), plan.parts
+    outcomes: dict[str, Outcome] = stage.fill(parts, weights, device, scheduler)
+    for key, part in parts.items():
+        if stamp_of(part.path) != files.stamps[part.path]:
             stage.clear([key])
             outcomes[key] = AudioError(
-                Path(job.path), "it changed while it was read; is it still being copied?"
+                Path(part.path), "it changed while it was read; is it still being copied?"
             )
     with store.commit() as commit:
-        plan = Plan(commit.base, request, files, outcomes)
+        plan = IngestPlan(commit.base, request, files, outcomes)
         # What an erasure has ruled out meanwhile must not stay staged, even if this run fails.
-        stage.clear(jobs.keys() - plan.jobs.keys())
+        stage.clear(parts.keys() - plan.parts.keys())
         plan.report.stop_on_problems()
-        if plan.jobs.keys() - outcomes.keys():
+        if plan.parts.keys() - outcomes.keys():
             raise OvertakenError
         for changes in plan.changes:
             changes.apply(commit)
-        if plan.fresh:
+        if plan.to_score:
             attach_weights(commit, weights, request.estimator)
-            for key in plan.jobs:
+            for key in plan.parts:
                 if not isinstance(facts := outcomes[key], AudioError):
                     commit.add_file(stage.audio(key), facts["audio_file"], link=True)
-            append_scores(commit, ((name, stage.scores(key)) for name, key in plan.fresh.items()))
+            append_scores(commit, ((name, stage.scores(key)) for name, key in plan.to_score.items()))
         files.remember(plan.paths)
     with store.locked():
-        stage.clear(jobs)
+        stage.clear(parts)
     return plan

@@ -7,9 +7,9 @@ import polars as pl
 from afdb.articulation.estimator import estimator_file
 from afdb.errors import AfdbError
 from afdb.formats.decoding import AudioError
-from afdb.ingest.audio.extraction import Job
+from afdb.ingest.audio.extraction import AudioPart
 from afdb.ingest.audio.pipeline import OvertakenError, attach_weights, retried
-from afdb.ingest.audio.staging import Stage
+from afdb.ingest.audio.staging import StagingArea
 from afdb.ingest.report import Report
 from afdb.ingest.tables.recordings import IMPORTED
 from afdb.ingest.tables.segments import drop_model_tiers
@@ -36,16 +36,16 @@ def reestimate(
 
 def _attempt(store: Store, weights: Path, device: str, scheduler: str | None) -> pl.DataFrame:
     digest, report = sha256(weights), Report()
-    rows, jobs = store.read(lambda snapshot: _jobs(snapshot, digest))
+    rows, parts = store.read(lambda snapshot: _stored_parts(snapshot, digest))
     if (rows["estimator"] == digest).all():
         report.notes.append("The corpus has this estimator already")
         report.count("recordings", unchanged=rows.height)
         return report.finish()
-    stage = Stage(store, with_audio=False)
-    outcomes = stage.fill(jobs, weights, device, scheduler)
+    stage = StagingArea(store, with_audio=False)
+    outcomes = stage.fill(parts, weights, device, scheduler)
     with store.commit() as commit:
-        rows, needed = _jobs(commit.base, digest)
-        stage.clear(jobs.keys() - needed.keys())
+        rows, needed = _stored_parts(commit.base, digest)
+        stage.clear(parts.keys() - needed.keys())
         if needed.keys() - outcomes.keys():
             raise OvertakenError
         facts = [outcomes[key] for key in rows["_key"]]
@@ -61,7 +61,7 @@ def _attempt(store: Store, weights: Path, device: str, scheduler: str | None) ->
         )
         attach_weights(commit, weights, digest)
     with store.locked():
-        stage.clear(jobs)
+        stage.clear(parts)
     report.count("recordings", changed=rows.height)
     report.notes.append(
         "Alignments went with the old scores: run `afdb align`. "
@@ -70,19 +70,19 @@ def _attempt(store: Store, weights: Path, device: str, scheduler: str | None) ->
     return report.finish()
 
 
-def _jobs(snapshot: Snapshot, digest: str) -> tuple[pl.DataFrame, dict[str, Job]]:
-    """The recordings, with their new `frames_hash` and the `_key` of their job; and the jobs."""
+def _stored_parts(snapshot: Snapshot, digest: str) -> tuple[pl.DataFrame, dict[str, AudioPart]]:
+    """The recordings, with their new `frames_hash` and the `_key` of their part; and the parts."""
     rows = snapshot.table("recordings")
     if rows.is_empty():
         raise AfdbError(f"{snapshot.root} has no recordings to estimate")
     if IMPORTED in rows["estimator"]:
         raise AfdbError(f"{snapshot.root} holds imported frames, and no audio to estimate from")
-    jobs = [Job(str(snapshot.root / name), Path(name).stem) for name in rows["audio_file"]]
-    keys = [job.key(digest) for job in jobs]
+    parts = [AudioPart(str(snapshot.root / name), Path(name).stem) for name in rows["audio_file"]]
+    keys = [part.key(digest) for part in parts]
     sources = rows[["audio_hash", "channel", "source_start_s", "source_end_s"]].iter_rows()
-    hashes = [Job("", *source).key(digest) for source in sources]
+    hashes = [AudioPart("", *source).key(digest) for source in sources]
     return rows.with_columns(_key=pl.Series(keys), frames_hash=pl.Series(hashes)), dict(
-        zip(keys, jobs, strict=True)
+        zip(keys, parts, strict=True)
     )
 
 

@@ -99,10 +99,16 @@ class SourceFiles:
         folder, name = os.path.split(audio)
         return self._folder(folder)[1].get(name.rpartition(".")[0], ())
 
-    def annotations(self, files: tuple[str, ...]) -> pl.DataFrame:
+    def annotations(self, files: tuple[str, ...], start_s: float | None, end_s: float | None) -> pl.DataFrame:
+        """The segments whose middle lies in a part of the audio, timed from the start of that part."""
         if files not in self._annotations:
             self._annotations[files] = read_annotations(*map(Path, files))
-        return self._annotations[files]
+        tiers = self._annotations[files]
+        if start_s is None and end_s is None:
+            return tiers
+        start_s, end_s = start_s or 0, end_s or float("inf")
+        inside = ((pl.col("start_s") + pl.col("end_s")) / 2).is_between(start_s, end_s)
+        return tiers.filter(inside).with_columns(pl.col("start_s", "end_s").clip(start_s, end_s) - start_s)
 
     def remember(self, audio: Iterable[str]) -> None:
         """The caller holds the corpus's lock, and is committing these files."""

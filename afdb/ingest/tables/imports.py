@@ -11,8 +11,7 @@ from afdb.ingest.audio.sources import files_under
 from afdb.ingest.report import Report
 from afdb.ingest.sheets.forms import Form, Renames, SheetSource
 from afdb.ingest.sheets.headers import SEGMENT_COLUMNS
-from afdb.ingest.tables.frame_files import FrameFiles
-from afdb.ingest.tables.frame_import import plan_frames
+from afdb.ingest.tables.frames import FrameFiles, plan_frames
 from afdb.ingest.tables.ratings import plan_ratings, read_ratings
 from afdb.ingest.tables.segments import ANNOTATION_SUFFIXES, plan_segments
 from afdb.ingest.tables.speakers import plan_speakers, read_speakers

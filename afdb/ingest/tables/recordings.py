@@ -95,22 +95,26 @@ def refuse_duplicates(rows: pl.DataFrame, report: Report) -> None:
 
 
 def plan_recordings(
-    snapshot: Snapshot, rows: pl.DataFrame, report: Report, *, replace: bool
+    snapshot: Snapshot,
+    rows: pl.DataFrame,
+    report: Report,
+    *,
+    replace: bool,
+    scored: Sequence[str],
+    rerecorded: Sequence[str],
 ) -> RecordingChanges:
-    """`rows` have the computed columns where `_fresh` holds: for new recordings, and those to replace.
+    """The `scored` recordings are new or get new scores, and their `rows` have the computed columns.
 
-    `_same_sound` says that the times of a stored recording's tiers still hold.
+    The `rerecorded` ones among them are stored with another sound, so their tiers' times no longer hold.
     """
+    is_scored = pl.col("recording_id").is_in(scored)
     stored, computed = snapshot.table("recordings"), computed_columns()
     rows = rows.with_columns(
         pl.lit(None, dtype).alias(name) for name, dtype in computed.items() if name not in rows
     )
     lasting = [name for name in computed if name != "annotation_hash"]
-    kept = (
-        rows.filter(~pl.col("_fresh")).drop(lasting).join(stored[["recording_id", *lasting]], "recording_id")
-    )
-    replaced = rows.filter("_fresh").join(stored, "recording_id", "semi")
-    rerecorded = replaced.filter(~pl.col("_same_sound"))["recording_id"].to_list()
+    kept = rows.filter(~is_scored).drop(lasting).join(stored[["recording_id", *lasting]], "recording_id")
+    replaced = rows.filter(is_scored).join(stored, "recording_id", "semi")
     if replaced.height:
         report.notes.append(
             f"Replaced: {some(replaced['recording_id'])}. "
@@ -118,8 +122,7 @@ def plan_recordings(
             + f" So do your tiers of {some(rerecorded)}."
             * bool(rerecorded)
         )
-    rows = pl.concat([kept, rows.filter("_fresh")], how="diagonal_relaxed")
-    rows = rows[[name for name in rows.columns if name == PLACE or not name.startswith("_")]]
+    rows = pl.concat([kept, rows.filter(is_scored)], how="diagonal_relaxed")
     changes = merge("recordings", stored, rows, report, replace=replace, verbatim=computed.names())
     return RecordingChanges(changes, replaced["recording_id"].to_list(), rerecorded)
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from afdb.acoustics.augmentation import Augmenter
-from afdb.acoustics.spectrum import BANDS, FLOOR
+from afdb.acoustics.spectrum import BANDS, FLOOR, log_mel, resample
 from afdb.articulation.features import COLUMN
-from afdb.articulation.networks import Network, has_quick_bfloat16
+from afdb.articulation.mel.augmentation import Augmenter
+from afdb.articulation.mel.networks import Network, has_quick_bfloat16
 from afdb.articulation.phones import SILENCE, PhoneTable
 
 STRETCHES, STRETCH_FRAMES = 40, 130
@@ -23,11 +23,16 @@ _GAP_FRAMES = 12
 _PHONE_LOSS_WEIGHT = 1.5
 
 
+def network_input(samples: np.ndarray, rate: int) -> np.ndarray:
+    """A recording as training holds it, a row a frame."""
+    return log_mel(resample(samples, rate)).astype(np.float16)
+
+
 @dataclass
 class Example:
-    """A recording's `log_mel`, each frame's label (None where unknown), and how often to draw its frames."""
+    """A recording's `network_input`, each frame's label (None where unknown), and how often to draw it."""
 
-    log_mel: np.ndarray
+    inputs: np.ndarray
     labels: Sequence[str | None]
     weight: float = 1.0
 
@@ -53,7 +58,7 @@ class TrainingSet:
         features[nasal_vowels, nasal], weights[nasal_vowels, nasal] = _NASALITY_OF_VOWELS, nasal_vowel_weight
         self._features, self._weights = torch.from_numpy(features), torch.from_numpy(weights)
         self._phones = torch.tensor([table.nearest(label, phones, alphabet) for label in known])
-        self._lengths = np.array([len(example.log_mel) + _GAP_FRAMES for example in examples])
+        self._lengths = np.array([len(example.inputs) + _GAP_FRAMES for example in examples])
         self._starts = np.cumsum(self._lengths) - self._lengths
         self._log_mel = torch.full((int(self._lengths.sum()), BANDS), np.log(FLOOR), dtype=torch.float16)
         # 0 marks the gaps and -1 the frames without a usable label.
@@ -61,7 +66,7 @@ class TrainingSet:
         shares = []
         for start, example in zip(self._starts, examples, strict=True):
             labels = torch.tensor([number.get(label, -1) for label in example.labels])
-            self._log_mel[start : start + len(labels)] = torch.from_numpy(example.log_mel)
+            self._log_mel[start : start + len(labels)] = torch.from_numpy(example.inputs)
             self._labels[start : start + len(labels)] = labels
             shares.append(example.weight * int((labels >= 0).sum()))
         self._shares = np.array(shares) / sum(shares)

@@ -1,9 +1,10 @@
-"""Reading and checking another estimator's frames, from Parquet or CSV files of any size."""
+"""`import frames`: another estimator's scores, from Parquet or CSV files of any size."""
 
 import csv
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,21 @@ from afdb.formats.sheets.reading import frame_sheet
 from afdb.ingest.report import Report
 from afdb.ingest.sheets.forms import Form, SheetSource
 from afdb.ingest.sheets.headers import snake_case
-from afdb.ingest.tables.recordings import DESCRIBED, IMPORTED, refuse_duplicates
-from afdb.recordings.scores import Scored, floored, speech_facts, whole_recordings
+from afdb.ingest.sheets.references import without_forgotten
+from afdb.ingest.tables.recordings import (
+    DESCRIBED,
+    IMPORTED,
+    RecordingChanges,
+    check_estimator,
+    described_rows,
+    plan_recordings,
+    refuse_duplicates,
+    with_defaults,
+)
+from afdb.ingest.tables.speakers import SpeakerChanges, plan_speakers, refuse_unlisted
+from afdb.recordings.scores import Scored, append_scores, floored, speech_facts, whole_recordings
+from afdb.store.commit import Commit
+from afdb.store.snapshot import Snapshot
 from afdb.timebase import FRAMES_PER_SECOND, seconds_at
 
 _BATCH_ROWS = 2**16
@@ -34,10 +48,10 @@ class FrameFiles:
     """Checked frames. The files are read several times rather than held in memory."""
 
     def __init__(self, sources: Sequence[SheetSource]) -> None:
-        self._sources = [_Source(source) for source in sources]
+        self._sources = [_FrameFile(source) for source in sources]
         report = Report()
         found = pl.concat(
-            [rows for source in self._sources for rows in source.survey(report)], how="diagonal"
+            [rows for source in self._sources for rows in source.checked_totals(report)], how="diagonal"
         )
         report.stop_on_problems()
         described = [name for name in DESCRIBED if name in found.columns]
@@ -51,7 +65,7 @@ class FrameFiles:
         sheet = frame_sheet("frames", found[described].with_row_index("row"))
         self.form = Form(sheet, {name: name for name in described}, ["row"], found["_place"])
         self._counts = dict(found[["recording_id", "_count"]].iter_rows())
-        self.facts = pl.DataFrame([_facts(*recording) for recording in self.scores()])
+        self.recordings = pl.DataFrame([_recording_row(*recording) for recording in self.scores()])
 
     def scores(self) -> Iterator[Scored]:
         batches = (
@@ -76,7 +90,7 @@ class FrameFiles:
         )
 
 
-def _facts(recording_id: str, scores: np.ndarray) -> dict[str, object]:
+def _recording_row(recording_id: str, scores: np.ndarray) -> dict[str, object]:
     return {
         "recording_id": recording_id,
         "frames_hash": hashlib.sha256(scores.tobytes()).hexdigest(),
@@ -85,7 +99,7 @@ def _facts(recording_id: str, scores: np.ndarray) -> dict[str, object]:
     }
 
 
-class _Source:
+class _FrameFile:
     """One file or data frame."""
 
     def __init__(self, source: SheetSource) -> None:
@@ -155,7 +169,7 @@ class _Source:
                 yield rows.with_columns(whole).with_row_index("_row", first).filter(filled)
                 first += batch.height
 
-    def survey(self, report: Report) -> Iterator[pl.DataFrame]:
+    def checked_totals(self, report: Report) -> Iterator[pl.DataFrame]:
         """Check each row, and sum up each recording's frame numbers."""
         checks = {
             "recording_id is empty": pl.col("recording_id") != "",
@@ -207,3 +221,57 @@ def _ids(column: pl.Series) -> pl.Series:
     runs = as_text(column).rle().struct.unnest()
     tidy = runs["value"].str.strip_chars().str.normalize("NFC").alias(column.name)
     return tidy.gather(np.repeat(np.arange(runs.height), runs["len"].to_numpy()))
+
+
+@dataclass(frozen=True)
+class FrameChanges:
+    files: FrameFiles
+    scored: set[str]
+    speakers: SpeakerChanges
+    recordings: RecordingChanges
+
+    def __bool__(self) -> bool:
+        return bool(self.speakers or self.recordings)
+
+    def apply(self, commit: Commit) -> None:
+        self.speakers.apply(commit)
+        self.recordings.apply(commit)
+        if self.scored:
+            commit.manifest.attachments.pop("estimator", None)
+            append_scores(commit, (each for each in self.files.scores() if each[0] in self.scored))
+
+
+def plan_frames(
+    snapshot: Snapshot,
+    files: FrameFiles,
+    report: Report,
+    *,
+    text_id: str | None,
+    replace: bool,
+    skip_bad: bool,
+) -> FrameChanges:
+    check_estimator(snapshot, IMPORTED)
+    found = Report()
+    rows = with_defaults(described_rows(snapshot, files.form, found), text_id=text_id)
+    rows = without_forgotten(snapshot, "recordings", rows, report, "speaker")
+    refuse_unlisted(snapshot, rows, [], found)
+    stored = snapshot.sql(
+        "SELECT recording_id, frames_hash AS _stored, frame_count AS _frames FROM recordings"
+    )
+    rows = rows.join(files.recordings, "recording_id", maintain_order="left")
+    rows = rows.join(stored, "recording_id", "left", maintain_order="left")
+    rows = rows.with_columns(_fresh=pl.col("frames_hash").ne_missing(pl.col("_stored")))
+    if not replace:
+        found.refuse(
+            rows.filter("_fresh").drop_nulls("_stored"),
+            lambda row: (
+                f"the corpus has other frames for {row['recording_id']!r}. --replace overwrites them."
+            ),
+        )
+    rows = report.skip_or_refuse("recordings", rows, found, skip_bad)
+    speakers = plan_speakers(snapshot, [], report, listed=False, also=rows["speaker_id"].unique().sort())
+    scored = rows.filter("_fresh")["recording_id"].to_list()
+    resized = rows.filter("_fresh", pl.col("frame_count") != pl.col("_frames"))["recording_id"].to_list()
+    rows = rows.drop("_stored", "_frames", "_fresh")
+    recordings = plan_recordings(snapshot, rows, report, replace=replace, scored=scored, rerecorded=resized)
+    return FrameChanges(files, set(scored), speakers, recordings)
