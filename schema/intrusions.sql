@@ -1,0 +1,7 @@
+-- What afdb found in a recording besides the speaker doing the task. The view set_aside adds your corrections.
+CREATE TABLE intrusions (
+    recording_id VARCHAR NOT NULL, -- The recording
+    start_s DOUBLE NOT NULL, -- In seconds
+    end_s DOUBLE NOT NULL, -- In seconds
+    kind VARCHAR NOT NULL -- noise or tone, found by ingest; talk, found by align
+);
