@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.neighbors import KNeighborsClassifier
-from statsmodels.stats.contingency_tables import mcnemar as reference_mcnemar
 
-from afdb.analyses.intelligibility import clustering, evaluation
-from afdb.analyses.intelligibility.best import _ridge
-from afdb.analyses.intelligibility.folds import Plan, deal, unweighted_recall
-from afdb.analyses.intelligibility.neighbours import Points, forward_selection, poor_share
-from afdb.analyses.intelligibility.networks import Fusion
+from afdb.analyses.intelligibility import uncertainty
+from afdb.analyses.intelligibility.best.model import _ridge
+from afdb.analyses.intelligibility.folds import Folds, deal_folds, unweighted_recall
+from afdb.analyses.intelligibility.systems import joint
+from afdb.analyses.intelligibility.systems.neighbours import Points, forward_selection, poor_share
+from afdb.analyses.intelligibility.systems.networks import Fusion
 from afdb.measures.clips.voices import moments
 
 VOTERS = ["mlpp", "prosody", "voice"]
@@ -61,7 +61,7 @@ def test_the_learnt_network_finds_a_copied_and_a_useless_voter():
 
 def test_the_learnt_network_is_the_same_under_another_hash_seed():
     script = """import numpy as np
-from afdb.analyses.intelligibility.networks import Fusion
+from afdb.analyses.intelligibility.systems.networks import Fusion
 random = np.random.default_rng(0)
 chain = np.logical_xor.accumulate(random.random((300, 4)) < [0.5, 0.2, 0.2, 0.2], axis=1)
 fusion = Fusion("learnt_network", ["a", "b", "c"], chain[:, [0, 2, 3]], chain[:, 1])
@@ -80,10 +80,10 @@ def test_clustering_finds_the_voices():
     voices = np.repeat(np.arange(6), 5)
     means, spreads = random.normal(size=(6, 12)) / 2, random.uniform(0.5, 2, (6, 12))
     clips = np.array([moments(random.normal(means[voice], spreads[voice], (150, 12))) for voice in voices])
-    found = clustering.clusterings(clips, seed=0)[5]
+    found = joint.clusterings(clips, seed=0)[5]
     assert len(set(found)) == len(set(zip(found, voices, strict=True))) == 6
     misplaced = np.where(np.arange(30) == 0, 3, voices)
-    assert (clustering.refine(clips, misplaced) == voices).all()
+    assert (joint.refine(clips, misplaced) == voices).all()
 
 
 def test_the_first_merge_has_the_least_likelihood_ratio():
@@ -98,9 +98,7 @@ def test_the_first_merge_has_the_least_likelihood_ratio():
         for i in range(7)
         for j in range(i + 1, 7)
     }
-    assert clustering.agglomerate(np.array([moments(own) for own in frames]))[0] == min(
-        ratios, key=ratios.get
-    )
+    assert joint.agglomerate(np.array([moments(own) for own in frames]))[0] == min(ratios, key=ratios.get)
 
 
 def test_neighbours_vote_as_scikit_learns_and_never_within_a_speaker():
@@ -125,17 +123,16 @@ def test_selection_finds_the_feature_that_matters():
 )
 def test_folds_keep_speakers_whole_and_are_even(clips, count, seed):
     speakers, poor = map(np.array, zip(*clips, strict=True))
-    folds = deal(speakers, poor, count, seed)
+    folds = deal_folds(speakers, poor, count, seed)
     pairs = set(zip(speakers, folds, strict=True))
     assert len(pairs) == len(set(speakers))
     assert np.ptp(np.bincount([fold for _, fold in pairs], minlength=count)) <= 1
 
 
-def test_mcnemar_equals_statsmodels():
-    (first, second), poor = (each.T for each in votes_of([0.8, 0.7], 300))
-    table = np.histogram2d(first == poor, second == poor, bins=2)[0]
-    expected = reference_mcnemar(table, exact=False, correction=False)
-    assert evaluation.mcnemar(poor, first, second) == pytest.approx((expected.statistic, expected.pvalue))
+def test_mcnemar_counts_only_the_clips_on_which_two_systems_differ():
+    poor, first, second = np.repeat([[1, 1, 0], [0, 1, 0], [1, 1, 1]], [12, 4, 50], axis=0).T
+    assert uncertainty.mcnemar(poor, first, second) == pytest.approx((4, 0.0455), abs=1e-4)
+    assert uncertainty.mcnemar(poor, first, first) == (0, 1)
 
 
 def speakers_with_clips(random, count, gap):
@@ -160,15 +157,15 @@ def test_the_interval_covers_the_recall_of_new_speakers(gap, monkeypatch):
     _, new_poor, new_values = speakers_with_clips(random, 3000, gap)
     for seed in range(150):
         speakers, poor, values = speakers_with_clips(random, 30, gap)
-        plan = Plan.cross_validated(speakers, poor, 5, seed)
+        folds = Folds.cross_validated(speakers, poor, 5, seed)
 
         def classify(train, test, values=values, poor=poor):
             return nearest_mean(values[train], poor[train], values[test])
 
-        fits = plan.fit(classify, np.ones(150, dtype=bool), nested=False, name="")
-        outcome = plan.outcome(lambda _, training, fits=fits: fits[training])
-        intervals.append(evaluation.recall_estimate(poor, outcome, speakers, np.arange(150))[1:3])
-        train = plan.blocks != 0
+        fits = folds.fit(classify, np.ones(150, dtype=bool), nested=False, name="")
+        result = folds.held_out(lambda _, training, fits=fits: fits[training])
+        intervals.append(uncertainty.recall_estimate(poor, result, speakers, np.arange(150))[1:3])
+        train = folds.blocks != 0
         truths.append(100 * unweighted_recall(new_poor, nearest_mean(values[train], poor[train], new_values)))
     low, high = np.array(intervals).T
     coverage = np.mean((low <= np.mean(truths)) & (np.mean(truths) <= high))
@@ -176,13 +173,13 @@ def test_the_interval_covers_the_recall_of_new_speakers(gap, monkeypatch):
 
 
 def test_the_paired_test_keeps_its_level_when_errors_cluster_in_speakers(monkeypatch):
-    monkeypatch.setattr(evaluation, "PERMUTATIONS", 199)
+    monkeypatch.setattr(uncertainty, "PERMUTATIONS", 199)
     random, speakers = np.random.default_rng(0), np.repeat(np.arange(30), 10)
     poor, rejected = speakers % 2 == 0, []
     for seed in range(300):
         first, second = (poor ^ (random.random(300) < random.beta(0.5, 1.5, 30)[speakers]) for _ in range(2))
-        p = evaluation.paired_p(poor, first, second, speakers, seed)
-        rejected.append((p < 0.05, evaluation.mcnemar(poor, first, second)[1] < 0.05))
+        p = uncertainty.paired_p(poor, first, second, speakers, seed)
+        rejected.append((p < 0.05, uncertainty.mcnemar(poor, first, second)[1] < 0.05))
     by_speaker, by_clip = np.mean(rejected, axis=0)
     assert 0.01 < by_speaker < 0.08 < by_clip
 

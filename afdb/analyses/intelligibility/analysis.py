@@ -22,14 +22,16 @@ if TYPE_CHECKING:
 
 
 def prepare(store: "Store", parameters: Parameters) -> None:
-    from afdb.analyses.intelligibility import experiment, scoring
+    from afdb.analyses.intelligibility import experiment
+    from afdb.analyses.intelligibility.best import scoring
 
     check(parameters)
     (experiment if parameters.model is None else scoring).prepare(store, parameters)
 
 
 def run(snapshot: "Snapshot", parameters: Parameters) -> "Result":
-    from afdb.analyses.intelligibility import experiment, scoring
+    from afdb.analyses.intelligibility import experiment
+    from afdb.analyses.intelligibility.best import scoring
 
     check(parameters)
     return (experiment if parameters.model is None else scoring).run(snapshot, parameters)

@@ -12,14 +12,14 @@ from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at_sql
 
 
-class Features(NamedTuple):
+class FeatureMatrix(NamedTuple):
     """`values` is (clips, names), and NaN where a clip does not define a feature."""
 
     names: list[str]
     values: np.ndarray
 
     @classmethod
-    def of(cls, columns: pl.DataFrame) -> "Features":
+    def of(cls, columns: pl.DataFrame) -> "FeatureMatrix":
         return cls(columns.columns, columns.cast(pl.Float32).to_numpy())
 
     def column(self, name: str) -> np.ndarray:
@@ -33,12 +33,12 @@ class Features(NamedTuple):
         columns[:, known] = self.values[:, [places[name] for name in names if name in places]]
         return columns
 
-    def starting(self, *prefixes: str) -> "Features":
+    def starting(self, *prefixes: str) -> "FeatureMatrix":
         names = [name for name in self.names if name.startswith(prefixes)]
-        return Features(names, self.named(names))
+        return FeatureMatrix(names, self.named(names))
 
-    def beside(self, other: "Features") -> "Features":
-        return Features(self.names + other.names, np.hstack([self.values, other.values]))
+    def beside(self, other: "FeatureMatrix") -> "FeatureMatrix":
+        return FeatureMatrix(self.names + other.names, np.hstack([self.values, other.values]))
 
 
 class Clips:
@@ -88,19 +88,19 @@ class Clips:
         values[rows["clip"].to_numpy()] = found
         return values
 
-    def per_clip(self, rows: pl.DataFrame) -> Features:
+    def per_clip(self, rows: pl.DataFrame) -> FeatureMatrix:
         """Rows with the column `clip` as features. A clip without a row is NaN."""
         every = self.rows.select(clip=pl.col("#clip").cast(rows["clip"].dtype))
-        return Features.of(every.join(rows, "clip", "left", maintain_order="left").drop("clip"))
+        return FeatureMatrix.of(every.join(rows, "clip", "left", maintain_order="left").drop("clip"))
 
     @cached_property
-    def features(self) -> Features:
+    def features(self) -> FeatureMatrix:
         rows = self.stored("clip_features", "feature, value")
         names = rows["feature"].unique().sort().to_list()
         values = np.full((len(self), len(names)), np.nan, dtype=np.float32)
         columns = rows["feature"].cast(pl.Enum(names)).to_physical()
         values[rows["clip"].to_numpy(), columns.to_numpy()] = rows["value"].to_numpy()
-        return Features(names, values)
+        return FeatureMatrix(names, values)
 
     @cached_property
     def phones(self) -> pl.DataFrame:

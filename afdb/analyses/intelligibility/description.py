@@ -4,8 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from afdb.analyses.intelligibility import best
-from afdb.analyses.intelligibility.evaluation import PERMUTATIONS
+from afdb.analyses.intelligibility.best import model as best
 from afdb.analyses.intelligibility.parameters import (
     JOINT,
     JOINT_BASE,
@@ -15,8 +14,9 @@ from afdb.analyses.intelligibility.parameters import (
     Parameters,
     voters,
 )
-from afdb.analyses.intelligibility.preparation import LEAST_READERS, LEAST_READERS_A_CLASS, own_classifier
-from afdb.analyses.intelligibility.systems import Systems
+from afdb.analyses.intelligibility.scaling import LEAST_READERS_A_CLASS, repeated_texts
+from afdb.analyses.intelligibility.systems.runner import Systems
+from afdb.analyses.intelligibility.uncertainty import PERMUTATIONS
 
 
 def detected(parameters: Parameters) -> str:
@@ -32,9 +32,9 @@ def notes(systems: Systems) -> list[str]:
     for system, reason in systems.skipped.items():
         by_reason[reason].append(system)
     found = [f"Not run: {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
-    if len(systems.outcomes) > 1 and not {"svm", "duration"} & set(systems.outcomes):
+    if len(systems.results) > 1 and not {"svm", "duration"} & set(systems.results):
         found.append("There is no p without a baseline: add svm or duration to --systems.")
-    if JOINT_BASE in systems.outcomes and systems.without_compare:
+    if JOINT_BASE in systems.results and systems.without_compare:
         found.append(
             "The joint systems chose their five features from afdb's own measures, not from ComParE."
         )
@@ -53,7 +53,7 @@ def notes(systems: Systems) -> list[str]:
             found.append(
                 f"{count} {systems.clips.unit}s have no {need}: they were scored on the other features."
             )
-    if "best" in systems.outcomes and systems.parameters.adjust:
+    if "best" in systems.results and systems.parameters.adjust:
         found.append(
             "With --adjust no model is stored, since its scores would depend on this sample's covariates."
         )
@@ -66,17 +66,15 @@ def _unvoiced(systems: Systems) -> int:
 
 def _sentence_counts(systems: Systems) -> tuple[int, int]:
     """Of the sentences that many read, those with a classifier in the first trial, and those without."""
-    clips, train = systems.clips, np.flatnonzero(systems.plan.within(systems.plan.trials[0].train))
-    texts, counts = np.unique(clips.texts[train], return_counts=True)
-    readers = [train[clips.texts[train] == text] for text in texts[(texts >= 0) & (counts >= LEAST_READERS)]]
-    own = [own_classifier(clips, each) for each in readers if len(set(clips.speakers[each])) >= LEAST_READERS]
+    train = np.flatnonzero(systems.folds.within(systems.folds.trials[0].train))
+    own = [enough for _, enough in repeated_texts(systems.clips, train)]
     return sum(own), len(own) - sum(own)
 
 
 def methods(systems: Systems, baseline: str | None) -> str:
-    clips, parameters, ran = systems.clips, systems.parameters, set(systems.outcomes)
+    clips, parameters, ran = systems.clips, systems.parameters, set(systems.results)
     things = "sentences, cut by the word tier," if clips.unit == "sentence" else "recordings"
-    own, folds = _sentence_counts(systems)[0], len(systems.plan.trials)
+    own, folds = _sentence_counts(systems)[0], len(systems.folds.trials)
     by_sentence = (
         f"The subsystems had a classifier for each of {own} texts or sentences, and pooled any others."
         if own

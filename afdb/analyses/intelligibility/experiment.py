@@ -3,19 +3,21 @@
 import numpy as np
 import polars as pl
 
-from afdb.analyses.intelligibility import best, description, model_table, ratings, sample
-from afdb.analyses.intelligibility.clips import Clips, Features
+from afdb.analyses.intelligibility import description, ratings, sample
+from afdb.analyses.intelligibility.best import model as best
+from afdb.analyses.intelligibility.best import model_table
+from afdb.analyses.intelligibility.best.scoring import prediction_tables, unfamiliar_notes
+from afdb.analyses.intelligibility.clips import Clips, FeatureMatrix
+from afdb.analyses.intelligibility.comparison import Comparison
 from afdb.analyses.intelligibility.exclusions import (
     exclusion_notes,
     exclusion_table,
     measured_clips,
     sentence_notes,
 )
-from afdb.analyses.intelligibility.folds import Plan
+from afdb.analyses.intelligibility.folds import Folds
 from afdb.analyses.intelligibility.parameters import Parameters, all_kinds
-from afdb.analyses.intelligibility.predictions import prediction_tables, unfamiliar_notes
-from afdb.analyses.intelligibility.systems import Systems
-from afdb.analyses.intelligibility.tables import Comparison
+from afdb.analyses.intelligibility.systems.runner import Systems
 from afdb.analyses.interface import Result
 from afdb.cohort.candidates import KEPT, filtered
 from afdb.errors import AfdbError
@@ -41,9 +43,9 @@ def prepare(store: Store, parameters: Parameters) -> None:
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     clips, rows = _clips(snapshot, sample.select(snapshot, parameters), parameters)
-    systems = Systems(clips, _plan(clips, parameters), parameters, _without_compare(clips))
+    systems = Systems(clips, _folds(clips, parameters), parameters, _without_compare(clips))
     systems.run()
-    if not systems.outcomes:
+    if not systems.results:
         raise AfdbError(" ".join(description.notes(systems)))
     comparison = Comparison(systems)
     exclusions = exclusion_table(rows, comparison.label(), systems.left_out)
@@ -59,7 +61,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         **({"selected_features": comparison.selections()} if systems.selected else {}),
         **_rater_tables(snapshot, clips, parameters),
         "speaking_rate": comparison.speaking_rate(),
-        "folds": _folds(systems),
+        "folds": _fold_table(systems),
         "exclusions": exclusions,
     }
     notes = [*exclusion_notes(exclusions), *sentence_notes(clips), *description.notes(systems)]
@@ -82,26 +84,26 @@ def _without_compare(clips: Clips) -> str | None:
     return None if compare.is_installed() else compare.MISSING
 
 
-def _plan(clips: Clips, parameters: Parameters) -> Plan:
+def _folds(clips: Clips, parameters: Parameters) -> Folds:
     if parameters.split is None:
-        return Plan.cross_validated(clips.speakers, clips.poor, parameters.folds, parameters.seed)
-    return Plan.split(
+        return Folds.cross_validated(clips.speakers, clips.poor, parameters.folds, parameters.seed)
+    return Folds.split(
         clips.speakers, clips.poor, clips.rows["#set"].to_numpy(), parameters.folds, parameters.seed
     )
 
 
 def _model_clips(systems: Systems) -> np.ndarray:
     """The stored model learns from everyone, or with a named split, is the one that was tested last."""
-    plan = systems.plan
+    folds = systems.folds
     return (
-        plan.within(plan.trials[-1].train)
+        folds.within(folds.trials[-1].train)
         if systems.parameters.split
-        else np.ones(len(plan.blocks), dtype=bool)
+        else np.ones(len(folds.blocks), dtype=bool)
     )
 
 
-def _folds(systems: Systems) -> pl.DataFrame:
-    fold, in_model = pl.Series(systems.plan.blocks + 1), pl.Series(_model_clips(systems))
+def _fold_table(systems: Systems) -> pl.DataFrame:
+    fold, in_model = pl.Series(systems.folds.blocks + 1), pl.Series(_model_clips(systems))
     rows = systems.clips.rows.select("speaker_id", set="#set", fold=fold, in_model=in_model)
     return rows.unique(maintain_order=True)
 
@@ -117,7 +119,7 @@ def _best_tables(systems: Systems, comparison: Comparison) -> dict[str, pl.DataF
         tables["correlations"] = comparison.correlations()
     if not parameters.adjust:
         train = np.flatnonzero(_model_clips(systems))
-        features = Features(clips.features.names, clips.features.values[train])
+        features = FeatureMatrix(clips.features.names, clips.features.values[train])
         model = best.train_model(clips, train, features, parameters)
         estimators = " ".join(clips.rows["estimator"].unique().sort())
         stored = model_table.StoredModel(model, description.detected(parameters), parameters.unit, estimators)

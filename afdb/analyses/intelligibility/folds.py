@@ -22,7 +22,7 @@ class Trial(NamedTuple):
     test: int
 
 
-class Outcome(NamedTuple):
+class HeldOut(NamedTuple):
     """Each clip's held-out score, or NaN; under cross-validation also its scores without each other fold."""
 
     scores: np.ndarray
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Folds:
     """`blocks` has each clip's block of speakers. `sets` has the blocks that are reported under each name."""
 
     blocks: np.ndarray
@@ -38,18 +38,20 @@ class Plan:
     sets: dict[str, list[int]]
 
     @classmethod
-    def cross_validated(cls, speakers: np.ndarray, poor: np.ndarray, count: int, seed: int) -> "Plan":
-        blocks = deal(speakers, poor, count, seed)
+    def cross_validated(cls, speakers: np.ndarray, poor: np.ndarray, count: int, seed: int) -> "Folds":
+        blocks = deal_folds(speakers, poor, count, seed)
         every = frozenset(blocks.tolist())
         return cls(
             blocks, [Trial(every - {block}, block) for block in sorted(every)], {HELD_OUT: sorted(every)}
         )
 
     @classmethod
-    def split(cls, speakers: np.ndarray, poor: np.ndarray, sets: np.ndarray, count: int, seed: int) -> "Plan":
+    def split(
+        cls, speakers: np.ndarray, poor: np.ndarray, sets: np.ndarray, count: int, seed: int
+    ) -> "Folds":
         """The set `dev` is tested after training on `train`, and `test` after training on both."""
         blocks, training = np.zeros(len(sets), dtype=int), sets == "train"
-        blocks[training] = deal(speakers[training], poor[training], count, seed)
+        blocks[training] = deal_folds(speakers[training], poor[training], count, seed)
         known, trials, reported = frozenset(blocks[training].tolist()), [], {}
         for block, name in enumerate(("dev", "test"), count):
             if (sets == name).any():
@@ -86,7 +88,7 @@ class Plan:
             scores[self.blocks == block] = fits[trial.train - {block}][self.blocks == block]
         return scores
 
-    def outcome(self, predict: Callable[[Trial, Blocks], np.ndarray]) -> Outcome:
+    def held_out(self, predict: Callable[[Trial, Blocks], np.ndarray]) -> HeldOut:
         """`predict` gives scores for all clips, of which those of the trial's test block are used."""
 
         def collect(without: int | None) -> np.ndarray:
@@ -96,10 +98,10 @@ class Plan:
                 scores[self.blocks == block] = part[self.blocks == block]
             return scores
 
-        return Outcome(collect(None), [collect(block) for block in self.sets.get(HELD_OUT, [])])
+        return HeldOut(collect(None), [collect(block) for block in self.sets.get(HELD_OUT, [])])
 
 
-def deal(speakers: np.ndarray, poor: np.ndarray, count: int, seed: int) -> np.ndarray:
+def deal_folds(speakers: np.ndarray, poor: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Each clip's fold. A speaker's clips stay together, and each fold gets its share of both classes."""
     random = np.random.default_rng(seed)
     _, own = np.unique(speakers, return_inverse=True)

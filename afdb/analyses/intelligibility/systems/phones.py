@@ -8,7 +8,7 @@ from scipy import sparse
 
 from afdb.analyses.intelligibility.clips import Clips, matrix
 from afdb.analyses.intelligibility.folds import Classifier, unweighted_recall
-from afdb.analyses.intelligibility.preparation import by_sentence, discriminant, prepared
+from afdb.analyses.intelligibility.scaling import by_sentence, discriminant, standardised
 from afdb.articulation.phones import feature_table
 from afdb.measures.clips.phone_families import GROUP_STARTS, MANNERS
 
@@ -80,7 +80,7 @@ def mlpp(clips: Clips) -> Classifier:
 
     def classify(train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:
         values = phones.clip_means(*phones.deviations(train, np.r_[train, test], same_text, sums))
-        known, asked = prepared(clips, values, train, test, for_text=not same_text)
+        known, asked = standardised(clips, values, train, test, for_text=not same_text)
         poor = clips.poor[train]
         best = np.argmax(
             [round(unweighted_recall(poor, discriminant(each, poor, each)), 9) for each in known.T]
@@ -115,7 +115,7 @@ def articulation(clips: Clips) -> Classifier:
         poor = clips.poor[train]
         distances = per_clip(*phones.deviations(train[~poor], np.r_[train, test], same_text, by_group))
         values = np.hstack([distances, precision])
-        known, asked = prepared(clips, values, train, test, for_text=not same_text)
+        known, asked = standardised(clips, values, train, test, for_text=not same_text)
         model = LogisticRegression(C=0.1, class_weight="balanced", solver="newton-cholesky")
         return model.fit(known.astype(float), poor).predict_proba(asked.astype(float))[:, 1]
 

@@ -5,13 +5,13 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from afdb.analyses.intelligibility import best
-from afdb.analyses.intelligibility.evaluation import correlation_estimate, mcnemar, paired_p, recall_estimate
+from afdb.analyses.intelligibility.best import model as best
 from afdb.analyses.intelligibility.folds import unweighted_recall
 from afdb.analyses.intelligibility.parameters import BASELINES, JOINT, JOINT_BASE, NETWORKS, SUBSYSTEMS
-from afdb.analyses.intelligibility.preparation import LEAST_READERS
 from afdb.analyses.intelligibility.sample import class_names
-from afdb.analyses.intelligibility.systems import Systems, column_of
+from afdb.analyses.intelligibility.scaling import LEAST_READERS
+from afdb.analyses.intelligibility.systems.runner import Systems, column_of
+from afdb.analyses.intelligibility.uncertainty import correlation_estimate, mcnemar, paired_p, recall_estimate
 from afdb.analyses.summaries import estimate_table, with_holm
 from afdb.statistics.intervals import mean
 
@@ -26,29 +26,29 @@ class Comparison:
     """The summary is of the last set: `test` if there is one."""
 
     def __init__(self, systems: Systems) -> None:
-        self.systems, self.clips, self.outcomes = systems, systems.clips, systems.outcomes
-        self.sets = {name: systems.plan.within(blocks) for name, blocks in systems.plan.sets.items()}
+        self.systems, self.clips, self.results = systems, systems.clips, systems.results
+        self.sets = {name: systems.folds.within(blocks) for name, blocks in systems.folds.sets.items()}
         self.last = list(self.sets)[-1]
-        self.baseline = next((name for name in ("svm", "duration") if name in self.outcomes), None)
+        self.baseline = next((name for name in ("svm", "duration") if name in self.results), None)
         self._recalls = {
             (system, name): recall_estimate(
-                self.clips.poor, outcome, self.clips.speakers, self._rows(name, system)
+                self.clips.poor, result, self.clips.speakers, self._rows(name, system)
             )[:3]
-            for system, outcome in self.outcomes.items()
+            for system, result in self.results.items()
             for name in self.sets
         }
 
     def _rows(self, name: str, *systems: str) -> np.ndarray:
         """The clips of a set that all these systems scored."""
-        scored = [np.isfinite(self.outcomes[system].scores) for system in systems]
+        scored = [np.isfinite(self.results[system].scores) for system in systems]
         return np.flatnonzero(np.all([self.sets[name], *scored], axis=0))
 
     def _scores(self, rows: np.ndarray, *systems: str) -> list[np.ndarray]:
-        return [self.clips.poor[rows], *(self.outcomes[system].scores[rows] for system in systems)]
+        return [self.clips.poor[rows], *(self.results[system].scores[rows] for system in systems)]
 
     def summary(self) -> pl.DataFrame:
         rows = []
-        for system in (name for name in self.outcomes if name != JOINT_BASE):
+        for system in (name for name in self.results if name != JOINT_BASE):
             own, p = self._rows(self.last, system), None
             if self.baseline not in (None, system):
                 shared = self._rows(self.last, system, self.baseline)
@@ -63,7 +63,7 @@ class Comparison:
     def paper_table(self, systems: tuple[str, ...], against: dict[str, str | None]) -> pl.DataFrame:
         """Unweighted accuracy in each set, with McNemar's test against a system or against chance."""
         rows = []
-        for system in (name for name in systems if name in self.outcomes):
+        for system in (name for name in systems if name in self.results):
             rival = against.get(system)
             for name in self.sets:
                 shared = self._rows(name, system, rival or system)
@@ -84,7 +84,7 @@ class Comparison:
 
     def table_2(self) -> pl.DataFrame:
         """As in the paper, systems are tested against the forest, and joint ones against their base."""
-        rival = "forest" if "forest" in self.outcomes else self.baseline
+        rival = "forest" if "forest" in self.results else self.baseline
         against = {
             **dict.fromkeys([*NETWORKS, JOINT_BASE, "best"], rival),
             **dict.fromkeys(JOINT, JOINT_BASE),
@@ -111,7 +111,7 @@ class Comparison:
     def decisions(self) -> pl.DataFrame:
         """Every system's held-out score for each clip. Above 0.5 is the first class."""
         scores = {
-            system: pl.Series(outcome.scores, nan_to_null=True) for system, outcome in self.outcomes.items()
+            system: pl.Series(result.scores, nan_to_null=True) for system, result in self.results.items()
         }
         rows = self.clips.rows.select(
             "speaker_id", "recording_id", sentence="#sentence", label=self.label(), **scores
@@ -165,13 +165,13 @@ class Comparison:
         """`best`'s predicted rating against the raters'; with --label, its probability."""
         assert self.systems.best is not None
         clips, by_role = self.clips, self.systems.parameters.label
-        outcome = column_of(self.systems.best, best.PROBABILITY if by_role else best.RATING)
+        result = column_of(self.systems.best, best.PROBABILITY if by_role else best.RATING)
         ratings, own = clips.rows["#rating"].to_numpy(), self._rows(self.last, "best")
         own = own[np.isfinite(ratings[own])]
         levels = {"recording": clips.rows["recording_id"].rank("dense").to_numpy(), "speaker": clips.speakers}
         rows = []
         for level, groups in levels.items() if len(set(clips.speakers[own])) > 3 else ():
-            estimate = correlation_estimate(ratings, outcome, clips.speakers, own, groups)
+            estimate = correlation_estimate(ratings, result, clips.speakers, own, groups)
             rows.append(
                 (
                     "probability" if by_role else "predicted_rating",

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from afdb.analyses.intelligibility import baselines, best, phone_systems
-from afdb.analyses.intelligibility.clips import Clips, Features
-from afdb.analyses.intelligibility.folds import Blocks, Classifier, Fits, Outcome, Plan, Trial
-from afdb.analyses.intelligibility.joint import Joint
+from afdb.analyses.intelligibility.best import model as best
+from afdb.analyses.intelligibility.clips import Clips, FeatureMatrix
+from afdb.analyses.intelligibility.folds import Blocks, Classifier, Fits, Folds, HeldOut, Trial
 from afdb.analyses.intelligibility.parameters import (
     JOINT,
     JOINT_BASE,
@@ -21,29 +20,33 @@ from afdb.analyses.intelligibility.parameters import (
     parts_of,
     voters,
 )
-from afdb.analyses.intelligibility.prosody import Prosody
 from afdb.analyses.intelligibility.sample import class_names, class_shortage
-from afdb.analyses.intelligibility.voice import voice, voice_features
+from afdb.analyses.intelligibility.systems import baselines, phones
+from afdb.analyses.intelligibility.systems.joint import Joint
+from afdb.analyses.intelligibility.systems.prosody import Prosody
+from afdb.analyses.intelligibility.systems.voice import voice, voice_features
 from afdb.measures.clips import compare
 from afdb.measures.upkeep import problems
 
 
 class Systems:
-    """After `run`, `outcomes` has the systems that ran, and `skipped` the others with the reason.
+    """After `run`, `results` has the systems that ran, and `skipped` the others with the reason.
 
     `left_out` has, for each system, the recordings that it could not score, with the reason.
     """
 
-    def __init__(self, clips: Clips, plan: Plan, parameters: Parameters, without_compare: str | None) -> None:
-        self.clips, self.plan, self.parameters = clips, plan, parameters
+    def __init__(
+        self, clips: Clips, folds: Folds, parameters: Parameters, without_compare: str | None
+    ) -> None:
+        self.clips, self.folds, self.parameters = clips, folds, parameters
         self.without_compare = without_compare
         self.selected: dict[str, list[str]] = defaultdict(list)
-        self.outcomes: dict[str, Outcome] = {}
+        self.results: dict[str, HeldOut] = {}
         self.skipped: dict[str, str] = {}
         self.left_out: dict[str, dict[str, str]] = {}
         self.tables: dict[str, list[pl.DataFrame]] = defaultdict(list)
         self.clusters: np.ndarray | None = None
-        self.best: Outcome | None = None
+        self.best: HeldOut | None = None
         self.fits: dict[str, Fits] = {}
         self._problems: dict[str, dict[str, str]] = {}
 
@@ -53,16 +56,16 @@ class Systems:
                 self.skipped[system] = reason
             else:
                 self.left_out[system] = self._reasons(system)
-                self.outcomes[system] = self._outcome(system)
+                self.results[system] = self._held_out(system)
 
-    def _outcome(self, system: str) -> Outcome:
+    def _held_out(self, system: str) -> HeldOut:
         if system in NETWORKS:
             return self._fused(system)
         if system in JOINT:
-            self.outcomes[JOINT_BASE] = self._plain(JOINT_BASE)
-            outcome, clusters = self._joint.outcome(hard=system == "joint")
+            self.results[JOINT_BASE] = self._plain(JOINT_BASE)
+            result, clusters = self._joint.held_out(hard=system == "joint")
             self.clusters = clusters if self.clusters is None else self.clusters
-            return outcome
+            return result
         if system == "best":
             self.best = self._plain(system)
             return column_of(self.best, best.SCORE)
@@ -101,17 +104,17 @@ class Systems:
 
             chosen = chosen_systems(self.parameters)
             nested = any(name in parts_of(each, self.parameters) for each in chosen if each != name)
-            self.fits[name] = self.plan.fit(guarded, self.usable(name), nested=nested, name=name)
+            self.fits[name] = self.folds.fit(guarded, self.usable(name), nested=nested, name=name)
         return self.fits[name]
 
     @property
     def _classifiers(self) -> dict[str, Callable[[], Classifier]]:
         clips, seed = self.clips, self.parameters.seed
         return {
-            "mlpp": lambda: phone_systems.mlpp(clips),
+            "mlpp": lambda: phones.mlpp(clips),
             "prosody": lambda: self.prosody.classifier(),
             "voice": lambda: voice(clips, seed, self.selected["voice"]),
-            "articulation": lambda: phone_systems.articulation(clips),
+            "articulation": lambda: phones.articulation(clips),
             "svm": lambda: baselines.svm(clips, self._functionals, seed),
             "forest": lambda: baselines.forest(clips, self._functionals, seed),
             "duration": lambda: baselines.duration(clips),
@@ -127,21 +130,21 @@ class Systems:
     def _functionals(self) -> np.ndarray:
         return self.clips.vectors("clip_compare", "functionals")
 
-    def _joint_candidates(self) -> Features:
+    def _joint_candidates(self) -> FeatureMatrix:
         if self.without_compare:
             return voice_features(self.clips).beside(self.clips.features.starting("voice.", "spectrum.mean_"))
-        return Features(compare.feature_names(), self._functionals)
+        return FeatureMatrix(compare.feature_names(), self._functionals)
 
     @cached_property
     def _joint(self) -> Joint:
         base = self._fits(JOINT_BASE)
-        return Joint(self.clips, self.plan, base, self.usable(JOINT_BASE), self.parameters.seed)
+        return Joint(self.clips, self.folds, base, self.usable(JOINT_BASE), self.parameters.seed)
 
-    def _plain(self, name: str) -> Outcome:
-        return self.plan.outcome(lambda _, training: self._fits(name)[training])
+    def _plain(self, name: str) -> HeldOut:
+        return self.folds.held_out(lambda _, training: self._fits(name)[training])
 
-    def _fused(self, system: str) -> Outcome:
-        from afdb.analyses.intelligibility.networks import Fusion
+    def _fused(self, system: str) -> HeldOut:
+        from afdb.analyses.intelligibility.systems.networks import Fusion
 
         names = voters(self.parameters)
         fits = {
@@ -152,24 +155,24 @@ class Systems:
             known = np.isfinite(scores).all(axis=1)
             return Fusion(system, names, scores[known] > 0.5, self.clips.poor[known])
 
-        networks = {trial: fitted(self.plan.out_of_fold(fits, trial)) for trial in self.plan.trials}
+        networks = {trial: fitted(self.folds.out_of_fold(fits, trial)) for trial in self.folds.trials}
 
         def predict(trial: Trial, training: Blocks) -> np.ndarray:
             scores = fits[training]
             return np.where(np.isfinite(scores).all(axis=1), networks[trial].scores(scores > 0.5), np.nan)
 
         # The network on view scored the last set or, after cross-validation, is fitted to all folds.
-        shown = networks[self.plan.trials[-1]]
+        shown = networks[self.folds.trials[-1]]
         if self.parameters.split is None:
-            shown = fitted(self.plan.outcome(lambda _, training: fits[training]).scores)
+            shown = fitted(self.folds.held_out(lambda _, training: fits[training]).scores)
         tables = {
             "network_edges": shown.edges(),
             "network_tables": shown.tables(class_names(self.parameters)),
         }
         for name, rows in tables.items():
             self.tables[name].append(rows.select(pl.lit(system).alias("system"), pl.all()))
-        return self.plan.outcome(predict)
+        return self.folds.held_out(predict)
 
 
-def column_of(outcome: Outcome, column: int) -> Outcome:
-    return Outcome(outcome.scores[:, column], [refit[:, column] for refit in outcome.refits])
+def column_of(result: HeldOut, column: int) -> HeldOut:
+    return HeldOut(result.scores[:, column], [refit[:, column] for refit in result.refits])

@@ -1,9 +1,13 @@
-"""Grouping clips by voice, without speaker ids: section 4 of the paper.
+"""Joint classification, section 4 of the paper: the clips of one voice cluster share a decision.
 
-A cluster is one Gaussian, held as the matrix of `measures.voices.moments`.
+Voices are clustered without speaker ids. A cluster is one Gaussian, held as a matrix of `clip_voices`.
 """
 
 import numpy as np
+
+from afdb.analyses.intelligibility.clips import Clips
+from afdb.analyses.intelligibility.folds import Blocks, Fits, Folds, HeldOut, Trial, unweighted_recall
+from afdb.workers import parallel_map
 
 # The mean numbers of clips in a cluster that are tried.
 SIZES = (2, 3, 5, 8, 12, 20, 30)
@@ -13,6 +17,52 @@ _MOST_CLIPS = 1000
 _REFINEMENTS = 10
 # Keeps the covariance of a very short clip invertible.
 _RIDGE = 1e-4
+
+
+class Joint:
+    """Each block of speakers is clustered by itself, as the paper's sets are."""
+
+    def __init__(self, clips: Clips, folds: Folds, base: Fits, usable: np.ndarray, seed: int) -> None:
+        self._poor, self._folds, self._base, self._usable = clips.poor, folds, base, usable
+        flat = clips.vectors("clip_voices", "moments")
+        moments = flat.reshape(len(flat), round(flat.shape[1] ** 0.5), -1)
+        blocks = [
+            np.flatnonzero(usable & (folds.blocks == block)) for block in np.unique(folds.blocks[usable])
+        ]
+        found = parallel_map(lambda own: clusterings(moments[own], seed), blocks, description="Clustering")
+        # A cluster is known by the row of one of its block's clips, so that no two blocks share a number.
+        self._clusters = {size: np.arange(len(clips)) for size in SIZES}
+        for own, by_size in zip(blocks, found, strict=True):
+            for size, clusters in by_size.items():
+                self._clusters[size][own] = own[clusters]
+
+    def held_out(self, *, hard: bool) -> tuple[HeldOut, np.ndarray]:
+        """By majority vote if `hard`, else by mean posterior; and each tested clip's cluster, or NaN."""
+        chosen = {trial: self._best_clusters(trial, hard) for trial in self._folds.trials}
+
+        def predict(trial: Trial, training: Blocks) -> np.ndarray:
+            return smoothed(self._base[training], chosen[trial], hard)
+
+        clusters = self._folds.held_out(lambda trial, _: np.where(self._usable, chosen[trial], np.nan))
+        return self._folds.held_out(predict), clusters.scores
+
+    def _best_clusters(self, trial: Trial, hard: bool) -> np.ndarray:
+        """The paper gives no stopping rule, so the size of the clusters is chosen on the training blocks."""
+        scores = self._folds.out_of_fold(self._base, trial)
+        known = np.isfinite(scores)
+        return max(
+            self._clusters.values(),
+            key=lambda own: round(
+                unweighted_recall(self._poor[known], smoothed(scores, own, hard)[known]), 9
+            ),
+        )
+
+
+def smoothed(scores: np.ndarray, clusters: np.ndarray, hard: bool) -> np.ndarray:
+    """Each cluster's share of votes or mean score. In a tied cluster, each clip keeps its own score."""
+    votes = scores > 0.5 if hard else np.nan_to_num(scores)
+    shares = (np.bincount(clusters, votes) / np.maximum(np.bincount(clusters), 1))[clusters].round(9)
+    return np.where((shares == 0.5) | np.isnan(scores), scores, shares)
 
 
 def clusterings(moments: np.ndarray, seed: int) -> dict[int, np.ndarray]:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
+from scipy import stats
+from statsmodels.stats import contingency_tables
+from statsmodels.stats.proportion import proportion_confint
 
-from afdb.analyses.intelligibility.folds import Outcome, class_weights, unweighted_recall
+from afdb.analyses.intelligibility.folds import HeldOut, class_weights, unweighted_recall
 from afdb.statistics.intervals import Estimate, critical_t, jackknife_variance, t_estimate
 from afdb.statistics.testing import sign_flip_p
 
@@ -19,7 +21,7 @@ Statistic = Callable[[np.ndarray, np.ndarray], float]
 
 
 def variance_of(
-    statistic: Statistic, outcome: Outcome, speakers: np.ndarray, rows: np.ndarray
+    statistic: Statistic, result: HeldOut, speakers: np.ndarray, rows: np.ndarray
 ) -> tuple[float, float]:
     """A statistic's variance over samples of speakers, and its degrees of freedom.
 
@@ -29,38 +31,38 @@ def variance_of(
     times and the plain one once, where twice is right: so a third of the excess is added.
     """
     groups = np.unique(speakers[rows], return_inverse=True)[1] % _MOST_GROUPS
-    left_out = [statistic(outcome.scores, rows[groups != group]) for group in range(groups.max() + 1)]
+    left_out = [statistic(result.scores, rows[groups != group]) for group in range(groups.max() + 1)]
     testing, degrees = jackknife_variance([left_out])
-    if not outcome.refits:
+    if not result.refits:
         return testing, degrees
-    remaining = [rows[np.isfinite(refit[rows])] for refit in outcome.refits]
-    refitted = [statistic(refit, own) for refit, own in zip(outcome.refits, remaining, strict=True)]
-    fixed = [statistic(outcome.scores, own) for own in remaining]
+    remaining = [rows[np.isfinite(refit[rows])] for refit in result.refits]
+    refitted = [statistic(refit, own) for refit, own in zip(result.refits, remaining, strict=True)]
+    fixed = [statistic(result.scores, own) for own in remaining]
     excess = jackknife_variance([refitted])[0] - jackknife_variance([fixed])[0]
     return testing + max(excess, 0) / 3, degrees
 
 
-def recall_estimate(poor: np.ndarray, outcome: Outcome, speakers: np.ndarray, rows: np.ndarray) -> Estimate:
+def recall_estimate(poor: np.ndarray, result: HeldOut, speakers: np.ndarray, rows: np.ndarray) -> Estimate:
     """Unweighted average recall in percent, with Wilson's interval, which keeps a width at 100%."""
 
     def recall(scores: np.ndarray, own: np.ndarray) -> float:
         return unweighted_recall(poor[own], scores[own])
 
-    value = recall(outcome.scores, rows)
-    variance, degrees = variance_of(recall, outcome, speakers, rows)
+    value = recall(result.scores, rows)
+    variance, degrees = variance_of(recall, result, speakers, rows)
     classes = [speakers[rows][poor[rows] == side] for side in (True, False)]
     if variance > 1e-12 and 1e-9 < value < 1 - 1e-9:
         count = min(value * (1 - value) / variance, 4 / sum(1 / max(len(own), 1) for own in classes))
     else:
         count = 4 / sum(1 / max(len(set(own)), 1) for own in classes)
-    spread = critical_t(degrees) ** 2 / count
-    margin = math.sqrt(spread * max(value * (1 - value), 0) + spread**2 / 4)
-    low, high = ((value + spread / 2 + side * margin) / (1 + spread) for side in (-1, 1))
+    # The level at which the normal quantile equals Student's, since the variance is estimated.
+    level = 2 * stats.norm.sf(critical_t(degrees))
+    low, high = proportion_confint(min(value, 1) * count, count, level, "wilson")
     return Estimate(*(round(100 * each, 9) for each in (value, low, high)))
 
 
 def correlation_estimate(
-    truth: np.ndarray, outcome: Outcome, speakers: np.ndarray, rows: np.ndarray, groups: np.ndarray
+    truth: np.ndarray, result: HeldOut, speakers: np.ndarray, rows: np.ndarray, groups: np.ndarray
 ) -> Estimate:
     """Pearson's correlation between the groups' mean truths and mean scores."""
 
@@ -71,8 +73,8 @@ def correlation_estimate(
             return math.nan
         return math.atanh(np.clip(np.corrcoef(means)[0, 1], -1 + 1e-9, 1 - 1e-9))
 
-    variance, degrees = variance_of(fisher_z, outcome, speakers, rows)
-    *limits, _ = t_estimate(fisher_z(outcome.scores, rows), math.sqrt(variance), degrees)
+    variance, degrees = variance_of(fisher_z, result, speakers, rows)
+    *limits, _ = t_estimate(fisher_z(result.scores, rows), math.sqrt(variance), degrees)
     return Estimate(*(None if each is None else math.tanh(each) for each in limits))
 
 
@@ -90,5 +92,7 @@ def mcnemar(poor: np.ndarray, scores: np.ndarray, other: np.ndarray | None) -> t
     right = (scores > 0.5) == poor
     rival = np.full(len(poor), 0.5) if other is None else (other > 0.5) == poor
     wins, losses = np.sum(right * (1 - rival)), np.sum(~right * rival)
-    statistic = float((wins - losses) ** 2 / (wins + losses)) if wins + losses else 0.0
-    return statistic, float(special.chdtrc(1, statistic))
+    if not wins + losses:
+        return 0.0, 1.0
+    test = contingency_tables.mcnemar([[0, wins], [losses, 0]], exact=False, correction=False)
+    return float(test.statistic), float(test.pvalue)

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from afdb.analyses.intelligibility.clips import Clips, Features
+from afdb.analyses.intelligibility.clips import Clips, FeatureMatrix
 from afdb.analyses.intelligibility.folds import Classifier
-from afdb.analyses.intelligibility.neighbours import Points, best_k, forward_selection, poor_share
-from afdb.analyses.intelligibility.preparation import by_sentence, prepared
+from afdb.analyses.intelligibility.scaling import by_sentence, standardised
+from afdb.analyses.intelligibility.systems.neighbours import Points, best_k, forward_selection, poor_share
 from afdb.measures.timing import timing
 
 _TRACKS = ("hnr_db", "jitter", "shimmer", "f2_hz", "f3_hz", "f4_hz")
@@ -15,7 +15,7 @@ _K_CHOICES = (15, 13, 11, 9, 7, 5)
 _MOST_FEATURES = 8
 
 
-def voice_features(clips: Clips) -> Features:
+def voice_features(clips: Clips) -> FeatureMatrix:
     """Praat's tracks in the vowels, MFCCs, timing and mispronounced phones."""
     statistics = ", ".join(
         f"quantile_cont({track}, {share}) AS {track}_{name}"
@@ -41,7 +41,7 @@ def voice(clips: Clips, seed: int, selected: list[str]) -> Classifier:
     names, values = voice_features(clips)
 
     def classify(train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:
-        known, asked = prepared(clips, values, train, test, for_text=not same_text)
+        known, asked = standardised(clips, values, train, test, for_text=not same_text)
         poor, speakers = clips.poor[train], clips.speakers[train]
         chosen = forward_selection(
             Points(known, speakers), poor, known[:, :0], most=_MOST_FEATURES, stop_early=True, seed=seed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from afdb.analyses.intelligibility.best import INPUTS, Model, Scorer
+from afdb.analyses.intelligibility.best.model import INPUTS, Model, Scorer
 from afdb.errors import AfdbError
 from afdb.measures.kinds import FEATURES
 

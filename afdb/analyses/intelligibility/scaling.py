@@ -1,6 +1,6 @@
 """What the classifiers share: scaling on the training clips, and a classifier for each sentence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import expit
@@ -19,11 +19,14 @@ _TEXT_SHRINKAGE, _LEAST_REPEATS = 3, 3
 SentenceClassifier = Callable[[np.ndarray, np.ndarray, bool], np.ndarray]
 
 
-def own_classifier(clips: Clips, readers: np.ndarray) -> bool:
-    """Whether these clips of one sentence are enough to train on."""
-    speakers, poor = clips.speakers[readers], clips.poor[readers]
-    fewer = min(len(set(speakers[poor])), len(set(speakers[~poor])))
-    return len(set(speakers)) >= LEAST_READERS and fewer >= LEAST_READERS_A_CLASS
+def repeated_texts(clips: Clips, train: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+    """For each text that many training speakers read: their clips, and whether each class has enough."""
+    texts, counts = np.unique(clips.texts[train], return_counts=True)
+    for text in texts[(texts >= 0) & (counts >= LEAST_READERS)]:
+        readers = train[clips.texts[train] == text]
+        speakers, poor = clips.speakers[readers], clips.poor[readers]
+        if len(set(speakers)) >= LEAST_READERS:
+            yield readers, min(len(set(speakers[poor])), len(set(speakers[~poor]))) >= LEAST_READERS_A_CLASS
 
 
 def by_sentence(clips: Clips, classify: SentenceClassifier) -> Classifier:
@@ -31,10 +34,9 @@ def by_sentence(clips: Clips, classify: SentenceClassifier) -> Classifier:
 
     def classified(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         scores, pooled = np.empty(len(test)), np.ones(len(test), dtype=bool)
-        texts, counts = np.unique(clips.texts[train], return_counts=True)
-        for text in texts[(texts >= 0) & (counts >= LEAST_READERS)]:
-            readers, own = train[clips.texts[train] == text], clips.texts[test] == text
-            if own.any() and own_classifier(clips, readers):
+        for readers, enough in repeated_texts(clips, train):
+            own = clips.texts[test] == clips.texts[readers[0]]
+            if enough and own.any():
                 scores[own], pooled[own] = classify(readers, test[own], True), False
         if pooled.any():
             scores[pooled] = classify(train, test[pooled], False)
@@ -59,7 +61,7 @@ def scaled(values: np.ndarray, centre: np.ndarray, scale: np.ndarray, limit: flo
     return np.where(np.isnan(scores), 0, np.clip(scores, -limit, limit))
 
 
-def prepared(
+def standardised(
     clips: Clips, values: np.ndarray, train: np.ndarray, test: np.ndarray, *, for_text: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The training and test clips' standard scores, adjusted for the covariates and, if asked, the text."""

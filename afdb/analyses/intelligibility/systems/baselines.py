@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from afdb.analyses.intelligibility.clips import Clips
-from afdb.analyses.intelligibility.folds import Classifier, deal, unweighted_recall
-from afdb.analyses.intelligibility.preparation import by_sentence, discriminant, prepared
+from afdb.analyses.intelligibility.folds import Classifier, deal_folds, unweighted_recall
+from afdb.analyses.intelligibility.scaling import by_sentence, discriminant, standardised
 from afdb.workers import core_count
 
 _COMPLEXITIES = (1e-5, 1e-4, 1e-3, 1e-2)
@@ -26,13 +26,13 @@ def svm(clips: Clips, functionals: np.ndarray, seed: int) -> Classifier:
         return model.fit(kernel, poor).decision_function(across)
 
     def classify(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        known, asked = prepared(clips, functionals, train, test)
+        known, asked = standardised(clips, functionals, train, test)
         kernel, poor = (known @ known.T).astype(float), clips.poor[train]
-        folds = deal(clips.speakers[train], poor, _INNER_FOLDS, seed)
+        inner = deal_folds(clips.speakers[train], poor, _INNER_FOLDS, seed)
 
         def inner_recall(complexity: float) -> float:
             scores = np.empty(len(train))
-            for held in (folds == fold for fold in np.unique(folds)):
+            for held in (inner == fold for fold in np.unique(inner)):
                 scores[held] = margins(
                     kernel[~held][:, ~held], poor[~held], kernel[held][:, ~held], complexity
                 )
@@ -49,7 +49,7 @@ def forest(clips: Clips, functionals: np.ndarray, seed: int) -> Classifier:
     growing = Lock()
 
     def classify(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        known, asked = prepared(clips, functionals, train, test)
+        known, asked = standardised(clips, functionals, train, test)
         poor = clips.poor[train]
         # Each tree sees a balanced sample: on a larger one it would favour the larger class.
         size = 2 * int(min(poor.sum(), (~poor).sum()))
@@ -69,7 +69,7 @@ def duration(clips: Clips) -> Classifier:
     lengths = whole if clips.unit == "recording" else clips.features.column("timing.span")
 
     def classify(train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:
-        known, asked = prepared(clips, lengths[:, None], train, test)
+        known, asked = standardised(clips, lengths[:, None], train, test)
         return discriminant(known[:, 0], clips.poor[train], asked[:, 0])
 
     return by_sentence(clips, classify)

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from afdb.analyses.intelligibility.clips import Clips, Features
+from afdb.analyses.intelligibility.clips import Clips, FeatureMatrix
 from afdb.analyses.intelligibility.folds import Classifier
-from afdb.analyses.intelligibility.neighbours import Points, forward_selection, poor_share
-from afdb.analyses.intelligibility.preparation import by_sentence, centre_and_scale, prepared, scaled
+from afdb.analyses.intelligibility.scaling import by_sentence, centre_and_scale, scaled, standardised
+from afdb.analyses.intelligibility.systems.neighbours import Points, forward_selection, poor_share
 
 _ADDED_FEATURES = 5
 _MOST_PHONE_EXAMPLES = 1000
@@ -20,7 +20,7 @@ class Prosody:
         self._clips, self._seed = clips, seed
         self._contours = _contours(clips)
         self._utterances = _utterances(clips, self._contours)
-        self._prepared: dict[tuple[bytes, bytes, bool], _Sides] = {}
+        self._standardised: dict[tuple[bytes, bytes, bool], _Sides] = {}
 
     @property
     def unvoiced(self) -> np.ndarray:
@@ -33,13 +33,13 @@ class Prosody:
 
         return by_sentence(self._clips, classify)
 
-    def extended(self, candidates: Features, selected: list[str]) -> Classifier:
+    def extended(self, candidates: FeatureMatrix, selected: list[str]) -> Classifier:
         """With five of the candidates added. Each fit adds those that it chose to `selected`."""
         clips = self._clips
 
         def classify(train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:
             base = self._features(train, test, same_text)
-            extra = prepared(clips, candidates.values, train, test, for_text=not same_text)
+            extra = standardised(clips, candidates.values, train, test, for_text=not same_text)
             points = Points(extra[0], clips.speakers[train])
             chosen = forward_selection(
                 points, clips.poor[train], base[0], most=_ADDED_FEATURES, stop_early=False, seed=self._seed
@@ -56,10 +56,10 @@ class Prosody:
 
     def _features(self, train: np.ndarray, test: np.ndarray, same_text: bool) -> _Sides:
         key = train.tobytes(), test.tobytes(), same_text
-        if key not in self._prepared:
+        if key not in self._standardised:
             values = np.column_stack([self._utterances, self._confidence(train, test, same_text)])
-            self._prepared[key] = prepared(self._clips, values, train, test, for_text=not same_text)
-        return self._prepared[key]
+            self._standardised[key] = standardised(self._clips, values, train, test, for_text=not same_text)
+        return self._standardised[key]
 
     def _confidence(self, train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:
         """Each clip's mean, over its phones, of the poor class's share among the nearest phones like it."""

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
-from afdb.analyses.intelligibility.clips import Clips, Features
-from afdb.analyses.intelligibility.folds import Classifier, deal
+from afdb.analyses.intelligibility.clips import Clips, FeatureMatrix
+from afdb.analyses.intelligibility.folds import Classifier, deal_folds
 from afdb.analyses.intelligibility.parameters import Parameters
-from afdb.analyses.intelligibility.preparation import centre_and_scale, prepared, scaled
+from afdb.analyses.intelligibility.scaling import centre_and_scale, scaled, standardised
 from afdb.measures.clips.features import AUDIO_FAMILIES, TEXT_FAMILIES
 
 # The columns of a prediction.
@@ -48,7 +48,7 @@ class Scorer:
     prior: float
     knots: np.ndarray
 
-    def predict(self, features: Features) -> np.ndarray:
+    def predict(self, features: FeatureMatrix) -> np.ndarray:
         scores = scaled(features.named(self.names), self.centre, self.scale, _LIMIT)
         index = scores @ self.weights
         odds = self.slope * index + self.intercept
@@ -60,23 +60,27 @@ class Scorer:
 Model = dict[str, Scorer]
 
 
-def supports(features: Features, inputs: str) -> np.ndarray:
+def supports(features: FeatureMatrix, inputs: str) -> np.ndarray:
     """Whether each clip has the text and the audio that a scorer needs."""
     marks = {"text": "pace.phones", "audio": "spectrum.mean_c0"}
     return np.isfinite(features.named([mark for need, mark in marks.items() if need in inputs])).all(axis=1)
 
 
-def predict(model: Model, features: Features) -> np.ndarray:
+def predict(model: Model, features: FeatureMatrix) -> np.ndarray:
     """Each clip by the richest scorer that it has the inputs for."""
     predictions = np.full((len(features.values), 4), np.nan)
     for inputs, scorer in model.items():
         own = supports(features, inputs) & np.isnan(predictions[:, SCORE])
-        predictions[own] = scorer.predict(Features(features.names, features.values[own]))
+        predictions[own] = scorer.predict(FeatureMatrix(features.names, features.values[own]))
     return predictions
 
 
 def train_model(
-    clips: Clips, train: np.ndarray, features: Features, parameters: Parameters, asked: Features | None = None
+    clips: Clips,
+    train: np.ndarray,
+    features: FeatureMatrix,
+    parameters: Parameters,
+    asked: FeatureMatrix | None = None,
 ) -> Model:
     """From the training clips' `features`, the scorers that the `asked` clips need, or else all."""
     model, speakers, poor = {}, clips.speakers[train], clips.poor[train]
@@ -88,7 +92,7 @@ def train_model(
         fewer = min(len(set(speakers[own & (poor == side)])) for side in (True, False))
         if served.any() and own.any() and (own.all() or fewer >= _LEAST_SPEAKERS):
             names = [name for name in features.names if not name.startswith(unused)]
-            known = Features(names, features.named(names)[own])
+            known = FeatureMatrix(names, features.named(names)[own])
             own_ratings = None if ratings is None else ratings[own]
             model[inputs] = fit_scorer(known, speakers[own], poor[own], own_ratings, parameters.seed)
             waiting = waiting if asked is None else waiting & ~served
@@ -101,16 +105,16 @@ def classifier(clips: Clips, parameters: Parameters) -> Classifier:
     def classify(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         sides = values[train], values[test]
         if clips.covariates.shape[1]:
-            adjusted = zip(sides, prepared(clips, values, train, test), strict=True)
+            adjusted = zip(sides, standardised(clips, values, train, test), strict=True)
             sides = tuple(np.where(np.isnan(plain), np.nan, own) for plain, own in adjusted)  # type: ignore[assignment]
-        known, asked = (Features(names, own) for own in sides)
+        known, asked = (FeatureMatrix(names, own) for own in sides)
         return predict(train_model(clips, train, known, parameters, asked), asked)
 
     return classify
 
 
 def fit_scorer(
-    features: Features, speakers: np.ndarray, poor: np.ndarray, ratings: np.ndarray | None, seed: int
+    features: FeatureMatrix, speakers: np.ndarray, poor: np.ndarray, ratings: np.ndarray | None, seed: int
 ) -> Scorer:
     """`ratings` has the raters' consensus, and their mean, which is learnt as it is less noisy."""
     centre, scale = centre_and_scale(features.values)
@@ -123,7 +127,7 @@ def fit_scorer(
     # Voice disorders show in the one kind of feature and mispronunciation in the other, which each blurs.
     of_sound = np.array([name.startswith(AUDIO_FAMILIES) for name in names])
     experts = [np.ones(len(names), dtype=bool), *([of_sound, ~of_sound] if of_sound.any() else [])]
-    folds = deal(speakers, poor, _INNER_FOLDS, seed)
+    folds = deal_folds(speakers, poor, _INNER_FOLDS, seed)
     weights, held_out = np.zeros((len(names), len(experts))), np.zeros((len(scores), len(experts)))
     for at, own in enumerate(experts):
         weights[own, at], held_out[:, at] = _ridge(scores[:, own], target, folds, len(set(speakers)))
@@ -172,18 +176,14 @@ def _stack(held_out: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def _calibration(index: np.ndarray, poor: np.ndarray) -> tuple[float, float, float]:
     """Platt's scaling, whose softened labels keep a perfect separation from meaning certainty."""
-    high, low = (poor.sum() + 1) / (poor.sum() + 2), 1 / ((~poor).sum() + 2)
-    labels, terms = np.where(poor, high, low), np.column_stack([index, np.ones(len(index))])
-    prior = float(np.log(labels.sum() / (1 - labels).sum()))
-    fitted = np.array([0, prior])
-    for _ in range(50):
-        chance = expit(terms @ fitted)
-        curvature = (terms.T * chance * (1 - chance)) @ terms + 1e-6 * np.eye(2)
-        step = np.linalg.solve(curvature, terms.T @ (labels - chance))
-        fitted += step / max(1, np.abs(terms @ step).mean())
+    from statsmodels.genmod import families, generalized_linear_model
+
+    labels = np.where(poor, (poor.sum() + 1) / (poor.sum() + 2), 1 / ((~poor).sum() + 2))
+    prior, terms = logit(labels.mean()), np.column_stack([index, np.ones(len(index))])
+    fitted = generalized_linear_model.GLM(labels, terms, families.Binomial()).fit().params
     # Where the inner folds show little, the index still orders clips better than nothing does.
     slope, intercept = fitted if fitted[0] < _FLATTEST_SLOPE else (_FLATTEST_SLOPE, prior)
-    return float(slope), float(intercept), prior
+    return float(slope), float(intercept), float(prior)
 
 
 def _rating_knots(index: np.ndarray, ratings: np.ndarray) -> np.ndarray:

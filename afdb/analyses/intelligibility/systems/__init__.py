@@ -1,0 +1,1 @@
+"""The systems of the intelligibility paper, its baselines, and running them over the folds."""
