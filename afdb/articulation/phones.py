@@ -11,12 +11,30 @@ import numpy as np
 
 from afdb.articulation.features import COLUMN, FEATURES, GROUP_COLUMNS, GROUPS
 from afdb.errors import AfdbError, did_you_mean
+from afdb.formats.tiers.textgrid import from_trigraphs
 
 SILENCE = ""
 ALPHABETS = ("ipa", "arpabet", "sampa")
 
-_PAUSE_LABELS = {SILENCE, "sil", "sp", "pau", "h#", "<sil>", "<p:>", "<p>", "<eps>", "_", "#"}
-_NASAL, _VOICELESS, _VOICED = "\u0303", "\u0325\u030a", "\u032c"
+# MAUS and the German corpora write the glottal stop as Q, which elsewhere is the vowel of British `lot`.
+_GERMAN_SAMPA = "german sampa"
+_ONLY_GERMAN = re.compile(r"[CxYy29]|pf|.6")
+_ONLY_ENGLISH = re.compile(r"[DT{Vw3]")
+
+_PAUSE = re.compile(r"[<\[{(]?(sil|silence|sp|pau|pause|eps)[>\]})]?|<p:?>|h#|epi|[_#<>]|", re.IGNORECASE)
+# Marks for noise and unknown words that could pass for phones.
+_NOISE = re.compile(r"x{2,}|y{3}|w{3}|@@|\?{2,}")
+_NASAL, _VOICELESS, _VOICED = ("\u0303", "~"), ("\u0325", "\u030a", "_0"), ("\u032c", "_v")
+_GLIDES = ("j", "w", "ɹ")
+_TIES = "\u0361\u035c\u203f"
+# What modifies a phone rather than being one: diacritics, length, stress, tone and Kaldi's place in the word.
+_MARKS = {
+    "ipa": re.compile(
+        "[\u02b0-\u036f\u1d2c-\u1d6a\u1d9b-\u1dff\u2070-\u207f¹²³ꜛꜜ\u203f:'’~]|(?<=\\D)[0-5]+$"
+    ),
+    "arpabet": re.compile(r"[012]?(_[BEIS])?$"),
+    "sampa": re.compile(r"""_(\?\\|[-0"+=>^}~AacdeGhjklmNnOoqrtvwBFHLMRTX])|:\\|["%:~='_]"""),
+}
 
 _SHARED_CONSONANTS = "p b t d k ɡ m n f v s z ʃ ʒ ts tʃ l r j"
 # The phones whose posteriors the networks give.
@@ -33,14 +51,13 @@ _INVENTORIES = {
 }
 
 
-def _is_mark(character: str) -> bool:
-    """Whether a character modifies a phone (a diacritic, length, stress or tone) rather than being one."""
-    return unicodedata.category(character) not in ("Ll", "Lo", "Lu")
-
-
 def _decompose(label: str) -> str:
     # The cedilla of ç is part of the letter.
     return unicodedata.normalize("NFD", label).replace("c\u0327", "ç")
+
+
+def _normal(label: str) -> str:
+    return _decompose(from_trigraphs(label.strip()))
 
 
 def _vector(values: Iterable[str]) -> np.ndarray:
@@ -75,8 +92,10 @@ class PhoneTable:
         for row in rows:
             if any(row[group].strip() for group in GROUPS):
                 self._add(row, f"{path}, row {rows.line_num}")
-        longest_first = sorted(self._spellings["ipa"], key=len, reverse=True)
-        self._ipa_symbol = re.compile("|".join([*map(re.escape, longest_first), "."]))
+        self._symbol = {
+            alphabet: re.compile("|".join([*map(re.escape, sorted(spellings, key=len, reverse=True)), "."]))
+            for alphabet, spellings in self._spellings.items()
+        }
 
     def _add(self, row: dict[str, str], place: str) -> None:
         values = [row[group].strip().lower() for group in GROUPS]
@@ -92,23 +111,41 @@ class PhoneTable:
         self._ipa.append(next(iter(row.get("ipa", "").split()), ""))
 
     def _rows(self, label: str, alphabet: str) -> list[int]:
-        """The rows of a label's parts, or none if any part is unknown."""
+        """The rows of a label's parts, or none unless they are known and make one phone."""
+        if alphabet == _GERMAN_SAMPA:
+            return self._rows("?" if label == "Q" else label, "sampa")
         spellings = self._spellings[alphabet]
         if alphabet == "arpabet":
             label = label.upper()
-        bare = {"arpabet": label.rstrip("012"), "sampa": label.strip('"%:~=')}.get(alphabet, label)
-        for candidate in (label, bare):
+        bare = _MARKS[alphabet].sub("", label)
+        # MFA writes the diphthongs of `price` and `mouth` as aj and aw.
+        for candidate in (label, bare, bare[:1] + bare[1:].replace("j", "ɪ").replace("w", "ʊ")):
             if candidate in spellings:
                 return [spellings[candidate]]
-        if alphabet != "ipa":
+        parts = self._symbol[alphabet].findall(bare)
+        if alphabet == "arpabet" or len(parts) > 3 or _NOISE.fullmatch(label) or set(parts) - set(spellings):
             return []
-        parts = self._ipa_symbol.findall("".join(letter for letter in label if not _is_mark(letter)))
-        known = len(parts) <= 3 and all(part in spellings for part in parts)
-        return [spellings[part] for part in parts] if known else []
+        rows = [spellings[part] for part in parts]
+        tied = any(tie in label for tie in _TIES) or (alphabet == "sampa" and "_" in label)
+        return rows if tied or self._is_one_phone(rows) else []
+
+    def _is_one_phone(self, rows: list[int]) -> bool:
+        """Whether letters spell a diphthong, long consonant, affricate or prenasalised stop, not a word."""
+        vectors = [self._vectors[row] for row in rows]
+        manners = [GROUPS["manner"][vector[GROUP_COLUMNS["manner"]].argmax()] for vector in vectors]
+        if "vowel" in manners:
+            return all(
+                m == "vowel" or self._ipa[row] in _GLIDES for m, row in zip(manners, rows, strict=True)
+            )
+        places = {vector[GROUP_COLUMNS["place"]].argmax() for vector in vectors}
+        return (
+            len(set(rows)) == 1
+            or "".join(self._ipa[row] for row in rows) in ("kp", "ɡb", "ŋm")
+            or (len(places) == 1 and manners in (["stop", "fric"], ["nasal", "stop"]))
+            or (len(rows) == 2 and self._ipa[rows[1]].startswith(self._ipa[rows[0]]))
+        )
 
     def _find(self, label: str, alphabet: str | None) -> list[int]:
-        if label.lower() in ("spn", "unk", "<unk>", "nsn"):  # Aligners' marks for noise and unknown words.
-            return []
         found = [self._rows(label, name) for name in ([alphabet] if alphabet else ALPHABETS)]
         return min(filter(None, found), key=len, default=[])
 
@@ -117,17 +154,17 @@ class PhoneTable:
 
         A nasal vowel has both `manner_vowel` and `manner_nasal`. Without `alphabet`, each is tried in turn.
         """
-        label = _decompose(label.strip())
-        if label.lower() in _PAUSE_LABELS:
+        label = _normal(label)
+        if _PAUSE.fullmatch(label):
             return _vector(["null"] * len(GROUPS))
         rows = self._find(label, alphabet)
         if not rows:
             return None
         vector = self._combine([self._vectors[row] for row in rows])
-        if vector[COLUMN["manner_vowel"]] and (_NASAL in label or "~" in label):
+        if vector[COLUMN["manner_vowel"]] and any(mark in label for mark in _NASAL):
             vector[COLUMN["manner_nasal"]] = 1
         if any(mark in label for mark in _VOICELESS + _VOICED):
-            _set(vector, "voice", "voiced" if _VOICED in label else "unvoiced")
+            _set(vector, "voice", "voiced" if any(mark in label for mark in _VOICED) else "unvoiced")
         return vector
 
     @staticmethod
@@ -143,8 +180,17 @@ class PhoneTable:
 
     def alphabet_of(self, labels: Iterable[str]) -> str:
         """The alphabet that spells most of the labels. ARPAbet's `S` is not SAMPA's."""
-        distinct = {_decompose(label.strip()) for label in labels}
-        return max(ALPHABETS, key=lambda name: sum(len(self._rows(label, name)) == 1 for label in distinct))
+        distinct = {_normal(label) for label in labels}
+
+        def fit(alphabet: str) -> float:
+            return sum(1 / len(rows) for label in distinct if (rows := self._rows(label, alphabet)))
+
+        alphabet = max(ALPHABETS, key=fit)
+        if alphabet == "sampa" and "Q" in distinct:
+            phones = " ".join(label for label in distinct if self._rows(label, alphabet))
+            if _ONLY_GERMAN.search(phones) and not _ONLY_ENGLISH.search(phones):
+                return _GERMAN_SAMPA
+        return alphabet
 
     def nearest(self, label: str, phones: Sequence[str], alphabet: str | None = None) -> int | None:
         """The index of the IPA phone that shares most features with a label, or None for an unknown label."""
@@ -162,20 +208,21 @@ class PhoneTable:
         return min(range(len(phones)), key=distance)
 
     def _row(self, label: str, alphabet: str | None) -> int:
-        return next(iter(self._find(_decompose(label.strip()), alphabet)), -1)
+        return next(iter(self._find(_normal(label), alphabet)), -1)
 
     def to_ipa(self, label: str, alphabet: str) -> str | None:
         """The table's first IPA spelling of a label, without its marks."""
-        row = self._row(label, alphabet)
-        return self._ipa[row] if row >= 0 else None
+        rows = list(dict.fromkeys(self._find(_normal(label), alphabet)))
+        tie = "" if self._is_one_phone(rows) else _TIES[0]
+        return tie.join(self._ipa[row] for row in rows) or None
 
     def split_ipa(self, text: str) -> list[str]:
         """The phones of a string of IPA, each with its marks. Letters that the table lacks are dropped."""
         phones: list[str] = []
-        for symbol in self._ipa_symbol.findall(_decompose(text)):
+        for symbol in self._symbol["ipa"].findall(_decompose(text)):
             if symbol in self._spellings["ipa"]:
                 phones.append(symbol)
-            elif phones and _is_mark(symbol):
+            elif phones and _MARKS["ipa"].match(symbol):
                 phones[-1] += symbol
         return phones
 

@@ -2,12 +2,12 @@
 
 import re
 import threading
-import unicodedata
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from afdb.articulation.phones import phone_table
+from afdb.articulation.wording import Written, phrases
 from afdb.errors import AfdbError, did_you_mean
 
 # eSpeak NG keeps its voice in global state.
@@ -29,11 +29,8 @@ _RESPELLINGS_BY_LANGUAGE = {
     "ru": {"y": "ɨ", "ɭ": "l"},
     "pt": {"y": "i", "æ": "ɐ"},
 }
-_TOKEN = re.compile(r"[^\s—–…]+[—–…]*\n?|[—–…\n]")
-_OUTER_PUNCTUATION = re.compile(r"^[^\w%&+€$£°]+|[^\w%&+€$£°]+$")
-_SENTENCE_END = re.compile(r"[.!?…।。]\W*$")
-_ABBREVIATION = re.compile(r"(dr|mr|mrs|ms|st|prof|dhr|mevr|bijv|nr|(\w\.)+\w)\.\s*", re.IGNORECASE)
-_PHRASE_WORDS = 40
+# What follows the `dritte` of a German ordinal, in place of its last phone.
+_ENDINGS = {"n": ("ə", "n"), "r": ("ɜ",)}
 
 
 class Word(NamedTuple):
@@ -101,33 +98,26 @@ def _in_context(words: list[str], voice: str) -> list[tuple[str, ...]]:
     return [tuple(phones) or single for phones, single in zip(spoken, alone, strict=True)]
 
 
-def _phrases(text: str) -> list[tuple[list[str], int]]:
-    """The words between punctuation marks, each stretch with its sentence number."""
-    phrases: list[tuple[list[str], int]] = [([], 0)]
-    for token in _TOKEN.findall(unicodedata.normalize("NFC", text).replace("\0", " ")):
-        words, sentence = phrases[-1]
-        # Dutch 't and 's keep their apostrophe. Brackets would switch eSpeak NG to phoneme input.
-        clitic = re.fullmatch(r"['’][tsnk]\s*", token)
-        word = token.strip() if clitic else _OUTER_PUNCTUATION.sub("", token).replace("[[", "[")
-        if word:
-            words.append(word)
-        if _SENTENCE_END.search(token) and not _ABBREVIATION.fullmatch(token):
-            started = bool(words) or (len(phrases) > 1 and phrases[-2][1] == sentence)
-            phrases.append(([], sentence + started))
-        elif words and (not token.rstrip().endswith(word or " ") or len(words) == _PHRASE_WORDS):
-            phrases.append(([], sentence))
-    return [phrase for phrase in phrases if phrase[0]]
+def _ordinal(word: Written, voice: str) -> tuple[str, ...]:
+    if voice == "nl":
+        # eSpeak NG reads only `3e` as an ordinal, and then spells the e too.
+        phones = _phones(word.text.rstrip("dest") + "e", voice)
+        return phones[:-1] if phones[-1] == "eː" else phones
+    # eSpeak NG reads `3.` as an ordinal only before a small letter.
+    phones = _phones(f"{word.text}. test", voice)[: -len(_phones("test", voice))]
+    return phones[:-1] + _ENDINGS[word.ending] if word.ending else phones
 
 
 def pronounce(text: str, language: str) -> list[Word]:
-    """The words of a text with their phones. Numbers and unknown words are read; punctuation is not."""
+    """The words of a text with their phones. Numbers and unknown words are read; notes and marks are not."""
     voice = voice_of(language)
     pronounced = []
-    for words, sentence in _phrases(text):
+    for words, sentence in phrases(text, voice.split("-")[0]):
         # Words in capitals would be spelt out.
-        shouted = len(words) > 1 and all(word == word.upper() for word in words)
-        spoken = [(word.lower() if shouted else word).replace("’", "'") for word in words]
+        shouted = len(words) > 1 and all(word.text == word.text.upper() for word in words)
+        spoken = [(word.said.lower() if shouted else word.said).replace("’", "'") for word in words]
         for word, phones in zip(words, _in_context(spoken, voice), strict=True):
             if phones:
-                pronounced.append(Word(word, phones, sentence))
+                said = phones if word.ending is None else _ordinal(word, voice)
+                pronounced.append(Word(word.text, said, sentence))
     return pronounced

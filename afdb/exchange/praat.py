@@ -12,7 +12,7 @@ from afdb.exchange.recordings import check_audio, write_wav
 from afdb.exchange.tiers import with_matches, with_tiers
 from afdb.formats.file_names import file_stems
 from afdb.formats.sheets.writing import write_table
-from afdb.formats.tiers.textgrid_writer import Mark, textgrid_text
+from afdb.formats.tiers.textgrid import Mark, textgrid_text
 from afdb.progress import log, track
 from afdb.recordings.audio import opened_audio
 from afdb.store.snapshot import Snapshot

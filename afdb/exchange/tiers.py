@@ -8,7 +8,7 @@ import polars as pl
 from afdb.alignment.status import refuse_stale
 from afdb.errors import AfdbError, did_you_mean
 from afdb.formats.tiers.segments import numbered
-from afdb.formats.tiers.textgrid_writer import Mark
+from afdb.formats.tiers.textgrid import Mark
 from afdb.recordings.tiers import tier_key
 from afdb.store.snapshot import Snapshot
 

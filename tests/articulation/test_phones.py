@@ -48,9 +48,72 @@ def test_features(label, alphabet, expected):
     assert values(label, alphabet) == expected
 
 
-@pytest.mark.parametrize("label", ["spn", "hello", "42", "?!"])
+@pytest.mark.parametrize("label", "spn hello 42 ?! <usb> <a> [e] {NS} (a) cat um ns xxx @@ t? *".split())  # noqa: SIM905
 def test_other_labels_have_no_features(label):
     assert phone_features(label) is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "ipa"),
+    [
+        ("aj aw ow ɔj əw tʲ ɫ̩ ʈʂ cʰ", "aɪ aʊ oʊ ɔɪ oʊ t ɫ ʈʂ c"),
+        ('O6 i:6 E:6 I@ e@ U@ aI6 t_S t_h n= a~ "e:', "ɔɐ iɐ ɛɐ ɪə eə ʊə aɪɐ tʃ t n a e"),
+        ("Q a C t", "ʔ a ç t"),
+        ("D @ d Q g", "ð ə d ɒ ɡ"),
+        ("K_B AE1_I ah_E", "k æ ʌ"),
+        (r"\sh \ic \ng \sw t\^h", "ʃ ɪ ŋ ə t"),
+    ],
+)
+def test_labels_of_mfa_maus_and_praat(labels, ipa):
+    alphabet = phone_table().alphabet_of(labels.split())
+    assert [phone_table().to_ipa(label, alphabet) for label in labels.split()] == ipa.split()
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "sentences"),
+    [
+        ("en", "open [cough] the <noise> {NS} (clears throat) window ((door slams shut))", "open the window"),
+        ("en", "It (the old one) fell.", "It the old one fell"),
+        (
+            "en",
+            "*PAR:\t<I want> [/] I &-uh want &=laughs xxx (.) 0the cookie@f +...",
+            "I want I uh want cookie",
+        ),
+        (
+            "en",
+            "@Begin\n*PAR:\t(be)cause ba:by [: doll] +/. \x151_2\x15\n%mor:\tn|x\n*PAR:\tno",
+            "cause baby|no",
+        ),
+        ("en", "No. 5 said no. So do I. Mr. J. Ray Jr. left.", "No 5 said no|So do I|Mr J Ray Jr left"),
+        ("en", "the cat sat. the dog ran.", "the cat sat|the dog ran"),
+        (
+            "de",
+            "Am 3. Juni, z. B. mit Dr. Ott. Zähl bis 3. Dann los.",
+            "Am 3 Juni z.B mit Dr Ott|Zähl bis 3|Dann los",
+        ),
+        ("nl", "Zie blz. 3, evt. Mw. Smit. Ja.", "Zie blz 3 evt Mw Smit|Ja"),
+        ("cs", "Dne 3. června. Ano.", "Dne 3 června|Ano"),
+    ],
+)
+def test_only_what_is_said_is_pronounced_in_its_sentence(language, text, sentences):
+    expected = [(word, number) for number, words in enumerate(sentences.split("|")) for word in words.split()]
+    assert [(word.text, word.sentence) for word in pronounce(text, language)] == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "short", "full"),
+    [
+        ("de", "am 3. Juni", "am dritten Juni"),
+        ("de", "der 2. Mann", "der zweite Mann"),
+        ("de", "mein 5. Hund", "mein fünfter Hund"),
+        ("de", "Dr. Ott", "Doktor Ott"),
+        ("nl", "de 3de dag", "de derde dag"),
+    ],
+)
+def test_ordinals_and_abbreviations_sound_as_if_written_out(language, short, full):
+    assert [word[1:] for word in pronounce(short, language)] == [
+        word[1:] for word in pronounce(full, language)
+    ]
 
 
 def test_the_alphabet_is_judged_from_all_labels():

@@ -1,11 +1,14 @@
 import parselmouth
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from parselmouth.praat import call
 from pympi import Eaf
 
+from afdb import AfdbError
 from afdb.formats.tiers.elan import read_elan
-from afdb.formats.tiers.textgrid import read_textgrid
+from afdb.formats.tiers.textgrid import read_textgrid, textgrid_text
 from tests.ingest.helpers import contents, counts, problems, rows, write_textgrid
 
 TIERS = "SELECT tier, start_s, end_s, label FROM segments WHERE source = 'user' ORDER BY ALL"
@@ -26,6 +29,113 @@ def test_binary_textgrids_and_repeated_names(tmp_path):
         parselmouth.TextGrid(0, 1, ["a", "a", "a_2"], []), "Save as binary file", str(tmp_path / "a.TextGrid")
     )
     assert [each.tier for each in read_textgrid(tmp_path / "a.TextGrid")] == ["a", "a_3", "a_2"]
+
+
+@pytest.mark.parametrize("form", ["binary", "text", "short text", "chronological text"])
+def test_each_form_that_praat_writes(tmp_path, form):
+    grid = parselmouth.TextGrid(0, 1, ["wörter", "marks"], ["marks"])
+    call(grid, "Insert boundary", 1, 0.25)
+    call(grid, "Set interval text", 1, 2, 'ʃ "𝄞"')
+    call(grid, "Insert point", 2, 0.5, "H*")
+    call(grid, f"Save as {form} file", str(tmp_path / "a.TextGrid"))
+    expected = [("wörter", 0, 0.25, ""), ("wörter", 0.25, 1, 'ʃ "𝄞"'), ("marks", 0.5, 0.5, "H*")]
+    assert read_textgrid(tmp_path / "a.TextGrid") == expected
+
+
+HEADING = 'File type = "ooTextFile"\nObject class = "TextGrid"\n0 2 <exists> 1\n"IntervalTier" "t" 0 2 '
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_encodings(sheet, encoding):
+    path = sheet(HEADING + '1\r\n0 2 "sœur ’t"\r\n', "a.TextGrid", encoding)
+    assert read_textgrid(path) == [("t", 0, 2, "sœur ’t")]
+
+
+@pytest.mark.parametrize(
+    "intervals",
+    [
+        '2 0 0,5 "m" 0,5 1,25 "a"',
+        '2 xmin=0 xmax=.5 text="m" xmin=.5 xmax=125E-2 text="a"',
+        '3 0 0.5 "m" 0.5 0.5 "" 0.5 1.25 "a"',
+        '1 0 0.5 "m" 0.5 1.25 "a"',
+    ],
+)
+def test_textgrids_from_scripts_and_editors(sheet, intervals):
+    assert read_textgrid(sheet(HEADING + intervals, "a.TextGrid")) == [
+        ("t", 0, 0.5, "m"),
+        ("t", 0.5, 1.25, "a"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("intervals", "cause"),
+    [
+        ('2\n0 1 "m"', "line 5: expected a number, but the file ends"),
+        ('1\n0 1.000,5 "m"', "line 5: expected a number, but found '1.000,5'"),
+        ('1\n0 1 "a "b" c"', "line 5: expected a text"),
+        ('1\n1 0.5 "m"', "line 5: an interval runs from 1 to 0.5 s"),
+    ],
+)
+def test_a_damaged_textgrid_is_refused(sheet, intervals, cause):
+    with pytest.raises(AfdbError, match=f"a.TextGrid.*{cause}"):
+        read_textgrid(sheet(HEADING + intervals, "a.TextGrid"))
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 3), st.text('aʃ"! \n<1', max_size=4))))
+def test_whatever_is_written_reads_back(tmp_path_factory, items):
+    marks = [(start / 7, (start + length) / 7, f"x{label}") for start, length, label in items]
+    path = tmp_path_factory.getbasetemp() / "written.TextGrid"
+    path.write_text(textgrid_text({"t": marks}, 1), encoding="utf-8")
+    assert sorted(each[1:] for each in read_textgrid(path) if each.label) == sorted(marks)
+
+
+def test_trigraphs_are_read_as_praat_shows_them_but_x_sampa_stays(tmp_path):
+    praat, sampa = [(0, 1, r"\sh\ic\ng"), (1, 2, r"a\:f")], [(0, 1, r"r\Et"), (1, 2, "J\\")]
+    found = read_textgrid(write_textgrid(tmp_path / "a.TextGrid", 2, praat=praat, sampa=sampa))
+    assert [each.label for each in found] == ["ʃɪŋ", "aː", r"r\Et", "J\\"]
+
+
+def test_nothing_is_lost_where_times_coincide(study, tmp_path):
+    phones = [(0, 0.5, "m"), (0.5, 0.5, "sp"), (0.5, 0.8, "a"), (0.8, 0.8, ""), (0.8, 1, "n")]
+    for marks in ([(0.5, "H"), (0.5, "L")], [(0.5, "H"), (0.5, "H"), (0.5, "L")]):
+        study.import_("segments", write_textgrid(tmp_path / "p1.TextGrid", 1, marks=marks, phones=phones))
+        assert [row[3] for row in rows(study, TIERS)] == [*(label for _, label in marks), "m", "sp", "a", "n"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "syllables", "rate"),
+    [
+        ("K AE1 T spn K AE1 T", 2, 2 / 0.6),
+        ("<nib> k a t <usb> k a t", 2, 2 / 0.6),
+        ("m O6 g @ n v i:6 h I@ D e@", 5, 5 / 1.1),
+        ("Q a p f @ l C @ n", 3, 3 / 0.9),
+    ],
+)
+def test_rates_count_known_phones_in_their_own_time(study, tmp_path, labels, syllables, rate):
+    phones = [(index / 10, (index + 1) / 10, label) for index, label in enumerate(labels.split())]
+    files = [
+        write_textgrid(tmp_path / "p1.TextGrid", 2, phones=phones),
+        write_textgrid(tmp_path / "p2.TextGrid", 2, phones=[(0, 1, "spn")]),
+    ]
+    study.import_("segments", *files)
+    found = rows(study, "SELECT syllables, speaking_rate, articulation_rate FROM timing_measures")
+    assert found == [pytest.approx((syllables, rate, rate))]
+    assert "known phone" in rows(study, "SELECT problem FROM measured WHERE recording_id = 'p2'")[0][0]
+
+
+def test_elan_times_are_those_of_the_linked_sound(tmp_path):
+    document = Eaf()
+    document.add_annotation("default", 200, 700, "kat")
+    document.add_linked_file("file:///film.mp4", mimetype="video/mp4", time_origin=5000)
+    document.add_linked_file("file:///a.wav", time_origin=1000)
+    document.to_file(tmp_path / "b.eaf")
+    assert read_elan(tmp_path / "b.eaf") == [("default", 1.2, 1.7, "kat")]
+    document.add_linked_file("file:///room.wav")
+    for name in ("a.eaf", "c.eaf"):
+        document.to_file(tmp_path / name)
+    assert read_elan(tmp_path / "a.eaf") == [("default", 1.2, 1.7, "kat")]
+    with pytest.raises(AfdbError, match="TIME_ORIGIN 0, 1000"):
+        read_elan(tmp_path / "c.eaf")
 
 
 def test_a_textgrid_without_tiers(sheet):
@@ -101,7 +211,7 @@ def test_bad_annotations(study, sources, sheet, tmp_path):
         "recording_id,tier,start_s,end_s,label\nc1,a,0.5,0.2,x\nc1,a,0,99,x\nc1,a,-1,0,x\nc1,a,0,1,ok\n"
     )
     causes = [
-        "Praat cannot read",
+        "as a TextGrid",
         "as an ELAN file",
         "unknown recording 'p9'",
         "before the start",

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from parselmouth.praat import call
 
 from afdb.formats.file_names import file_stems, ids_by_stem
-from afdb.formats.tiers.textgrid_writer import textgrid_text
+from afdb.formats.tiers.textgrid import textgrid_text
 
 # Vowels are found whatever the weights.
 VOWELS = "<+vowel>"

@@ -12,7 +12,9 @@ from afdb.errors import AfdbError, some
 from afdb.formats.decoding import MAX_HOURS
 from afdb.formats.file_names import ids_by_stem
 from afdb.formats.sheets.grids import MAX_MEGABYTES
+from afdb.formats.tiers.elan import read_elan
 from afdb.formats.tiers.segments import numbered
+from afdb.formats.tiers.textgrid import read_textgrid
 from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sheets.cells import without_missing
 from afdb.ingest.sheets.forms import Form
@@ -48,9 +50,6 @@ class TierChanges:
 
 def read_annotations(*paths: Path) -> pl.DataFrame:
     """The tiers of one recording's TextGrid and ELAN files."""
-    from afdb.formats.tiers.elan import read_elan
-    from afdb.formats.tiers.textgrid import read_textgrid
-
     segments = []
     for path in paths:
         if not (path.is_file() and os.access(path, os.R_OK)):
@@ -106,7 +105,9 @@ def tier_changes(
         WHERE source = 'user'""",
         given=tiers.filter(~pl.col("recording_id").is_in(list(wiped))),
     )
-    differing = pl.concat([rows.join(stored, rows.columns, "anti"), stored.join(rows, rows.columns, "anti")])
+    # Counted, since a tier may hold the same point twice.
+    counts = pl.concat([rows.group_by(pl.all()).len(), stored.group_by(pl.all()).len()])
+    differing = counts.filter(counts.is_unique())
     replaced = tiers.join(differing, _TIER, "semi").join(stored, _TIER, "semi")
     new = rows.join(stored, _TIER, "anti", maintain_order="left")
     declined = [] if replace else replaced["recording_id"].to_list()
