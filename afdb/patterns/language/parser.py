@@ -9,13 +9,16 @@ span     = [number [unit]] ".." [number] unit
 """
 
 import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
+from typing import NamedTuple
 
-from afdb.articulation.features import PRESENT
+from afdb.articulation.features import FEATURES, PRESENT
 from afdb.errors import AfdbError, did_you_mean
-from afdb.patterns.language.lexer import Token, tokens
-from afdb.patterns.language.names import FEATURE_NAMES, features_ending_in, tier_spelling
 from afdb.patterns.language.syntax import (
     ADJACENT,
     ANY_DURATION,
@@ -46,6 +49,45 @@ _COMPARISONS = (">", ">=", "<", "<=")
 _RELATIONS = ("=", "!=", "~", "!~")
 _UNIT_MS = {"ms": 1, "s": 1000}
 
+_ALIASES = {
+    "manner_null": ("silence", "silent", "pause"),
+    "manner_approx": ("approximant",),
+    "manner_fric": ("fricative",),
+    "manner_stop": ("plosive",),
+    "place_alveol": ("alveolar",),
+    "place_labial": ("bilabial", "labiodent", "labiodental"),
+    "voice_unvoiced": ("voiceless",),
+    "round_round": ("rounded",),
+    "round_unround": ("unrounded",),
+}
+
+_LAST_PARTS = {feature: feature.partition("_")[2] for feature in FEATURES}
+_USES = Counter(_LAST_PARTS.values())
+
+FEATURE_NAMES = {
+    **{part: feature for feature, part in _LAST_PARTS.items() if _USES[part] == 1},
+    **{alias: feature for feature, aliases in _ALIASES.items() for alias in aliases},
+    **{feature: feature for feature in FEATURES},
+}
+
+_TIER_ALIASES = {"word": "words", "phone": "phones"}
+
+_TOKEN = re.compile(
+    r"""(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)
+    | (?P<word>[^\W\d][\w\u0300-\u036f]*)
+    | (?P<label>"(?:[^"]|"")*"|'(?:[^']|'')*'|[“„][^“”]*[“”]|‘[^’]*’)
+    | (?P<sign>\.\.|[<>!]=|!~|[-+<>{}()|@,=~‐‑‒–—−≤≥])
+    | (?P<space>\s+)
+    | (?P<other>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+# As word processors and journals print them.
+_PLAIN_SIGNS = {**dict.fromkeys("‐‑‒–—−", "-"), "≤": "<=", "≥": ">="}
+_STRAYS = {
+    **dict.fromkeys("\"'“„‘", "This quote is never closed."),
+    "[": "Write a step in angle brackets, as in <+vowel>, and a regular expression in quotes.",
+}
+
 
 def parse(text_or_name: str) -> Pattern:
     """Parse a pattern, or the named one in `queries/`."""
@@ -54,10 +96,34 @@ def parse(text_or_name: str) -> Pattern:
     return _Parser(resolve(text_or_name, "pattern")).pattern()
 
 
+class Token(NamedTuple):
+    """`kind` is `number`, `word`, `label`, `end`, or the sign itself."""
+
+    kind: str
+    text: str
+    position: int
+
+
+def _tokens(text: str) -> Iterator[Token]:
+    if unreadable := re.search("[\0\ud800-\udfff]", text):
+        raise PatternError("This is not a character of text.", text, unreadable.start())
+    for found in _TOKEN.finditer(text):
+        kind, word = str(found.lastgroup), unicodedata.normalize("NFC", found[0])
+        if kind == "other":
+            raise PatternError(_STRAYS.get(word, f"{word!r} has no meaning here."), text, found.start())
+        if kind == "sign":
+            kind = _PLAIN_SIGNS.get(word, word)
+        elif kind == "label":
+            word = word[1:-1].replace(word[0] * 2, word[0])
+        if kind != "space":
+            yield Token(kind, word, found.start())
+    yield Token("end", "", len(text.rstrip()))
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.tokens = list(tokens(text))
+        self.tokens = list(_tokens(text))
         self.index = 0
 
     def pattern(self) -> Pattern:
@@ -149,9 +215,8 @@ class _Parser:
             if self.peek().kind == "number" and name.text.lower() in FEATURE_NAMES:
                 raise self.error("Compare a feature with >, >=, < or <=.", relation)
             label = self.accept("word") or self.expect("label", 'a label in quotes, such as "kat"')
-            return TierTest(
-                tier_spelling(name.text), relation.kind, label.text, name.position, label.position
-            )
+            tier = _TIER_ALIASES.get(name.text.lower(), name.text.lower())
+            return TierTest(tier, relation.kind, label.text, name.position, label.position)
         self.feature(name)
         raise self.error(f"Write +{name.text}, -{name.text}, or a comparison such as {name.text}>0.3.", name)
 
@@ -163,7 +228,7 @@ class _Parser:
         word = name.text.lower()
         if word in FEATURE_NAMES:
             return FEATURE_NAMES[word]
-        if candidates := features_ending_in(word):
+        if candidates := [feature for feature, last in _LAST_PARTS.items() if last == word]:
             raise self.error(f"{name.text} is ambiguous. Write one of {', '.join(candidates)}.", name)
         advice = did_you_mean(word, FEATURE_NAMES) or " `afdb query --help` lists the features."
         raise self.error(f"There is no feature {name.text!r}.{advice}", name)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from afdb.articulation.features import PRESENT
 from afdb.errors import AfdbError
-from afdb.patterns.language.names import TEXT_TIERS
 from afdb.timebase import FRAMES_PER_SECOND
 
 MS_PER_FRAME = 1000 // FRAMES_PER_SECOND
 SHORTEST_RUN = 2
+# The tiers that `align` makes.
+TEXT_TIERS = ("words", "phones")
 
 _SIGNS = {(">=", PRESENT): "+", ("<", PRESENT): "-"}
 _SHOWN_AROUND_ERROR = 60

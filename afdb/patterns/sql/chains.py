@@ -1,10 +1,15 @@
-"""SQL for the runs of each step, from the words in `placed`, and for chains of such runs."""
+"""SQL for the runs of each step, from the words in `placed`, and for chains of such runs.
+
+In a step's word, bit j is the block's frame j - 3. In the words made here, bit j is its frame j.
+"""
 
 from collections.abc import Callable
 
 from afdb.patterns.language.syntax import ADJACENT, ANY_DURATION, SHORTEST_RUN, Branch, Span, Step
-from afdb.patterns.sql import bits
 from afdb.patterns.sql.statement import Statement, listed
+from afdb.recordings.frame_index import BLOCK_FRAMES, FRAMES_BEFORE
+
+_OWN_FRAMES = f"{2**BLOCK_FRAMES - 1}::UBIGINT"
 
 
 def define_chain(statement: Statement, branch: Branch, words: dict[Step, str], *, every_end: bool) -> str:
@@ -49,31 +54,31 @@ def _define_runs(statement: Statement, word_before: str | None, word: str, durat
     """
     # A run may end in a later block, and the one before it may have begun in an earlier block.
     edges = [
-        f"origin, {bits.transitions(word_before, word)} AS hits",
-        f"{bits.run_lasts(word)} AS lasts",
-        f"lead({_place(bits.lowest, 'lasts')} IGNORE NULLS) OVER onward AS next_last",
+        f"origin, {transitions(word_before, word)} AS hits",
+        f"{_run_lasts(word)} AS lasts",
+        f"lead({_place(_lowest, 'lasts')} IGNORE NULLS) OVER onward AS next_last",
     ]
     bounds = [
         "origin + hit AS first",
         "(1::BIGINT << hit) - 1 AS so_far",
         "lasts & (~so_far) AS later_lasts",
-        f"1 + coalesce({_place(bits.lowest, 'later_lasts')}, next_last) AS after",
+        f"1 + coalesce({_place(_lowest, 'later_lasts')}, next_last) AS after",
     ]
     if word_before:
         edges += [
-            f"{bits.run_firsts(word_before)} AS firsts",
-            f"lag({_place(bits.highest, 'firsts')} IGNORE NULLS) OVER onward AS past_first",
+            f"{_run_firsts(word_before)} AS firsts",
+            f"lag({_place(_highest, 'firsts')} IGNORE NULLS) OVER onward AS past_first",
         ]
         bounds += [
             "firsts & so_far AS earlier_firsts",
-            f"coalesce({_place(bits.highest, 'earlier_firsts')}, past_first) AS earlier",
+            f"coalesce({_place(_highest, 'earlier_firsts')}, past_first) AS earlier",
         ]
     query = f"""
         SELECT {listed(edges)}
         FROM placed WINDOW onward AS (ORDER BY origin) QUALIFY hits > 0"""
     blocks = statement.numbered("edges", query)
     query = f"""
-        SELECT *, {bits.nth_highest("hits", "nth")} AS hit
+        SELECT *, {_nth_highest("hits", "nth")} AS hit
         FROM (SELECT *, unnest(generate_series(1, bit_count(hits))) AS nth FROM {blocks})"""
     hits = statement.numbered("hits", query)
     query = f"""
@@ -92,3 +97,47 @@ def _lasting(duration: Span) -> str:
     if duration.longest is None:
         return f" WHERE after - first >= {duration.shortest}"
     return f" WHERE after - first BETWEEN {duration.shortest} AND {duration.longest}"
+
+
+def _at(word: str, offset: int) -> str:
+    """Whether a step holds on the frame that lies `offset` from each frame."""
+    return f"({word} >> {FRAMES_BEFORE + offset})" if FRAMES_BEFORE + offset else word
+
+
+def _own(*terms: str) -> str:
+    """Signed, because DuckDB counts the bits of an unsigned word by way of 128 bits."""
+    return f"({' & '.join(terms)} & {_OWN_FRAMES})::BIGINT"
+
+
+def _firsts(word: str) -> tuple[str, ...]:
+    return f"(~{_at(word, -1)})", _at(word, 0), _at(word, 1)
+
+
+def _run_firsts(word: str) -> str:
+    return _own(*_firsts(word))
+
+
+def _run_lasts(word: str) -> str:
+    return _own(_at(word, -1), _at(word, 0), f"(~{_at(word, 1)})")
+
+
+def transitions(before: str | None, word: str) -> str:
+    """The frames t at which a run of one step begins while a run of the step before holds frame t-2."""
+    if before is None:
+        return _run_firsts(word)
+    return _own(*_firsts(word), _at(before, -2), f"({_at(before, -3)} | {_at(before, -1)})")
+
+
+def _nth_highest(word: str, nth: str) -> str:
+    """The position of a set bit, by halving: the longest shift that leaves `nth` bits set."""
+    halve = f"bit + half * (bit_count({word} >> (bit + half)) >= {nth})::BIGINT"
+    return f"list_reduce([32, 16, 8, 4, 2, 1]::BIGINT[], lambda bit, half: {halve}, 0::BIGINT)"
+
+
+def _lowest(word: str) -> str:
+    return f"bit_count(({word} - 1) & (~{word}))"
+
+
+def _highest(word: str) -> str:
+    """For a word of runs' first frames. Those are 3 apart or more, so rounding cannot reach the next bit."""
+    return f"floor(log2({word}) + 0.25)::INTEGER"

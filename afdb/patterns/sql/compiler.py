@@ -6,8 +6,7 @@ A place is one number for a recording and a frame, so that runs of different rec
 from collections.abc import Sequence
 
 from afdb.patterns.language.syntax import ADJACENT, ANY_DURATION, Branch, Pattern
-from afdb.patterns.sql import bits
-from afdb.patterns.sql.chains import define_chain
+from afdb.patterns.sql.chains import define_chain, transitions
 from afdb.patterns.sql.measures import define_measures, run_columns
 from afdb.patterns.sql.planes import define_blocks
 from afdb.patterns.sql.scope import Scope
@@ -89,7 +88,7 @@ class _Compiler:
     def transitions(self) -> str:
         """The word of the frames at which some branch's last step begins. Each has one or two steps."""
         words = ([self.words[step] for step in branch.steps] for branch in self.branches)
-        return " | ".join(bits.transitions(each[0] if each[1:] else None, each[-1]) for each in words)
+        return " | ".join(transitions(each[0] if each[1:] else None, each[-1]) for each in words)
 
     def define_matches(self, verdicts: str | None, *, with_runs: bool) -> str:
         """A row for each place, `last_place`, at which the last step of a match begins."""

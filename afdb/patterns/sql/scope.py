@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import duckdb
 
 from afdb.errors import did_you_mean
-from afdb.patterns.language.names import TEXT_TIERS
-from afdb.patterns.language.syntax import Pattern, PatternError
+from afdb.patterns.language.syntax import TEXT_TIERS, Pattern, PatternError
 from afdb.progress import log
 from afdb.recordings.tiers import tier_key
 from afdb.store.snapshot import Snapshot
