@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import afdb
-from afdb.analyses.separability.material import Material
+from afdb.analyses.separability.kernel import SpeakerKernel
 from afdb.analyses.separability.protocol import Settings, held_out_trials
 from afdb.articulation.features import FEATURES
 from afdb.articulation.phones import MODEL_PHONES, phone_features
@@ -36,11 +36,11 @@ def _papers_design(frames: int) -> Iterator[Figure]:
     values = np.array(list(_readings(is_patient, frames)))
     for speaker in (0, 1, 2, 68):
         values[speaker, int(frames * (0.6 + speaker / 300)) :] = np.nan
-    own = best_time(lambda: held_out_trials(Material(values, is_patient), SETTINGS))
-    trials = held_out_trials(Material(values, is_patient), SETTINGS)
+    own = best_time(lambda: held_out_trials(SpeakerKernel(values, is_patient), SETTINGS))
+    trials = held_out_trials(SpeakerKernel(values, is_patient), SETTINGS)
     rows, seconds, largest = values.reshape(69, -1), 0.0, 0.0
     for fit in np.linspace(0, len(trials.odds) - 1, SAMPLED_FITS).astype(int):
-        training, held = trials.deal.training[fit], trials.deal.held[fit]
+        training, held = trials.splits.training[fit], trials.splits.held[fit]
         filled = np.nan_to_num(rows - np.nanmean(rows[training], axis=0))
         seen, strength = filled[training], SETTINGS.strength / filled[training].var(axis=0).sum(dtype=float)
         start = time.perf_counter()

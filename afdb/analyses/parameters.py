@@ -4,11 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from afdb.analyses.interface import Common
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store.forgotten import REDACTED
+
+Built = TypeVar("Built", bound=Common)
 
 MAX_SEED = 2**32 - 1
 
@@ -44,7 +46,7 @@ def describe(parameters: type[Common]) -> list[Parameter]:
     return described
 
 
-def build(parameters: type[Common], values: Mapping[str, Any]) -> Common:
+def build(parameters: type[Built], values: Mapping[str, Any]) -> Built:
     """Checked parameters. None, or empty text, stands for the default."""
     known = {parameter.name: parameter for parameter in describe(parameters)}
     converted = {}
@@ -74,7 +76,7 @@ def _convert(value: Any, kind: Any) -> Any:
         items = value if isinstance(value, list | tuple) else str(value).split(",")
         return tuple(_convert(str(item).strip(), get_args(kind)[0]) for item in items)
     if kind is str:
-        return str(value)
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     text = str(value).strip().lower()
     if kind in (int, float):
         return _number(text, kind)

@@ -1,27 +1,30 @@
-"""The inputs of `separability` and `deviation`: each member's tracks on the text's time axis."""
+"""A text's time axis, and each member's tracks on it: the inputs of `separability` and `deviation`."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from afdb.acoustics.spectrum import COEFFICIENTS, RATE, mfcc, resample
-from afdb.alignment.trajectories import aligned_frames, aligned_scores
-from afdb.articulation.features import FEATURES, GROUPS
+from afdb.alignment.trajectories import aligned_frames, aligned_scores, reference_labels, reference_scores
+from afdb.articulation.features import COLUMN, FEATURES, GROUPS, PRESENT
+from afdb.articulation.phones import phone_features
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError, did_you_mean
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.estimator import corpus_estimator
 from afdb.store.snapshot import Snapshot
-from afdb.timebase import frame_at
+from afdb.timebase import frame_at, seconds_at
 from afdb.workers import parallel_map
 
 Answer = TypeVar("Answer")
 
 # About one phone.
 _BREAK_FRAMES = 10
+# Without the text's words, stretches of this many frames stand in for them.
+_STRETCH_FRAMES = 50
 PERIODICITY = ("cpp", "periodicity_low", "periodicity_high")
 
 
@@ -149,3 +152,42 @@ def _on_the_axis(
     for row, track in enumerate(measured):
         values[row, frames[row] >= 0] = track
     return values
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What lies where on a text's time axis, which was built without roles. The arrays have a row a frame.
+
+    `features` tells which of the 28 the intended phone has, or without a text, the readers' mean.
+    `position` is the frame's word, or -1. `words` has `position`, `word`, `start_s` and `end_s`.
+    """
+
+    speech: np.ndarray
+    features: np.ndarray
+    position: np.ndarray
+    words: pl.DataFrame
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, text_id: str) -> Self:
+        labels = reference_labels(snapshot, text_id)
+        if not labels["speech"].any():
+            raise AfdbError(f"The readings of text {text_id} have no speech in common")
+        features = reference_scores(snapshot, [text_id])[text_id] >= PRESENT
+        for phone in labels["phone"].drop_nulls().unique():
+            if (intended := phone_features(phone)) is not None:
+                features[labels["phone"].eq_missing(phone).to_numpy()] = intended > 0
+        frame = pl.col("reference_frame")
+        if labels["word"].null_count() == labels.height:
+            stretch = frame // _STRETCH_FRAMES
+            name = pl.format("{} s", seconds_at(stretch * _STRETCH_FRAMES))
+            labels = labels.with_columns(position=pl.when("speech").then(stretch + 1), word=name)
+        words = (
+            labels.filter("speech", pl.col("position").is_not_null())
+            .group_by(pl.col("position").cast(pl.Int32))
+            .agg(pl.first("word"), start_s=seconds_at(frame.min()), end_s=seconds_at(frame.max() + 1))
+            .sort("position")
+        )
+        return cls(labels["speech"].to_numpy(), features, labels["position"].fill_null(-1).to_numpy(), words)
+
+    def has(self, feature: str) -> np.ndarray:
+        return self.features[:, COLUMN[feature]] & self.speech

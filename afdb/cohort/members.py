@@ -1,53 +1,46 @@
-"""The speakers that an analysis selected, and the tables that every analysis reports about them."""
+"""The speakers that an analysis selected."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from afdb.analyses.summaries import estimate_table, with_holm
-from afdb.cohort.candidates import KEPT
+from afdb.cohort.visits import visit_order
 from afdb.errors import AfdbError
+from afdb.statistics.covariates import design
 
-if TYPE_CHECKING:
-    from afdb.statistics.intervals import Estimate
-
+ROLES = ("patient", "control")
 # The group of speakers without a role, where an analysis scores them.
 UNLABELLED = "no role"
+EXCLUSION_COLUMNS = ("speaker_id", "recording_id", "group", "reason", "visit")
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """`members` has a row a recording, ordered by speaker.
+    """`members` are rows of the view `cohort`, ordered by speaker. Each series has a value a member.
 
-    Its columns are those of the view `cohort`, `speaking_rate`, `words_per_minute`, `#group` and `#rating`.
-    (The `#` keeps a name apart from the sheets' columns.) `groups` stand for patients and controls.
+    The first of `groups` stands for the patients, and the second for the controls. `paces` has the columns
+    `speaking_rate` and `words_per_minute`. `adjust`, `scale` and `score` hold what those options named.
     """
 
     members: pl.DataFrame
-    exclusions: pl.DataFrame
+    group: pl.Series
     groups: tuple[str, str]
+    paces: pl.DataFrame
+    adjust: Mapping[str, pl.Series]
+    scale: pl.Series | None
+    score: pl.Series | None
+    exclusions: pl.DataFrame
     text_id: str
     visit: str | None
-    adjust: tuple[str, ...]
-    scale: str | None
+    adjust_controls: bool = True
+    remarks: tuple[str, ...] = ()
 
-    @classmethod
-    def of(
-        cls,
-        rows: pl.DataFrame,
-        groups: tuple[str, str],
-        text_id: str | None,
-        visit: str | None,
-        adjust: tuple[str, ...],
-        scale: str | None,
-    ) -> Self:
-        """From candidates, of whom those with a `#reason` are left out."""
-        members = rows.filter(KEPT).drop("#reason")
-        return cls(members, _exclusions(rows), groups, text_id or "", visit, adjust, scale)
+    def __len__(self) -> int:
+        return self.members.height
 
     @property
     def recording_ids(self) -> list[str]:
@@ -56,31 +49,54 @@ class Cohort:
     @property
     def is_patient(self) -> np.ndarray:
         """Whether each member is of the first group."""
-        return (self.members["#group"] == self.groups[0]).to_numpy()
+        return self.group.eq_missing(self.groups[0]).to_numpy()
 
     @property
     def is_control(self) -> np.ndarray:
-        return (self.members["#group"] == self.groups[1]).to_numpy()
+        return self.group.eq_missing(self.groups[1]).to_numpy()
 
     @property
     def covariates(self) -> np.ndarray:
-        """(members, terms) for `--adjust`; it has no columns without that option."""
-        from afdb.statistics.covariates import design
+        """(members, terms) for `--adjust`; it has no columns without that option.
 
-        return design(self.members, self.adjust)
+        Without `adjust_controls` it has none while controls are members: the covariates are then for
+        comparisons among the patients, and stay out of whatever is fitted to the controls.
+        """
+        names = list(self.adjust) if self.adjust_controls or not self.is_control.any() else []
+        return design(self.members.with_columns(**self.adjust), names)
 
-    def without(self, which: ArrayLike, reason: str) -> Self:
-        """The cohort after an analysis found that it cannot use some members. Follow with `checked`."""
-        gone = pl.Series(np.asarray(which, dtype=bool))
-        listed = _exclusions(self.members.filter(gone).with_columns(pl.lit(reason).alias("#reason")))
+    @property
+    def scores(self) -> np.ndarray:
+        assert self.score is not None
+        return self.score.to_numpy()
+
+    def scored(self, scores: ArrayLike) -> Self:
+        return replace(self, score=pl.Series("score", np.asarray(scores, dtype=float)))
+
+    def only(self, which: ArrayLike) -> Self:
+        """A part of the members, such as the patients at one visit. The others are not listed as left out."""
+        kept = pl.Series(np.asarray(which, dtype=bool))
         return replace(
-            self, members=self.members.filter(~gone), exclusions=pl.concat([self.exclusions, listed])
+            self,
+            members=self.members.filter(kept),
+            group=self.group.filter(kept),
+            paces=self.paces.filter(kept),
+            adjust={name: values.filter(kept) for name, values in self.adjust.items()},
+            scale=None if self.scale is None else self.scale.filter(kept),
+            score=None if self.score is None else self.score.filter(kept),
         )
 
+    def without(self, which: ArrayLike, reason: str | pl.Series) -> Self:
+        """The cohort after an analysis found that it cannot use some members. Follow with `checked`."""
+        gone = np.asarray(which, dtype=bool)
+        listed = self.members.with_columns(group=self.group, reason=pl.lit(reason, pl.String))
+        exclusions = pl.concat([self.exclusions, listed.filter(gone).select(EXCLUSION_COLUMNS)])
+        return replace(self.only(~gone), exclusions=exclusions)
+
     def checked(self, minimum: tuple[int, int]) -> Self:
+        """The cohort itself, or an error if its groups have fewer speakers."""
         for group, needed in zip(self.groups, minimum, strict=True):
-            count = self.members.filter(pl.col("#group") == group)["speaker_id"].n_unique()
-            if count < needed:
+            if (count := self._speakers_in(group)) < needed:
                 found = f"{count} in group {group}" if count else f"no {group}s"
                 hint = (
                     " A speaker's role comes from the speakers sheet, and --where applies to controls too: "
@@ -88,7 +104,7 @@ class Cohort:
                 )
                 raise AfdbError(
                     f"Too few speakers: {found}, and the analysis needs at least {needed}."
-                    + "".join(f" {note}" for note in self._left_out())
+                    + "".join(f" {note}" for note in (*self._left_out(), *self.remarks))
                     + (hint if group == "control" and not count else "")
                 )
         return self
@@ -96,16 +112,16 @@ class Cohort:
     @property
     def notes(self) -> list[str]:
         notes = [f"{note} The table `exclusions` lists them." for note in self._left_out()]
-        if self.scale and (unrated := self.members["#rating"].null_count()):
-            notes.append(f"{unrated} of {self.members.height} have no rating of {self.scale} to correlate.")
-        return notes
+        if self.scale is not None and (unrated := self.scale.null_count()):
+            notes.append(f"{unrated} of {len(self.scale)} have no rating of {self.scale.name} to correlate.")
+        return [*notes, *self.remarks]
 
     @property
     def description(self) -> str:
         """Sentences for a methods paragraph."""
-        counts = dict(self.members.group_by("#group").agg(pl.col("speaker_id").n_unique()).rows())
-        sizes = [f"{counts[group]} in group {group}" for group in self.groups if group in counts]
-        sizes += [f"{counts[UNLABELLED]} without a role"] if UNLABELLED in counts else []
+        sizes = [f"{count} in group {group}" for group in self.groups if (count := self._speakers_in(group))]
+        if count := self._speakers_in(UNLABELLED):
+            sizes.append(f"{count} without a role")
         return " ".join(
             [
                 f"The speakers were {' and '.join(sizes)}"
@@ -116,75 +132,36 @@ class Cohort:
             ]
         )
 
-    def tables(self, scores: Mapping[str, ArrayLike]) -> dict[str, pl.DataFrame]:
-        """`exclusions`, `speaking_rate` and, with `--scale`, `correlations` of the members' named scores."""
-        tables = {"exclusions": self.exclusions, "speaking_rate": self._speaking_rate()}
-        if self.scale is not None:
-            tables["correlations"] = self._correlations(scores)
-        return tables
-
     def identities(self) -> pl.DataFrame:
         """The columns with which a table of the members begins. `role` holds the member's group."""
-        columns = (
+        return self.members.select(
             "speaker_id",
             "recording_id",
-            pl.col("#group").replace(UNLABELLED, None).alias("role"),
+            self.group.replace(UNLABELLED, None).alias("role"),
             "visit",
+            self.paces["speaking_rate"],
         )
-        return self.members.select(*columns, "speaking_rate")
 
     def occasions(self) -> list[tuple[str | None, np.ndarray]]:
-        """Each visit of the patients, with the members who are compared at it."""
-        visits, is_patient, is_control = self.members["visit"], self.is_patient, self.is_control
-        found = self.members.filter(is_patient).group_by("visit").agg(days=pl.median("days_since_treatment"))
-        if found.height < 2:
-            return [(self.visit, is_patient | is_control)]
-        ordered = found.sort("days", "visit")["visit"]
-        return [(visit, is_patient & visits.eq_missing(visit).to_numpy() | is_control) for visit in ordered]
+        """Each visit of the first group in time order, with the members who are compared at it.
 
-    def speaking_rate_ratio(self, present: np.ndarray | bool = True) -> "Estimate":
-        from afdb.statistics.intervals import ratio
+        A healthy control serves every visit, whichever group `--by` put them in.
+        """
+        followed = self.is_patient & self.members["role"].ne_missing("control").to_numpy()
+        everywhere = (self.is_patient | self.is_control) & ~followed
+        seen = self.members.filter(followed)
+        if seen["visit"].n_unique() < 2:
+            return [(self.visit, followed | everywhere)]
+        visits = [*([None] if seen["visit"].has_nulls() else []), *visit_order(seen).visits]
+        return [
+            (visit, followed & self.members["visit"].eq_missing(visit).to_numpy() | everywhere)
+            for visit in visits
+        ]
 
-        rates = self.members["speaking_rate"].to_numpy()
-        return ratio(rates[self.is_patient & present], rates[self.is_control])
+    def _speakers_in(self, group: str) -> int:
+        return self.members["speaker_id"].filter(self.group.eq_missing(group)).n_unique()
 
     def _left_out(self) -> list[str]:
         counts = self.exclusions.group_by("group", "reason").len().sort("group", "reason", nulls_last=True)
         parts = [f"{count} of group {group or '(none)'} ({reason})" for group, reason, count in counts.rows()]
         return [f"Left out: {'; '.join(parts)}."] if parts else []
-
-    def _speaking_rate(self) -> pl.DataFrame:
-        from afdb.statistics.intervals import difference, finite, mean
-
-        rows = []
-        for visit, present in self.occasions():
-            groups = present & self.is_patient, self.is_control
-            for measure in ("speaking_rate", "words_per_minute"):
-                first, second = (finite(self.members[measure].to_numpy()[group]) for group in groups)
-                if len(first) + len(second):
-                    sizes, means = (len(first), len(second)), (mean(first).value, mean(second).value)
-                    rows.append((measure, visit, *sizes, *means, *difference(first, second)))
-        numbers = ["patient", "control", "difference", "low", "high", "p"]
-        return estimate_table(rows, ["measure", "visit"], ["n_patient", "n_control"], numbers)
-
-    def _correlations(self, scores: Mapping[str, ArrayLike]) -> pl.DataFrame:
-        from afdb.statistics.ranks import spearman
-
-        ratings = self.members["#rating"].to_numpy()
-        rows = []
-        for visit, present in self.occasions():
-            for name, given in scores.items():
-                values = np.asarray(given, dtype=float)
-                # Over both groups, a correlation may only repeat that they differ.
-                both = {"all": present} if np.isfinite(values[self.is_control]).any() else {}
-                for group, which in {self.groups[0]: present & self.is_patient, **both}.items():
-                    count, estimate = spearman(values[which], ratings[which])
-                    rows.append((name, self.scale, visit, group, count, *estimate))
-        keys = ["measure", "scale", "visit", "among"]
-        return with_holm(estimate_table(rows, keys, ["n"], ["rho", "low", "high", "p"]))
-
-
-def _exclusions(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop_nulls("#reason").select(
-        "speaker_id", "recording_id", group="#group", reason="#reason", visit="visit"
-    )

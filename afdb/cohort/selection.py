@@ -1,58 +1,42 @@
-"""Who takes part in an analysis: one recording a speaker, with every exclusion and its reason."""
+"""Who takes part in an analysis, with every exclusion and its reason."""
 
-from dataclasses import dataclass
-from typing import Annotated
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import polars as pl
 
-from afdb.analyses.interface import Common
-from afdb.cohort.candidates import (
-    CONTROL,
-    KEPT,
-    at_one_visit,
-    column_named,
-    filtered,
-    leave_out,
-    listed,
-    of_one_text,
-    one_a_speaker,
-    spelt_as,
-    that_aligned,
-)
-from afdb.cohort.members import UNLABELLED, Cohort
-from afdb.cohort.ratings import with_ratings
-from afdb.cohort.speaking_rate import with_speaking_rate
+from afdb.alignment.trajectories import alignment_status
+from afdb.cohort.members import EXCLUSION_COLUMNS, ROLES, UNLABELLED, Cohort
+from afdb.cohort.names import column_named, listed, spelt_as
+from afdb.cohort.outcomes import Outcome, Outcomes
+from afdb.cohort.paces import reading_paces
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
+from afdb.store.sql import checked_condition
 
-ROLES = ("patient", "control")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadingParameters(Common):
-    text: Annotated[str | None, "The text_id to analyse, if several texts were read."] = None
-    adjust: Annotated[tuple[str, ...], "Covariates to adjust for, such as age,sex,speaking_rate."] = ()
-    scale: Annotated[str | None, "A rating scale to correlate the speakers' scores with."] = None
+_CONTROL = pl.col("role").eq_missing("control")
+_KEPT = pl.col("reason").is_null()
+_NO_RECORDING = "no recording"
 
 
 @dataclass(frozen=True, kw_only=True)
-class VisitParameters(ReadingParameters):
-    visit: Annotated[str | None, "The patients' visit, if there are several. Controls serve every visit."] = (
-        None
-    )
+class Selection:
+    """The options of the same names."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class CohortParameters(VisitParameters):
-    by: Annotated[str, "The column that holds the two groups."] = "role"
-    groups: Annotated[
-        tuple[str, ...], "Two values of --by. The first stands for the patients, the second for the controls."
-    ] = ()
+    where: str | None = None
+    text: str | None = None
+    visit: str | None = None
+    by: str = "role"
+    groups: tuple[str, ...] = ()
+    adjust: tuple[str, ...] = ()
+    scale: str | None = None
 
 
 def select_cohort(
     snapshot: Snapshot,
-    parameters: ReadingParameters,
+    selection: Selection,
     *,
     aligned: bool = True,
     minimum: tuple[int, int] = (3, 3),
@@ -60,93 +44,258 @@ def select_cohort(
     unlabelled: bool = False,
     adjust_controls: bool = True,
 ) -> Cohort:
-    """The two groups, or an error if they have fewer speakers than `minimum`.
+    """Two groups with one recording a speaker, or an error if they have fewer speakers than `minimum`.
 
     Without `aligned`, recordings need no alignment and may be of any text. With `every_visit`, a patient
     has a recording for each visit. With `unlabelled`, speakers without a role form a third group.
     Without `adjust_controls`, only the patients need the covariates.
     """
-    rows = filtered(snapshot, parameters.where, unrecorded=True)
-    rows, groups = _grouped(rows, parameters, unlabelled)
-    rows, text_id = of_one_text(rows, parameters.text, groups, required=aligned)
-    rows, visit = at_one_visit(rows, getattr(parameters, "visit", None), every_visit)
-    if aligned and text_id is not None:
-        rows = that_aligned(snapshot, rows)
-    rows = one_a_speaker(rows, visit, every_visit)
-    return _completed(snapshot, rows, parameters, groups, text_id, visit, adjust_controls).checked(minimum)
+    candidates = (
+        Candidates.matching(snapshot, selection.where, unrecorded=True)
+        .by_column(selection.by, selection.groups, unlabelled=unlabelled)
+        .of_text(selection.text, required=aligned)
+        .at_visit(selection.visit, every_visit=every_visit)
+    )
+    if aligned and candidates.text_id is not None:
+        candidates = candidates.aligned()
+    candidates = candidates.one_recording_a_speaker(every_visit=every_visit)
+    return candidates.cohort(selection.adjust, selection.scale, adjust_controls=adjust_controls).checked(
+        minimum
+    )
 
 
 def select_scored(
-    snapshot: Snapshot, parameters: ReadingParameters, scores: pl.DataFrame, every_visit: bool
+    snapshot: Snapshot, selection: Selection, score: Outcome, *, every_visit: bool = False
 ) -> Cohort:
-    """The speakers other than controls, with `#score`: one row each, or one for each visit.
+    """The speakers other than controls, with their score: one row each, or one for each visit.
 
-    `scores` has `#score` and either `recording_id` or `speaker_id`; a speaker's score needs no recording.
-    The recordings of one visit are averaged.
+    The recordings of one visit are averaged. A speaker's own score needs no recording.
     """
-    key = scores.columns[0]
-    rows = (
-        filtered(snapshot, parameters.where, unrecorded=True)
-        .filter(~CONTROL)
-        .with_columns(pl.lit(ROLES[0]).alias("#group"))
-    )
-    if key == "speaker_id":
-        rows = rows.with_columns(pl.lit(None, pl.String).alias("#reason"))
-    rows = rows.join(scores.cast({"#score": pl.Float64}).filter(pl.col("#score").is_finite()), key, "left")
-    unscored = pl.col("#score").is_null()
-    rows, text_id = of_one_text(rows, parameters.text, ROLES, required=False)
-    rows = leave_out(rows, unscored, "no score")
-    wanted, visit = getattr(parameters, "visit", None), None
-    constant = snapshot.sql("FROM speakers LEFT JOIN tumours USING (speaker_id) LIMIT 0").columns
-    varying = {name.lower() for name in parameters.adjust} - {name.lower() for name in constant}
-    if key == "recording_id" or wanted or parameters.scale or varying:
-        rows, visit = at_one_visit(rows, wanted, every_visit)
-    unit = ["speaker_id", "visit"] if every_visit else ["speaker_id"]
-    rows = rows.sort("speaker_id", ~KEPT, "recording_id")
-    rows = rows.with_columns(pl.col("#score").filter(KEPT).mean().over(unit)).unique(
-        unit, keep="first", maintain_order=True
-    )
-    return _completed(snapshot, rows, parameters, ROLES, text_id, visit)
+    if every_visit and score.level == "speaker":
+        raise AfdbError(f"--score {score.name} has one value a speaker, so it cannot change between visits")
+    candidates = Candidates.matching(snapshot, selection.where, unrecorded=True).patients()
+    candidates = candidates.of_text(selection.text, required=False).scored(score)
+    others = [candidates.outcomes.find(name, "--adjust") for name in selection.adjust]
+    others += [candidates.outcomes.number(selection.scale, "--scale")] if selection.scale else []
+    if selection.visit or any(each.level != "speaker" for each in (score, *others)):
+        candidates = candidates.at_visit(selection.visit, every_visit=every_visit)
+    return candidates.averaged(every_visit=every_visit).cohort(selection.adjust, selection.scale)
 
 
-def _completed(
-    snapshot: Snapshot,
-    rows: pl.DataFrame,
-    parameters: ReadingParameters,
-    groups: tuple[str, str],
-    text_id: str | None,
-    visit: str | None,
-    adjust_controls: bool = True,
-) -> Cohort:
-    rows = with_speaking_rate(snapshot, rows)
-    covariates = tuple(dict.fromkeys(column_named(rows, name, "--adjust") for name in parameters.adjust))
-    for name in covariates:
-        rows = leave_out(
-            rows, pl.col(name).is_null() & (~CONTROL | adjust_controls), f"no {name} to adjust for"
+@dataclass(frozen=True)
+class Candidates:
+    """The recordings that a selection narrows down, step by step. Its last step is `cohort`.
+
+    `state` has each one's `row` in `matched`, the columns that the steps need, its `group`, its `score`, and
+    the `reason` why it is left out. So no column of the user's can be taken for one of these.
+    """
+
+    snapshot: Snapshot
+    outcomes: Outcomes
+    matched: pl.DataFrame
+    state: pl.DataFrame
+    groups: tuple[str, str] = ROLES
+    text_id: str | None = None
+    visit: str | None = None
+    score: Outcome | None = None
+
+    @classmethod
+    def matching(cls, snapshot: Snapshot, where: str | None, *, unrecorded: bool = False) -> Self:
+        """The recordings that pass `--where`, grouped by role. `unrecorded` adds speakers without one."""
+        matched = _matching(snapshot, where, unrecorded)
+        state = matched.select(
+            *("speaker_id", "recording_id", "text_id", "visit", "days_since_treatment", "role"),
+            group="role",
+            score=pl.lit(None, pl.Float64),
+            reason=pl.when(pl.col("recording_id").is_null()).then(pl.lit(_NO_RECORDING)),
         )
-    rows = with_ratings(snapshot, rows, parameters.scale)
-    return Cohort.of(rows, groups, text_id, visit, covariates, parameters.scale)
+        return cls(snapshot, Outcomes(snapshot), matched, state.with_row_index("row"))
 
+    @property
+    def rows(self) -> pl.DataFrame:
+        """The candidates' rows of the view `cohort`, those left out included."""
+        return self.matched[self.state["row"]]
 
-def _grouped(
-    rows: pl.DataFrame, parameters: ReadingParameters, unlabelled: bool
-) -> tuple[pl.DataFrame, tuple[str, str]]:
-    by = column_named(rows, getattr(parameters, "by", "role"), "--by")
-    values = rows[by].cast(pl.String)
-    if rows[by].dtype.is_float():
-        values = values.str.strip_suffix(".0")
-    levels = values.drop_nulls().unique().sort().to_list()
-    if wanted := getattr(parameters, "groups", ()):
+    def leave_out(self, which: pl.Series, reason: str) -> Self:
+        """`which` has a value for each of `rows`. The first reason stands."""
+        return self._left_out(pl.lit(which), pl.lit(reason))
+
+    def labelled(self, labels: pl.Series, groups: tuple[str, str], reason: str) -> Self:
+        """Groups from a label for each of `rows`. One without a label is left out for this reason."""
+        grouped = replace(self, state=self.state.with_columns(group=labels), groups=groups)
+        return grouped.leave_out(labels.is_null(), reason)
+
+    def by_column(self, by: str, wanted: Sequence[str] = (), *, unlabelled: bool = False) -> Self:
+        """The two groups of `--by` and `--groups`."""
+        column = self.rows[column_named(self.matched, by, "--by")]
+        labels = column.cast(pl.String)
+        if column.dtype.is_float():
+            labels = labels.str.strip_suffix(".0")
+        levels = labels.drop_nulls().unique().sort(descending=column.dtype == pl.Boolean).to_list()
         groups = [spelt_as(each, levels, "--groups") for each in wanted]
-    else:
-        groups = list(ROLES) if by == "role" else levels[::-1] if rows[by].dtype == pl.Boolean else levels
-    if len(groups) != 2 or groups[0] == groups[1]:
-        raise AfdbError(f"Name two groups with --groups. The values of {by} are: {listed(levels)}")
-    rows = rows.with_columns(values.alias("#group"))
-    if unlabelled:
-        rows = rows.with_columns(pl.col("#group").fill_null(UNLABELLED))
-    rows = leave_out(rows, pl.col("#group").is_null(), f"no {by}")
-    rows = rows.filter(pl.col("#group").is_in([*groups, UNLABELLED]).fill_null(True))
-    if rows.filter(KEPT).select((pl.col("#group").n_unique().over("speaker_id") > 1).any()).item():
-        raise AfdbError(f"--by {by} puts a speaker in both groups. The analysis `change` compares visits.")
-    return rows, (groups[0], groups[1])
+        groups = groups or (list(ROLES) if column.name == "role" else levels)
+        if len(groups) != 2 or groups[0] == groups[1]:
+            raise AfdbError(
+                f"Name two groups with --groups. The values of {column.name} are: {listed(levels)}"
+            )
+        labels = labels.fill_null(UNLABELLED) if unlabelled else labels
+        grouped = self.labelled(labels, (groups[0], groups[1]), f"no {column.name}")
+        state = grouped.state.filter(pl.col("group").is_in([*groups, UNLABELLED]).fill_null(True))
+        if state.filter(_KEPT).select((pl.col("group").n_unique().over("speaker_id") > 1).any()).item():
+            raise AfdbError(
+                f"--by {column.name} puts a speaker in both groups. The analysis `change` compares visits."
+            )
+        return replace(grouped, state=state)
+
+    def patients(self) -> Self:
+        """Everyone but the controls, as one group."""
+        return replace(self, state=self.state.filter(~_CONTROL).with_columns(group=pl.lit(ROLES[0])))
+
+    def of_text(self, wanted: str | None, *, required: bool) -> Self:
+        """The readings of `--text`. Or, if one is `required`, of the text that both groups read."""
+        if wanted is None and not required:
+            return self
+        readings = self.state.filter(_KEPT).drop_nulls("text_id")
+        texts = readings["text_id"].unique().sort().to_list()
+        if wanted is not None:
+            text_id = spelt_as(wanted, texts, "--text")
+        else:
+            first, second = (set(readings.filter(group=group)["text_id"]) for group in self.groups)
+            texts = sorted(first & second or second) or texts
+            if len(texts) > 1:
+                raise AfdbError(f"Several texts were read: {listed(texts)}. Choose one with --text.")
+            if not texts:
+                return self._left_out(pl.lit(True), pl.lit("no text_id, so it cannot be aligned"))
+            [text_id] = texts
+        other = pl.col("text_id").ne_missing(text_id)
+        return replace(self._not_asked_for(other, f"no recording of text {text_id}"), text_id=text_id)
+
+    def at_visit(self, wanted: str | None, *, every_visit: bool = False, advice: str | None = None) -> Self:
+        """The patients at `--visit`, or at their only one. Several are an error, but for `every_visit`."""
+        patients = self.state.filter(_KEPT & ~_CONTROL)
+        visits = patients["visit"].unique().sort(nulls_last=True)
+        if wanted is not None:
+            visit = spelt_as(wanted, visits.drop_nulls().to_list(), "--visit")
+            other = ~_CONTROL & pl.col("visit").ne_missing(visit)
+            return replace(self._not_asked_for(other, f"not recorded at visit {visit}"), visit=visit)
+        if not every_visit:
+            _refuse_pooling(patients, visits, advice)
+        return replace(self, visit=visits[0] if len(visits) == 1 else None)
+
+    def aligned(self) -> Self:
+        status = alignment_status(self.snapshot, self.state.filter(_KEPT)["recording_id"].to_list())
+        status = self.state.select("recording_id").join(status, "recording_id", "left", maintain_order="left")
+        reason = pl.concat_str(pl.lit("not aligned"), status["reason"], separator=": ", ignore_nulls=True)
+        return self._left_out(pl.lit(status["aligned"].eq_missing(False)), reason)
+
+    def one_recording_a_speaker(self, *, every_visit: bool = False) -> Self:
+        """The first recording stands for its speaker; a control's from the patients' visit comes first."""
+        occasion = pl.when(~_CONTROL & pl.lit(every_visit)).then("visit")
+        repeat = pl.int_range(pl.len()).over("speaker_id", occasion) > 0
+        return self._by_preference()._left_out(repeat, pl.lit("another recording stands for this speaker"))
+
+    def one_visit_a_speaker(self) -> Self:
+        """All recordings of one visit: a control counts at the patients' visit, or else at their first."""
+        other = pl.col("visit").ne_missing(pl.col("visit").first().over("speaker_id"))
+        return self._by_preference()._left_out(other, pl.lit("another visit stands for this speaker"))
+
+    def scored(self, score: Outcome) -> Self:
+        """Those who have this score."""
+        state = self.state.with_columns(score=score.of(self.snapshot, self.rows).cast(pl.Float64))
+        if score.level != "recording":
+            state = state.with_columns(pl.col("reason").replace(_NO_RECORDING, None))
+        return replace(self, state=state, score=score)._left_out(
+            pl.col("score").is_null(), pl.lit("no score")
+        )
+
+    def averaged(self, *, every_visit: bool = False) -> Self:
+        """One row for each speaker, or for each of their visits, with the mean of its recordings' scores."""
+        unit = ["speaker_id", "visit"] if every_visit else ["speaker_id"]
+        state = self.state.sort(~_KEPT, "row").with_columns(pl.col("score").filter(_KEPT).mean().over(unit))
+        return replace(self, state=state.unique(unit, keep="first"))
+
+    def cohort(
+        self, adjust: Sequence[str] = (), scale: str | None = None, *, adjust_controls: bool = True
+    ) -> Cohort:
+        """Those who are kept and have every covariate, with the values of `--adjust` and `--scale`."""
+        state = self.state.sort("row")
+        kept = state.filter(_KEPT)
+        members = self.matched[kept["row"]]
+        covariates = [self.outcomes.find(name, "--adjust") for name in adjust]
+        rated = None if scale is None else self.outcomes.number(scale, "--scale")
+        named = [each for each in (self.score, *covariates, rated) if each is not None]
+        cohort = Cohort(
+            members=members,
+            group=kept["group"],
+            groups=self.groups,
+            paces=_paces(self.snapshot, members),
+            adjust={each.name: each.of(self.snapshot, members) for each in covariates},
+            scale=None if rated is None else rated.at_visits(self.snapshot, members),
+            score=None if self.score is None else kept["score"],
+            exclusions=state.filter(~_KEPT).select(EXCLUSION_COLUMNS),
+            text_id=self.text_id or "",
+            visit=self.visit,
+            adjust_controls=adjust_controls,
+            remarks=tuple(note for each in named for note in each.notes),
+        )
+        for name in cohort.adjust:
+            needs_it = cohort.members["role"].ne_missing("control") | adjust_controls
+            cohort = cohort.without(cohort.adjust[name].is_null() & needs_it, f"no {name} to adjust for")
+        return replace(cohort, exclusions=cohort.exclusions.sort("speaker_id", "recording_id"))
+
+    def _left_out(self, which: pl.Expr, reason: pl.Expr) -> Self:
+        state = self.state.with_columns(pl.col("reason").fill_null(pl.when(which).then(reason)))
+        return replace(self, state=state)
+
+    def _not_asked_for(self, which: pl.Expr, reason: str) -> Self:
+        """Such a recording is listed as left out only if its speaker has no other."""
+        state = self.state.filter(~which | which.all().over("speaker_id"))
+        return replace(self, state=state)._left_out(which, pl.lit(reason))
+
+    def _by_preference(self) -> Self:
+        order = [~_KEPT, pl.col("visit").ne_missing(self.visit), "days_since_treatment", "recording_id"]
+        return replace(self, state=self.state.sort(order, nulls_last=True))
+
+
+def _matching(snapshot: Snapshot, where: str | None, unrecorded: bool) -> pl.DataFrame:
+    condition = checked_condition(where)
+    query = f"FROM everyone cohort WHERE {condition}"
+    if re.search(r"\b(visit|days_since_treatment)\b", condition, re.IGNORECASE):
+        # A control who was recorded once passes if they would at any patient's visit.
+        query += f""" OR cohort.recording_id IN (SELECT recording_id FROM (
+            SELECT once.* REPLACE (seen.visit AS visit, seen.days_since_treatment AS days_since_treatment)
+            FROM (
+                FROM everyone WHERE role = 'control'
+                QUALIFY count(DISTINCT visit) OVER (PARTITION BY speaker_id, text_id) <= 1
+            ) once, (SELECT DISTINCT visit, days_since_treatment FROM recordings) seen
+        ) cohort WHERE {condition})"""
+    others = """UNION ALL BY NAME
+        FROM speakers ANTI JOIN recordings USING (speaker_id) LEFT JOIN tumours USING (speaker_id)"""
+    everyone = f"FROM cohort {others if unrecorded else ''}"
+    rows = snapshot.sql(f"WITH everyone AS ({everyone}) {query} ORDER BY speaker_id, recording_id")
+    if rows.is_empty():
+        raise AfdbError(f"Nobody matches --where {where}" if where else "The corpus has no recordings")
+    return rows
+
+
+def _refuse_pooling(patients: pl.DataFrame, visits: pl.Series, advice: str | None) -> None:
+    if len(visits) > 1:
+        raise AfdbError(
+            f"The patients were recorded at several visits: {listed(visits.fill_null('(none)'))}. "
+            "Visits are never pooled: choose one with --visit. "
+            + (advice or "`deviation --each-visit` scores them all, and `change` compares them.")
+        )
+    unnamed = patients.filter(pl.col("visit").is_null()).drop_nulls("days_since_treatment")
+    if (unnamed.group_by("speaker_id").agg(days=pl.n_unique("days_since_treatment"))["days"] > 1).any():
+        raise AfdbError(
+            "Some patients were recorded on several days, and visits are never pooled. Name them in the "
+            'recordings sheet\'s column `visit`, or choose with --where, such as "days_since_treatment > 0".'
+        )
+
+
+def _paces(snapshot: Snapshot, members: pl.DataFrame) -> pl.DataFrame:
+    """Unasked, the paces are worked out only where everyone read one text."""
+    readings = members if members["text_id"].drop_nulls().n_unique() == 1 else members.clear()
+    paces = reading_paces(snapshot, readings)
+    found = members.select("recording_id").join(paces, "recording_id", "left", maintain_order="left")
+    return found.drop("recording_id")

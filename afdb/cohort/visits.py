@@ -1,53 +1,83 @@
 """The order of the visits."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
-from afdb.cohort.candidates import spelt_as
+from afdb.cohort.names import spelt_as
 from afdb.errors import AfdbError
 
-_BASELINE = re.compile(
-    r"(pre|before|baseline)([ _-]?(op|operative|treatment|therapy|surgery))?", re.IGNORECASE
-)
-_NUMBERED = re.compile(r"([^\d-]*|\w+-)(\d+)(\D*)")
+_EVENT = r"([ _-]?(op|operative|treatment|therapy|surgery|rt))?"
+_BASELINE = re.compile(rf"(pre|before|baseline|voor|vor|prä){_EVENT}|[tv]0", re.IGNORECASE)
+_NUMBERED = re.compile(r"([^\d-]*|\w+-)(\d+(?:\.\d+)?)(\D*)")
+_UNIT_DAYS = {
+    r"d|days?|dag(en)?|tage?": 1,
+    r"w|wks?|weeks?|weken|wochen?": 7,
+    r"m|mos?|mnd|months?|maand(en)?|monate?": 30.4375,
+    r"y|yrs?|years?|jaar|jahre?": 365.25,
+}
+# A word by which `2 weeks pre` lies before `1 week pre`.
+_COUNTS_BACK = re.compile(r"pre|before|prior|voor|vor|prä", re.IGNORECASE)
 
 
-def ordered_visits(patients: pl.DataFrame, wanted: tuple[str, ...]) -> list[str]:
-    """As given; or by their days since treatment; or by their names, where those leave no doubt."""
+class VisitOrder(NamedTuple):
+    """Where neither days nor names tell the order, `known` is false and `visits` are alphabetical."""
+
+    visits: list[str]
+    known: bool
+
+
+def visit_order(recordings: pl.DataFrame) -> VisitOrder:
+    """The named visits by their median `days_since_treatment`, or else by names that leave no doubt."""
     days = (
-        patients.drop_nulls("visit")
+        recordings.drop_nulls("visit")
         .group_by("visit")
         .agg(days=pl.median("days_since_treatment"))
         .sort("days", "visit")
     )
     visits = days["visit"].to_list()
-    if len(visits) < 2:
-        raise AfdbError(
-            f"`change` needs patients at two visits, and these are at {len(visits)}. "
-            "The recordings sheet's column `visit` names each recording's."
-        )
+    if len(visits) < 2 or days["days"].drop_nulls().n_unique() == len(visits):
+        return VisitOrder(visits, known=True)
+    by_name = _by_name(visits)
+    return VisitOrder(by_name or sorted(visits), known=by_name is not None)
+
+
+def chosen_visits(recordings: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
+    """The visits that `--visits` names, or else all in their order. An order in doubt is an error."""
+    visits, known = visit_order(recordings)
     if wanted:
         chosen = [spelt_as(name, visits, "--visits") for name in wanted]
         if len(set(chosen)) != len(chosen) or len(chosen) < 2:
             raise AfdbError("--visits needs two or more different visits, the baseline first")
         return chosen
-    if days["days"].drop_nulls().n_unique() == len(visits):
-        return visits
-    if (by_name := _by_name(visits)) is None:
+    if not known:
         raise AfdbError(
             f"In which order were the visits {', '.join(visits)}? Give --visits, the baseline first."
         )
-    return by_name
+    return visits
 
 
 def _by_name(visits: list[str]) -> list[str] | None:
     first = [visit for visit in visits if _BASELINE.fullmatch(visit)]
     later = [visit for visit in visits if visit not in first]
-    if len(first) == len(later) == 1:
-        return first + later
-    numbered = [match for match in map(_NUMBERED.fullmatch, later) if match]
-    # Week 6 and month 3 have numbers too, but not on one scale.
-    if len(first) > 1 or len(numbered) < len(later) or len({match.group(1, 3) for match in numbered}) > 1:
+    if len(first) > 1 or any(_COUNTS_BACK.search(visit) for visit in later):
         return None
-    return first + [match[0] for match in sorted(numbered, key=lambda match: int(match[2]))]
+    if len(later) == 1:
+        return first + later
+    times = {visit: time for visit in later if (time := _time(visit)) is not None}
+    if len(set(times.values())) < len(later) or len({scale for scale, _ in times.values()}) > 1:
+        return None
+    return first + sorted(later, key=times.__getitem__)
+
+
+def _time(visit: str) -> tuple[str, float] | None:
+    """A scale and the visit's place on it: days for `6w` or `month 3`, or else its words and its number."""
+    if (match := _NUMBERED.fullmatch(visit.lower())) is None:
+        return None
+    words = re.findall(r"[^\W\d_]+", f"{match[1]} {match[3]}")
+    for unit, days in _UNIT_DAYS.items():
+        if any(re.fullmatch(unit, word) for word in words):
+            return "days", float(match[2]) * days
+    return " ".join(["numbered", *words]), float(match[2])

@@ -18,7 +18,7 @@ from scipy.signal import lfilter
 import afdb
 from afdb.analyses.deviation import analysis as deviation
 from afdb.analyses.separability import analysis as separability
-from afdb.analyses.separability.preparation import prepare_material
+from afdb.analyses.separability.inputs import classifier_input
 from afdb.analyses.separability.protocol import estimates, held_out_trials
 from afdb.cli.output import emit
 from afdb.cohort.selection import select_cohort
@@ -121,9 +121,9 @@ def null_draw(corpus: Corpus, column: str, seed: int) -> dict[str, Estimate]:
     """The analyses without storing their runs, and `separability` without its confound check."""
     snapshot, options = corpus.store.snapshot(), {"by": column, "permutations": 39, "seed": seed}
     parameters = separability.Parameters(**options, draws=2)
-    material = prepare_material(
-        snapshot, select_cohort(snapshot, parameters), "trajectories", (), None
-    ).material
+    kernel = classifier_input(
+        snapshot, select_cohort(snapshot, parameters.selection), "trajectories", (), None
+    ).kernel
     tables = deviation.run(snapshot, deviation.Parameters(**options)).tables
     cases = tables["speakers"].filter(in_norm=False)
     flags = (
@@ -131,7 +131,7 @@ def null_draw(corpus: Corpus, column: str, seed: int) -> dict[str, Estimate]:
     )
     return {
         "separability AUC": estimates(
-            material, held_out_trials(material, parameters.settings), parameters.settings
+            kernel, held_out_trials(kernel, parameters.settings), parameters.settings
         )[0],
         "deviation AUC": reported(tables["summary"], "auc"),
         "heterogeneity": reported(tables["summary"], "heterogeneity"),

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from afdb.analyses.separability.attribution import contributions
+from afdb.analyses.separability.breakdown import contributions
+from afdb.analyses.separability.designs import HoldOutDesign, paper_design
+from afdb.analyses.separability.kernel import SpeakerKernel
 from afdb.analyses.separability.logistic import fit
-from afdb.analyses.separability.material import Material
-from afdb.analyses.separability.plans import Plan, paper_plan
 from afdb.analyses.separability.protocol import Settings, held_out_trials
 
 SETTINGS = Settings(draws=2, margin=0.6, strength=100, permutations=19, seed=0)
@@ -36,10 +36,10 @@ def reference_memberships(values, is_patient, training, held, strength, covariat
 )
 def test_memberships_equal_scikit_learns(frames, channels, strength):
     values, is_patient = speakers(20, 12, frames, channels)
-    deal = paper_plan(is_patient, 1).deal(is_patient, np.random.default_rng(0))
-    odds, _ = fit(Material(values, is_patient).products(), deal.training, deal.held, strength)
+    splits = paper_design(is_patient, 1).splits(is_patient, np.random.default_rng(0))
+    odds, _ = fit(SpeakerKernel(values, is_patient).products(), splits.training, splits.held, strength)
     for row in range(0, len(odds), 40):
-        expected = reference_memberships(values, is_patient, deal.training[row], deal.held[row], strength)
+        expected = reference_memberships(values, is_patient, splits.training[row], splits.held[row], strength)
         assert expit(odds[row]) == pytest.approx(expected, abs=1e-3)
 
 
@@ -48,38 +48,38 @@ def test_gaps_and_covariates_are_handled_by_the_training_speakers_alone(adjusted
     values, is_patient = speakers(22, 11)
     values[0, 30:] = values[1, 25:] = values[25, 10:20] = values[2:5, 38:] = np.nan
     covariates = np.column_stack([np.linspace(-1, 1, 33), np.arange(33) % 2]) if adjusted else None
-    material = Material(values, is_patient, covariates)
-    assert list(material.frames_used) == list(range(38))  # Five of 22 patients lack the last two.
-    trials = held_out_trials(material, SETTINGS)
-    deal = trials.deal
-    for row in [*np.flatnonzero(np.isin(deal.held, [0, 25]).any(axis=1))[::8], 7]:
+    kernel = SpeakerKernel(values, is_patient, covariates)
+    assert list(kernel.frames_used) == list(range(38))  # Five of 22 patients lack the last two.
+    trials = held_out_trials(kernel, SETTINGS)
+    splits = trials.splits
+    for row in [*np.flatnonzero(np.isin(splits.held, [0, 25]).any(axis=1))[::8], 7]:
         expected = reference_memberships(
-            values[:, :38], is_patient, deal.training[row], deal.held[row], 100, covariates
+            values[:, :38], is_patient, splits.training[row], splits.held[row], 100, covariates
         )
         assert expit(trials.odds[row]) == pytest.approx(expected, abs=1e-3)
     lead = (trials.patient_odds - trials.control_odds).mean()
-    assert contributions(material, trials).sum() == pytest.approx(lead, rel=1e-3)
+    assert contributions(kernel, trials).sum() == pytest.approx(lead, rel=1e-3)
 
 
 def test_very_many_kinds_of_gap_stay_close_to_the_training_mean(monkeypatch):
-    monkeypatch.setattr("afdb.analyses.separability.material._MOST_PARTS", 3)
+    monkeypatch.setattr("afdb.analyses.separability.kernel._MOST_PARTS", 3)
     values, is_patient = speakers(50, 30, frames=100)
     for order, speaker in enumerate([0, 60, 1, 2, 61, 3]):
         values[speaker, 40 + 10 * order - order % 2 :] = np.nan
-    material = Material(values, is_patient)
-    assert (len(material.read), len(material.frames_used)) == (4, 100)
+    kernel = SpeakerKernel(values, is_patient)
+    assert (len(kernel.read), len(kernel.frames_used)) == (4, 100)
     training, held = np.array([[*range(1, 30), *range(50, 60), *range(61, 80)]]), np.array([[0, 60]])
     expected = reference_memberships(values, is_patient, training[0], held[0], 100)
-    assert expit(fit(material.products(), training, held, 100)[0][0]) == pytest.approx(expected, abs=0.03)
+    assert expit(fit(kernel.products(), training, held, 100)[0][0]) == pytest.approx(expected, abs=0.03)
 
 
 def test_a_held_out_speaker_does_not_change_the_fit():
     values, is_patient = speakers(11, 11)
     values[3, 20:] = np.nan
     training, held = np.array([[*range(1, 11), *range(12, 22)]]), np.array([[0, 11]])
-    before, _ = fit(Material(values, is_patient).products(), training, held, 100)
+    before, _ = fit(SpeakerKernel(values, is_patient).products(), training, held, 100)
     values[0] += 5
-    after, _ = fit(Material(values, is_patient).products(), training, held, 100)
+    after, _ = fit(SpeakerKernel(values, is_patient).products(), training, held, 100)
     assert after[0, 1] == pytest.approx(before[0, 1], abs=1e-3)
     assert after[0, 0] > before[0, 0] + 1
 
@@ -89,9 +89,9 @@ def test_a_draw_tests_every_pair_once_on_balanced_groups_without_it(patients, co
     random = np.random.default_rng(0)
     is_patient = random.permutation(np.arange(patients + controls) < patients)
     size = min(patients, controls) - spare
-    deal = Plan(size, 1, shared).deal(is_patient, random)
+    splits = HoldOutDesign(size, 1, shared).splits(is_patient, random)
     pairs = []
-    for training, held_patients, held_controls in zip(*deal, strict=True):
+    for training, held_patients, held_controls in zip(*splits, strict=True):
         assert list(is_patient[training]) == [True] * size + [False] * size
         assert len(set(training) - {*held_patients, *held_controls}) == 2 * size
         pairs += [(p, c) for p in held_patients for c in held_controls if min(p, c) >= 0]

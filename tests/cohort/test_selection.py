@@ -1,15 +1,16 @@
 import polars as pl
 import pytest
 
-from afdb.cohort.selection import CohortParameters, select_cohort
-from afdb.cohort.visits import ordered_visits
+from afdb.analyses.summaries import speaking_rate_ratio
+from afdb.cohort.selection import Selection, select_cohort
+from afdb.cohort.visits import chosen_visits
 from afdb.errors import AfdbError
 from testbed.corpora import frames_corpus
 from tests.cohort.clinic import CONTROLS, reading
 
 
 def selected(corpus, **options):
-    return corpus.store.read(lambda snapshot: select_cohort(snapshot, CohortParameters(**options)))
+    return corpus.store.read(lambda snapshot: select_cohort(snapshot, Selection(**options)))
 
 
 @pytest.mark.parametrize("analysis", ["separability", "deviation", "tumour"])
@@ -38,7 +39,7 @@ def test_exclusions_are_listed_by_group_with_their_reason(study):
         ("p03", "patient", "not recorded at visit post"),
         ("p99", "patient", "no recording"),
     ]
-    assert cohort.speaking_rate_ratio().value == pytest.approx(1 / 1.25, abs=0.05)
+    assert speaking_rate_ratio(cohort).value == pytest.approx(1 / 1.25, abs=0.05)
 
 
 def test_visits_that_only_the_days_reveal_are_not_pooled_either(tmp_path):
@@ -81,13 +82,48 @@ def visits_named(names):
 
 
 @pytest.mark.parametrize(
-    "order", [["pre", "post"], ["Before", "after"], ["baseline", "3m", "12m"], ["t2", "t10"]]
+    "order",
+    [
+        ["pre", "post"],
+        ["Before", "after"],
+        ["baseline", "3m", "12m"],
+        ["t2", "t10"],
+        ["pre-op", "6w", "month 3", "1 year"],
+    ],
 )
 def test_visits_are_ordered_by_names_that_leave_no_doubt(order):
-    assert ordered_visits(visits_named(order[::-1]), ()) == order
+    assert chosen_visits(visits_named(order[::-1]), ()) == order
 
 
-@pytest.mark.parametrize("names", [["a", "b"], ["pre", "6w", "3m"]])
+@pytest.mark.parametrize(
+    "names", [["a", "b"], ["pre", "post", "3m"], ["1 week pre", "2 weeks pre"], ["12m", "1y"]]
+)
 def test_other_visits_need_an_order(names):
     with pytest.raises(AfdbError, match="Give --visits"):
-        ordered_visits(visits_named(names), ())
+        chosen_visits(visits_named(names), ())
+
+
+@pytest.mark.parametrize(
+    ("analysis", "options"),
+    [("deviation", {"permutations": 19}), ("contrast", {"pattern": "vowel-plosive"})],
+)
+def test_groups_that_hold_both_roles_are_compared_once(study, analysis, options):
+    run = study.run(analysis, visit="pre", by="sex", scale="clarity", **options)
+    assert set(run.summary["n_patient", "n_control"].rows()) == {(11, 11)}
+    assert run.table("speaking_rate")["visit", "n_patient"].rows() == [("pre", 11)]
+    assert set(run.table("correlations")["visit"]) == {"pre"}
+
+
+def test_visits_without_days_come_out_in_time_order(tmp_path):
+    visits = ["pre", "6m", "12m"]
+    rows = [(name, name, None) for name in CONTROLS[:5]]
+    rows += [(f"p{number}_{visit}", f"p{number}", visit) for number in range(3) for visit in visits]
+    recordings = pl.DataFrame(rows, ["recording_id", "speaker_id", "visit"], orient="row")
+    speakers = {"speaker_id": [*CONTROLS[:5], "p0", "p1", "p2"], "role": ["control"] * 5 + ["patient"] * 3}
+    scores = {row[0]: reading(seed, words=4) for seed, row in enumerate(rows)}
+    corpus = frames_corpus(tmp_path / "study", scores, speakers=speakers, recordings=recordings)
+    corpus.align()
+    run = corpus.run("deviation", each_visit=True, permutations=19)
+    assert run.summary.filter(measure="auc")["visit"].to_list() == visits
+    ticks = corpus.figures(run.run_id)["scores"].axes[0].get_xticklabels()
+    assert [tick.get_text().split()[1] for tick in ticks[1:]] == visits

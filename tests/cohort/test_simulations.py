@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from afdb.analyses.change.mixed import visit_effects
+from afdb.analyses.change.course import visit_effects
 from afdb.analyses.deviation import comparison
 from afdb.analyses.deviation.cases import Cases, corrected_p, overall_cases, single_cases
 from afdb.analyses.deviation.norms import Readings
+from afdb.analyses.factors import Level
 from afdb.analyses.separability import protocol
-from afdb.analyses.separability.material import Material
-from afdb.analyses.tumour.balanced import balanced_memberships
-from afdb.cohort.factors import Level
+from afdb.analyses.separability.kernel import SpeakerKernel
+from afdb.analyses.tumour.scores import balanced_memberships
 from afdb.statistics.ranks import auc, auc_estimate, stratified_auc
 
 
@@ -44,9 +44,9 @@ def coverage(estimates, truth=None):
 
 
 def separability(values, is_patient, seed, covariates=None):
-    material = Material(values, is_patient, covariates)
+    kernel = SpeakerKernel(values, is_patient, covariates)
     settings = protocol.Settings(draws=1, margin=0.6, strength=100, permutations=19, seed=seed)
-    return protocol.estimates(material, protocol.held_out_trials(material, settings), settings)
+    return protocol.estimates(kernel, protocol.held_out_trials(kernel, settings), settings)
 
 
 @pytest.mark.parametrize(
@@ -196,10 +196,10 @@ def test_thirty_and_twenty_one_patients_impaired_alike_in_different_directions(r
         values = random.normal(size=(69, 100, 6))
         values[:30, :10] += 0.8
         values[30:51, 10:20] += 0.8
-        material = Material(values, is_patient)
+        kernel = SpeakerKernel(values, is_patient)
         scores = (
-            protocol.held_out_trials(material, settings).memberships(is_patient)[0].mean(axis=1),
-            balanced_memberships(material, level, [], 100, seed)[0],
+            protocol.held_out_trials(kernel, settings).memberships(is_patient)[0].mean(axis=1),
+            balanced_memberships(kernel, level, [], 100, seed)[0],
             overall_cases(readings(values), ~is_patient, nothing(69)).z[:51],
         )
         significant.append([auc_estimate(each[larger], each[~larger]).p < 0.05 for each in scores])

@@ -9,17 +9,20 @@ Examples:
   afdb run study change --visits pre,6m,12m --score intelligibility
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
-import polars as pl
-
+from afdb.analyses.change.course import FEWEST_PAIRS, Course
 from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input, score_method
+from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
+from afdb.analyses.factors import FACTORS, FACTORS_HELP, corrected_levels
 from afdb.analyses.interface import Result
-from afdb.analyses.tumour.analysis import FACTORS, FACTORS_HELP
+from afdb.analyses.options import ReadingParameters
+from afdb.analyses.summaries import cohort_tables, with_holm
 from afdb.cohort.members import Cohort
-from afdb.cohort.selection import ReadingParameters, select_cohort
+from afdb.cohort.outcomes import Outcome, Outcomes
+from afdb.cohort.selection import select_cohort, select_scored
+from afdb.cohort.visits import chosen_visits
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
@@ -41,38 +44,20 @@ class Parameters(ReadingParameters):
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
-    from afdb.analyses.change.course import FEWEST_PAIRS, Course
-    from afdb.analyses.deviation.inputs import FEWEST_CONTROLS
-    from afdb.analyses.stored_scores import scored_patients
-    from afdb.cohort.visits import ordered_visits
+    result = _followed(snapshot, parameters, Outcomes(snapshot).number(parameters.score, "--score"))
+    tables = result.tables | {
+        "summary": with_holm(result.tables["summary"], within="measure"),
+        "tumour": corrected_levels(result.tables["tumour"]),
+        "dropout": with_holm(result.tables["dropout"]),
+    }
+    return Result(tables, result.methods, result.notes)
 
-    if parameters.score.strip().lower() == "separability":
-        raise AfdbError(
-            "Separability is fitted to one visit, so it has no scale across visits. Use deviation."
-        )
-    by_deviation = parameters.score.strip().lower() == "deviation"
-    if by_deviation:
-        cohort = select_cohort(
-            snapshot,
-            parameters,
-            minimum=(FEWEST_PAIRS, FEWEST_CONTROLS),
-            every_visit=True,
-            adjust_controls=False,
-        )
-        method = score_method(parameters.input, parameters.features)
-        method += " Only the places read at all of a patient's visits counted."
-        notes: list[str] = []
-    else:
-        cohort, method, notes = scored_patients(snapshot, parameters, parameters.score, every_visit=True)
-    visits = ordered_visits(
-        cohort.checked((FEWEST_PAIRS, 0)).members.filter(cohort.is_patient), parameters.visits
-    )
-    elsewhere = cohort.is_patient & ~cohort.members["visit"].is_in(visits).fill_null(False).to_numpy()
-    cohort = cohort.without(elsewhere, "not of a visit that is compared")
-    if by_deviation:
-        cohort = _with_deviation(snapshot, cohort, parameters)
-    course = Course(cohort.members.filter(cohort.is_patient), visits, cohort.adjust, cohort.exclusions)
-    thin = [visit for visit in visits[1:] if course.pairs(visit).height < FEWEST_PAIRS]
+
+def _followed(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Result:
+    """One score's tables, whose tests are not corrected yet."""
+    cohort, visits, method = _scored(snapshot, parameters, score)
+    course = Course(cohort.only(cohort.is_patient), visits)
+    thin = [visit for visit in visits[1:] if len(course.pairs(visit)[0]) < FEWEST_PAIRS]
     too_few = (
         f"fewer than {FEWEST_PAIRS} patients have a score both at {visits[0]} and at {' or '.join(thin)}."
     )
@@ -83,9 +68,9 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         "visits": course.by_visit(),
         "tumour": course.tumour_effects(parameters.factors),
         "dropout": course.dropout(),
-        **cohort.tables({"score": cohort.members["#score"].to_numpy()}),
+        **cohort_tables(cohort, {"score": cohort.scores}),
     }
-    notes += [f"No change is given where {too_few}"] if thin else []
+    notes = [f"No change is given where {too_few}"] if thin else []
     fitted = tables["summary"].filter(measure="mixed_model")["value"].count() > 0
     if not fitted:
         notes.append(
@@ -102,17 +87,33 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     return Result(tables, methods, cohort.notes + notes)
 
 
-def _with_deviation(snapshot: Snapshot, cohort: Cohort, parameters: Parameters) -> Cohort:
-    """Add `#score`. Covariates are left for the models of the patients."""
-    from afdb.analyses.deviation.inputs import measure
+def _scored(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> tuple[Cohort, list[str], str]:
+    """The scored members, the visits to compare, and a sentence that says what the score is."""
+    if score.spelling == "afdb.separability":
+        raise AfdbError(
+            "Separability is fitted to one visit, so it has no scale across visits. Use deviation."
+        )
+    if score.spelling != "afdb.deviation":
+        cohort = select_scored(snapshot, parameters.selection, score, every_visit=True)
+        return *_at_visits(cohort, parameters.visits), f"The score was {score.meaning}."
+    minimum = FEWEST_PAIRS, FEWEST_CONTROLS
+    cohort = select_cohort(
+        snapshot, parameters.selection, minimum=minimum, every_visit=True, adjust_controls=False
+    )
+    cohort, visits = _at_visits(cohort, parameters.visits)
+    binned = binned_cohort(snapshot, cohort, parameters.input, parameters.features).at_shared_bins()
+    method = score_method(parameters.input, parameters.features)
+    method += " Only the places read at all of a patient's visits counted."
+    return binned.cohort.scored(binned.scores()), visits, method
 
-    measured = measure(snapshot, replace(cohort, adjust=()), parameters.input, parameters.features)
-    speakers = measured.cohort.members["speaker_id"].rle_id().to_numpy()
-    # Otherwise reading further at one visit would pass for change.
-    shared = np.logical_and.reduceat(measured.readings.read, np.flatnonzero(np.diff(speakers, prepend=-1)))[
-        speakers
-    ]
-    measured = replace(measured, readings=replace(measured.readings, read=shared))
-    measured = measured.without(~shared.any(axis=1), "no place was read at all visits").scorable()
-    members = measured.cohort.members.with_columns(pl.Series("#score", measured.scores()))
-    return replace(measured.cohort, members=members, adjust=cohort.adjust)
+
+def _at_visits(cohort: Cohort, wanted: tuple[str, ...]) -> tuple[Cohort, list[str]]:
+    patients = cohort.checked((FEWEST_PAIRS, 0)).members.filter(cohort.is_patient)
+    if (count := patients["visit"].drop_nulls().n_unique()) < 2:
+        raise AfdbError(
+            f"`change` needs patients at two visits, and these are at {count}. "
+            "The recordings sheet's column `visit` names each recording's."
+        )
+    visits = chosen_visits(patients, wanted)
+    elsewhere = cohort.is_patient & ~cohort.members["visit"].is_in(visits).fill_null(False).to_numpy()
+    return cohort.without(elsewhere, "not of a visit that is compared"), visits

@@ -12,13 +12,21 @@ from typing import Annotated, Literal
 import numpy as np
 import polars as pl
 
+from afdb.alignment.places.matching import no_place, read_places
+from afdb.alignment.trajectories import reference_labels
+from afdb.analyses.contrast.curves import curve_tables, cut_curves
+from afdb.analyses.contrast.scoring import speaker_values, summary_table
+from afdb.analyses.contrast.transitions import MEASURES, measure_transitions
 from afdb.analyses.interface import Result
+from afdb.analyses.options import CohortParameters
+from afdb.analyses.summaries import cohort_tables
 from afdb.articulation.features import COLUMN
 from afdb.cohort.members import Cohort
-from afdb.cohort.selection import CohortParameters, select_cohort
+from afdb.cohort.selection import select_cohort
 from afdb.errors import AfdbError
 from afdb.patterns.language.parser import parse
 from afdb.patterns.search import matches
+from afdb.recordings.stored import stored_scores
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at
 
@@ -44,9 +52,6 @@ class Parameters(CohortParameters):
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
-    from afdb.analyses.contrast.curves import curve_tables
-    from afdb.analyses.contrast.scoring import speaker_values, summary_table
-
     pattern = parse(parameters.pattern)
     if (target := pattern.target_feature) is None:
         raise AfdbError(
@@ -54,7 +59,9 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
             "target to measure. Give it one, as in <+vowel,-plosive>-<-vowel,+plosive>."
         )
     features = list(dict.fromkeys([target, pattern.first_feature or target]))
-    cohort = select_cohort(snapshot, parameters, aligned=parameters.places != "pooled", minimum=_MINIMUM)
+    cohort = select_cohort(
+        snapshot, parameters.selection, aligned=parameters.places != "pooled", minimum=_MINIMUM
+    )
     if len(texts := cohort.members["text_id"].drop_nulls().unique().sort()) > 1:
         raise AfdbError(
             f"Several texts were read, such as {texts[0]} and {texts[1]}. Choose one with --text."
@@ -63,11 +70,11 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     measured, curves = _measured(snapshot, cohort, places, features)
     values = speaker_values(measured, cohort.is_control)
     transitions = measured.filter("used").drop("used", "member").fill_nan(None)
-    speakers = cohort.members.select("speaker_id", "recording_id", group="#group").with_columns(
-        pl.Series("transitions", [len(own) for own in curves]),
-        *(pl.Series(measure, own, nan_to_null=True) for measure, own in values.items()),
+    speakers = cohort.members.select("speaker_id", "recording_id", group=cohort.group).with_columns(
+        pl.Series("transitions", [len(curve) for curve in curves]),
+        *(pl.Series(measure, scores, nan_to_null=True) for measure, scores in values.items()),
     )
-    pace = cohort.members["speaking_rate"]
+    pace = cohort.paces["speaking_rate"]
     rate = {pace.name: pace.to_numpy()} if pace.count() else {}
     tables = {
         "summary": summary_table(cohort, values | rate),
@@ -75,7 +82,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         "transitions": transitions,
         **_place_table(snapshot, cohort, measured),
         **curve_tables(cohort, curves, features, _DRAWS, parameters.seed),
-        **cohort.tables(values),
+        **cohort_tables(cohort, values),
     }
     notes = [*cohort.notes, *_notes(cohort, speakers, parameters, len(features) > 1)]
     return Result(tables, _methods(cohort, parameters, str(pattern), features, transitions.height), notes)
@@ -83,8 +90,6 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
 
 def _places(snapshot: Snapshot, cohort: Cohort, parameters: Parameters) -> tuple[Cohort, pl.DataFrame]:
     """Where to measure each member, and the cohort without those who have no such place."""
-    from afdb.alignment.places.matching import no_place, read_places
-
     places = matches(snapshot, parameters.pattern, recording_ids=cohort.recording_ids)
     places = places.with_columns(used=True)
     if places.is_empty() and parameters.places != "text":
@@ -105,11 +110,7 @@ def _measured(
     snapshot: Snapshot, cohort: Cohort, places: pl.DataFrame, features: list[str]
 ) -> tuple[pl.DataFrame, list[np.ndarray]]:
     """The places with their measures and `member` number, and each member's curves."""
-    from afdb.analyses.contrast.curves import cut_curves
-    from afdb.analyses.contrast.transitions import MEASURES, measure_transitions
-    from afdb.recordings.stored import stored_scores
-
-    members = cohort.members.select("recording_id", group="#group").with_row_index("member")
+    members = cohort.members.select("recording_id", group=cohort.group).with_row_index("member")
     places = places.join(members, "recording_id", maintain_order="left").sort("member", maintain_order=True)
     bounds = np.searchsorted(places["member"].to_numpy(), np.arange(members.height + 1))
     spans = frame_at(places.select("start_s", "anchor_s", "end_s").to_numpy())
@@ -118,18 +119,16 @@ def _measured(
     measures, curves = np.empty((places.height, len(MEASURES))), [np.empty(0)] * members.height
     for recording_id, scores in stored_scores(snapshot, cohort.recording_ids):
         member = number[recording_id]
-        own, tracks = slice(*bounds[member : member + 2]), scores[:, [COLUMN[name] for name in features]]
-        measures[own] = measure_transitions(
-            tracks[:, 0], tracks[:, 1] if len(features) > 1 else None, spans[own]
+        rows, tracks = slice(*bounds[member : member + 2]), scores[:, [COLUMN[name] for name in features]]
+        measures[rows] = measure_transitions(
+            tracks[:, 0], tracks[:, 1] if len(features) > 1 else None, spans[rows]
         )
-        curves[member] = cut_curves(tracks, spans[own, 1][used[own]])
+        curves[member] = cut_curves(tracks, spans[rows, 1][used[rows]])
     return places.hstack(pl.DataFrame(measures, list(MEASURES), orient="row")), curves
 
 
 def _place_table(snapshot: Snapshot, cohort: Cohort, transitions: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """Each place with its word, and each group's attainment there."""
-    from afdb.alignment.trajectories import reference_labels
-
     if "place_id" not in transitions.columns:
         return {}
     groups = {

@@ -25,8 +25,8 @@ def curve_tables(
 ) -> dict[str, pl.DataFrame]:
     """`curves`, `speaker_curves` and `traces`, from each member's `cut_curves`."""
     random = np.random.default_rng(seed)
-    counts = np.array([np.isfinite(own).sum(axis=0) for own in curves])
-    means = np.array([np.nansum(own, axis=0) for own in curves]) / np.where(counts, counts, np.nan)
+    counts = np.array([np.isfinite(curve).sum(axis=0) for curve in curves])
+    means = np.array([np.nansum(curve, axis=0) for curve in curves]) / np.where(counts, counts, np.nan)
     groups, traces = [], []
     for group, chosen in zip(cohort.groups, (cohort.is_patient, cohort.is_control), strict=True):
         columns = _group_curve(means[chosen], counts[chosen].sum(axis=0), draws, random)
@@ -36,7 +36,7 @@ def curve_tables(
         traces.append(
             _long(pl.DataFrame({"group": group, "trace": np.arange(len(sample)) + 1}), features, value=sample)
         )
-    speakers = cohort.members.select("speaker_id", group="#group")
+    speakers = cohort.members.select("speaker_id", group=cohort.group)
     return {
         "curves": pl.concat(groups),
         "speaker_curves": _long(speakers, features, mean=means),

@@ -31,12 +31,12 @@ def speaker_values(transitions: pl.DataFrame, is_control: np.ndarray) -> dict[st
     member, count = transitions["member"].to_numpy(), len(is_control)
     values = {}
     for measure in MEASURES:
-        own = transitions[measure].to_numpy()
+        measured = transitions[measure].to_numpy()
         if "place_id" not in transitions.columns:
-            values[measure] = _means(member, own, np.isfinite(own), count)
+            values[measure] = _means(member, measured, np.isfinite(measured), count)
             continue
-        expected, weight = _expected(own, transitions, is_control[member])
-        observed, expected = (_means(member, each, weight, count) for each in (own, expected))
+        expected, weight = _expected(measured, transitions, is_control[member])
+        observed, expected = (_means(member, each, weight, count) for each in (measured, expected))
         if (level := mean(observed[is_control]).value) is None:
             values[measure] = observed
         elif measure in _PROPORTIONAL:
@@ -64,9 +64,9 @@ def _expected(
     """
     place = transitions["place_id"].to_numpy()
     counted = by_control & np.isfinite(values)
-    own = np.where(counted, values, 0)
+    of_controls = np.where(counted, values, 0)
     others = np.bincount(place, counted)[place] - counted
-    left_out = (np.bincount(place, own)[place] - own) / np.where(others > 0, others, np.nan)
+    left_out = (np.bincount(place, of_controls)[place] - of_controls) / np.where(others > 0, others, np.nan)
     majority = transitions["share"].to_numpy() - MAJORITY + _LEAST_WEIGHT
     used = majority * (by_control & transitions["used"].to_numpy() & (others > 0))
     expected = np.where(by_control, left_out, _means(place, left_out, used)[place])
@@ -76,7 +76,7 @@ def _expected(
 
 def summary_table(cohort: Cohort, values: dict[str, np.ndarray]) -> pl.DataFrame:
     """A row a measure. Adjustment and Holm's correction are for the four `MEASURES` alone."""
-    rows = [(measure, *_compared(cohort, measure, own)) for measure, own in values.items()]
+    rows = [(measure, *_compared(cohort, measure, scores)) for measure, scores in values.items()]
     table = pl.DataFrame(rows, _SUMMARY, orient="row")
     tested = table.select(pl.when(pl.col("measure").is_in(MEASURES)).then("p")).to_series()
     corrected = pl.Series("p_adjusted", holm(tested.to_numpy()), nan_to_null=True)

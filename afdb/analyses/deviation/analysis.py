@@ -12,9 +12,16 @@ Examples:
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import polars as pl
+
+from afdb.analyses.deviation.breakdown import recording_tables
+from afdb.analyses.deviation.comparison import FEWEST_PATIENTS, summary
+from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
 from afdb.analyses.interface import Result
-from afdb.cohort.candidates import CONTROL
-from afdb.cohort.selection import CohortParameters, select_cohort
+from afdb.analyses.options import CohortParameters
+from afdb.analyses.summaries import cohort_tables
+from afdb.cohort.selection import select_cohort
+from afdb.cohort.visits import visit_order
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
@@ -53,30 +60,32 @@ class Parameters(CohortParameters):
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
-    from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, measure
-    from afdb.analyses.deviation.tables import FEWEST_PATIENTS, recording_tables, summary
-
     cohort = select_cohort(
         snapshot,
-        parameters,
+        parameters.selection,
         minimum=(0, FEWEST_CONTROLS),
         every_visit=parameters.each_visit,
         unlabelled=parameters.by.lower() == "role",
     )
-    if cohort.members.filter(cohort.is_control, ~CONTROL)["visit"].n_unique() > 1:
+    if cohort.members.filter(cohort.is_control, pl.col("role").ne_missing("control"))["visit"].n_unique() > 1:
         raise AfdbError(
             f"--each-visit: group {cohort.groups[1]} was recorded at several visits, and as the norm it "
             "would pool them. Choose one with --visit."
         )
-    measured = measure(snapshot, cohort, parameters.input, parameters.features)
-    cohort, tables = measured.cohort, recording_tables(measured)
-    permutations = parameters.permutations or (199 if measured.readings.values.size > _MANY_VALUES else 999)
-    overview = summary(measured, tables["speakers"], permutations, parameters.seed)
+    binned = binned_cohort(snapshot, cohort, parameters.input, parameters.features)
+    cohort, tables = binned.cohort, recording_tables(binned)
+    permutations = parameters.permutations or (199 if binned.readings.values.size > _MANY_VALUES else 999)
+    overview = summary(binned, tables["speakers"], permutations, parameters.seed)
     notes = cohort.notes + [
         f"All controls have the same {name}, so the scores could not be adjusted for it."
-        for name in cohort.adjust
-        if cohort.members[name].filter(cohort.is_control).n_unique() == 1
+        for name, values in cohort.adjust.items()
+        if values.filter(cohort.is_control).n_unique() == 1
     ]
+    if not (order := visit_order(cohort.members.filter(pl.col("role").ne_missing("control")))).known:
+        notes.append(
+            f"Neither days nor names tell the order of the visits {', '.join(order.visits)}, so they "
+            "stand in that of the alphabet. The column days_since_treatment puts them in time order."
+        )
     if overview["n_patient"].lt(FEWEST_PATIENTS).any():
         notes.append(
             f"The AUC and the heterogeneity need at least {FEWEST_PATIENTS} in group {cohort.groups[0]}. "
@@ -95,7 +104,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
             + (", or is the jackknife's p if that is larger." if cohort.covariates.size else ".")
         )
     scores = {"score": tables["speakers"]["score"].to_numpy()}
-    return Result({"summary": overview, **tables, **cohort.tables(scores)}, methods, notes)
+    return Result({"summary": overview, **tables, **cohort_tables(cohort, scores)}, methods, notes)
 
 
 def score_method(input: str, features: tuple[str, ...]) -> str:

@@ -1,4 +1,4 @@
-"""Each recording as a single case against the controls, at the places that it has read."""
+"""Each recording as a single case against the controls, at the bins that it has read."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ _TINY = 1e-6
 
 
 class Cases(NamedTuple):
-    """Arrays with a value a recording; NaN where too few controls have read its places.
+    """Arrays with a value a recording; NaN where too few controls have read its bins.
 
     `excess` is the log of the recording's distance over the controls' typical one, and `spread` their
     standard deviation on that scale. `leverage` is the variance of the typical value, in spreads squared.
@@ -56,9 +56,9 @@ class Cases(NamedTuple):
 def single_cases(
     distances: np.ndarray, weights: np.ndarray, is_control: np.ndarray, covariates: np.ndarray
 ) -> Cases:
-    """`distances` and `weights` are (recordings, places). A control is never part of its own norm.
+    """`distances` and `weights` are (recordings, bins). A control is never part of its own norm.
 
-    Each mean distance is taken over what controls typically have at the same places, since some places
+    Each mean distance is taken over what controls typically have at the same bins, since some bins
     are harder than others, and readers leave out different ones.
     """
     read = (weights[is_control] > 0).astype(float)
@@ -68,18 +68,22 @@ def single_cases(
     shared[np.flatnonzero(is_control), np.arange(len(read))] = 0
     compared = (shared > 0) & (shared >= _LEAST_OVERLAP * shared.max(axis=1, keepdims=True))
     with np.errstate(divide="ignore", invalid="ignore"):
-        own = np.log(np.einsum("sp,sp->s", weights, distances + _TINY) / (weights @ typical))
+        logged = np.log(np.einsum("sp,sp->s", weights, distances + _TINY) / (weights @ typical))
         others = np.where(compared, np.log((weights @ controls.T) / (weights @ (read * typical).T)), 0)
-        return _regressed(own, others, compared, covariates, covariates[is_control])
+        return _regressed(logged, others, compared, covariates, covariates[is_control])
 
 
 def _regressed(
-    own: np.ndarray, others: np.ndarray, compared: np.ndarray, covariates: np.ndarray, of_controls: np.ndarray
+    logged: np.ndarray,
+    others: np.ndarray,
+    compared: np.ndarray,
+    covariates: np.ndarray,
+    of_controls: np.ndarray,
 ) -> Cases:
     """Each case against a regression among its compared controls; without covariates, against their mean."""
     count = np.maximum(compared.sum(axis=1), 1)
     mean = others.sum(axis=1) / count
-    excess, residuals = own - mean, (others - mean[:, None]) * compared
+    excess, residuals = logged - mean, (others - mean[:, None]) * compared
     leverage, degrees = 1 / count, count - 1.0
     if covariates.size:
         centre = compared @ of_controls / count[:, None]
@@ -105,12 +109,12 @@ def corrected_p(cases: Cases, is_control: np.ndarray) -> np.ndarray:
     """
     extremes = np.arcsinh(cases.t)  # Evens out the skew of a maximum.
     against_worst = np.full(extremes.shape, np.nan)
-    for row, own in enumerate(extremes):
-        others = extremes[is_control & (np.arange(len(extremes)) != row)][:, np.isfinite(own)]
+    for row, case in enumerate(extremes):
+        others = extremes[is_control & (np.arange(len(extremes)) != row)][:, np.isfinite(case)]
         worst = finite(np.fmax.reduce(others, axis=1, initial=-np.inf))
         if len(worst) > 1 and np.ptp(worst):
             error = worst.std(ddof=1) * np.sqrt(1 + 1 / len(worst))
-            against_worst[row] = special.stdtr(len(worst) - 1, (worst.mean() - own) / error)
+            against_worst[row] = special.stdtr(len(worst) - 1, (worst.mean() - case) / error)
     return np.fmax(holm(cases.p), against_worst)
 
 

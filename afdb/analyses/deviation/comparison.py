@@ -1,13 +1,48 @@
 """The patients as a group against the controls."""
 
+from typing import Any
+
 import numpy as np
+import polars as pl
 
 from afdb.analyses.deviation.cases import overall_cases
+from afdb.analyses.deviation.inputs import BinnedCohort
 from afdb.analyses.deviation.norms import Readings
+from afdb.analyses.summaries import estimate_table, speaking_rate_ratio, with_holm
 from afdb.statistics.intervals import Estimate, jackknife, jackknife_ratio, means_without_each
 from afdb.statistics.ranks import auc, refitted_auc
 from afdb.statistics.testing import sequential_p, shuffled
 from afdb.workers import parallel_map
+
+FEWEST_PATIENTS = 3
+
+
+def summary(binned: BinnedCohort, speakers: pl.DataFrame, permutations: int, seed: int) -> pl.DataFrame:
+    """For each visit, the group's estimates. Recordings that are too few for those get their own scores."""
+    cohort = binned.cohort
+    is_control, controls = cohort.is_control, int(cohort.is_control.sum())
+    rows: list[tuple[Any, ...]] = []
+    singles = ~cohort.is_patient & ~is_control
+    for visit, present in cohort.occasions():
+        patients = int((present & ~is_control).sum())
+        estimates = dict.fromkeys(["auc", "heterogeneity"], Estimate(None))
+        if patients >= FEWEST_PATIENTS:
+            group = binned.readings.of(present), is_control[present], cohort.covariates[present]
+            estimates = compare(*group, permutations, np.random.default_rng(seed))
+            estimates["speaking_rate_ratio"] = speaking_rate_ratio(cohort.only(present))
+        else:
+            singles |= present & ~is_control
+        rows += [(measure, visit, patients, controls, *estimate) for measure, estimate in estimates.items()]
+    if singles.sum() < FEWEST_PATIENTS:
+        cases = speakers.filter(singles).select("recording_id", "visit", "score", "low", "high", "p").rows()
+        rows += [
+            (f"score of {recording_id}", visit, 1, controls, *estimate)
+            for recording_id, visit, *estimate in cases
+        ]
+    table = estimate_table(rows, ["measure", "visit"], ["n_patient", "n_control"], Estimate._fields)
+    table = table.select("measure", "visit", *Estimate._fields, "n_patient", "n_control")
+    # One measure's visits are a family of tests.
+    return table if len(cohort.occasions()) == 1 else with_holm(table, within="measure")
 
 
 def scores_without(
@@ -69,7 +104,7 @@ def compare(
 def heterogeneity(readings: Readings, is_control: np.ndarray, covariates: np.ndarray) -> Estimate:
     """The patients' dispersion round their own mean trajectory, over the controls' round theirs.
 
-    Dispersion is the root of the mean squared distance between two members, on the places that both have
+    Dispersion is the root of the mean squared distance between two members, on the bins that both have
     read. A shift that all patients share leaves the ratio at 1.
     """
     distances = _pair_distances(readings, is_control, covariates)
@@ -85,7 +120,7 @@ def heterogeneity(readings: Readings, is_control: np.ndarray, covariates: np.nda
 
 
 def _pair_distances(readings: Readings, is_control: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-    """Each pair's squared distance over that of all readers at the same places; NaN if they share none."""
+    """Each pair's squared distance over that of all readers at the same bins; NaN if they share none."""
     read = readings.read & (readings.read.sum(axis=0) > 1)
     values = readings.values - readings.values.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]
     values *= read[:, :, None]

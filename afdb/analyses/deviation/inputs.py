@@ -1,15 +1,15 @@
-"""What `deviation` measures at each place."""
+"""What `deviation` measures at each bin."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from afdb.analyses.axis import Axis
+from afdb.analyses.deviation.bins import TimeBins
 from afdb.analyses.deviation.cases import overall_cases
 from afdb.analyses.deviation.norms import Readings
-from afdb.analyses.deviation.places import Places
 from afdb.analyses.tracks import (
     PERIODICITY,
+    Axis,
     Tracks,
     acoustic_tracks,
     feature_tracks,
@@ -24,16 +24,16 @@ FEWEST_CONTROLS = 4
 
 
 @dataclass(frozen=True)
-class Measured:
-    """`groups` name the columns of the readings' pooling. `nasality` is (members, places), if measured."""
+class BinnedCohort:
+    """`groups` name the columns of the readings' pooling. `nasality` is (members, bins), if measured."""
 
     cohort: Cohort
-    places: Places
+    bins: TimeBins
     readings: Readings
     groups: list[str]
     nasality: np.ndarray | None
 
-    def without(self, which: np.ndarray, reason: str) -> "Measured":
+    def without(self, which: np.ndarray, reason: str) -> "BinnedCohort":
         nasality = None if self.nasality is None else self.nasality[~which]
         cohort = self.cohort.without(which, reason).checked((0, FEWEST_CONTROLS))
         return replace(self, cohort=cohort, readings=self.readings.of(~which), nasality=nasality)
@@ -41,7 +41,15 @@ class Measured:
     def scores(self) -> np.ndarray:
         return overall_cases(self.readings, self.cohort.is_control, self.cohort.covariates).z
 
-    def scorable(self) -> "Measured":
+    def at_shared_bins(self) -> "BinnedCohort":
+        """Only the bins that a speaker read at all visits. Reading further must not pass for change."""
+        speakers = self.cohort.members["speaker_id"].rle_id().to_numpy()
+        firsts = np.flatnonzero(np.diff(speakers, prepend=-1))
+        shared = np.logical_and.reduceat(self.readings.read, firsts)[speakers]
+        narrowed = replace(self, readings=replace(self.readings, read=shared))
+        return narrowed.without(~shared.any(axis=1), "no place was read at all visits").scorable()
+
+    def scorable(self) -> "BinnedCohort":
         """Without the members who cannot be compared with the controls."""
         unscored = np.isnan(self.scores())
         if unscored[self.cohort.is_control].all():
@@ -54,7 +62,8 @@ class Measured:
         return self.without(unscored, "too few controls have read the same places").scorable()
 
 
-def measure(snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str, ...]) -> Measured:
+def binned_cohort(snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str, ...]) -> BinnedCohort:
+    """The members who can be scored, with the mean of their input in each bin."""
     cohort = with_audio(cohort, input).checked((0, FEWEST_CONTROLS))
     axis = Axis.of(snapshot, cohort.text_id)
     # Voiced plosives and fricatives are noisy in a healthy voice too.
@@ -62,11 +71,11 @@ def measure(snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str,
     usable = sonorant if input == "voice" else axis.speech
     if not usable.any():
         raise AfdbError(f"--input voice needs vowels, and text {cohort.text_id} has none")
-    places = Places.of(axis, usable)
+    bins = TimeBins.of(axis, usable)
     tracks = _tracks(snapshot, cohort, input)
     if input != "precision":  # Its gaps are also the speaker's own pauses.
         tracks.trim_breaks(axis.speech)
-    tracks = replace(tracks, values=places.means(tracks.values))
+    tracks = replace(tracks, values=bins.means(tracks.values))
     nasality = None
     if "manner_nasal" in tracks.channels:
         nasality = np.nan_to_num(tracks.values[:, :, tracks.channels.index("manner_nasal")])
@@ -76,9 +85,9 @@ def measure(snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str,
     read = np.isfinite(tracks.values[:, :, 0])
     shortfall = input in ("voice", "precision")
     readings = Readings(
-        np.nan_to_num(tracks.values), read, places.lengths, membership / membership.sum(axis=0), shortfall
+        np.nan_to_num(tracks.values), read, bins.lengths, membership / membership.sum(axis=0), shortfall
     )
-    return Measured(cohort, places, readings, groups, nasality).scorable()
+    return BinnedCohort(cohort, bins, readings, groups, nasality).scorable()
 
 
 def _tracks(snapshot: Snapshot, cohort: Cohort, input: str) -> Tracks:

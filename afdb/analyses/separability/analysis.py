@@ -10,19 +10,30 @@ Examples:
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
 
 from afdb.analyses.interface import Result
-from afdb.cohort.selection import CohortParameters, select_cohort
+from afdb.analyses.options import CohortParameters
+from afdb.analyses.separability.breakdown import features_and_words, pairs_and_speakers, patient_likeness
+from afdb.analyses.separability.confounds import confound_checks, known_traits
+from afdb.analyses.separability.designs import paper_design
+from afdb.analyses.separability.inputs import FEWEST_SPEAKERS, ClassifierInput, classifier_input
+from afdb.analyses.separability.protocol import (
+    Settings,
+    estimates,
+    held_out_trials,
+    jackknife_design,
+    permutation_design,
+)
+from afdb.analyses.summaries import cohort_tables, estimate_table, speaking_rate_ratio
+from afdb.cohort.members import Cohort
+from afdb.cohort.selection import select_cohort
 from afdb.errors import AfdbError
+from afdb.statistics.intervals import Estimate
 from afdb.store.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from afdb.analyses.separability.preparation import Prepared
-    from afdb.analyses.separability.protocol import Settings
 
 _INPUTS = {
     "trajectories": "articulatory-feature trajectories",
@@ -60,63 +71,68 @@ class Parameters(CohortParameters):
                 raise AfdbError(f"--{name} {getattr(self, name)}: give a number from {least} to {most}")
 
     @property
-    def settings(self) -> "Settings":
-        from afdb.analyses.separability.protocol import Settings
-
+    def settings(self) -> Settings:
         return Settings(self.draws, self.margin, self.strength, self.permutations, self.seed)
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
-    from afdb.analyses.separability import tables
-    from afdb.analyses.separability.confounds import confound_checks
-    from afdb.analyses.separability.preparation import FEWEST_SPEAKERS, prepare_material
-    from afdb.analyses.separability.protocol import estimates, held_out_trials
-
-    cohort = select_cohort(snapshot, parameters, minimum=FEWEST_SPEAKERS)
-    prepared = prepare_material(snapshot, cohort, parameters.input, parameters.features, parameters.pattern)
-    cohort, material, settings = prepared.cohort, prepared.material, parameters.settings
-    trials = held_out_trials(material, settings)
-    unread = np.isnan(material.values[:, :, 0])
+    cohort = select_cohort(snapshot, parameters.selection, minimum=FEWEST_SPEAKERS)
+    given = classifier_input(snapshot, cohort, parameters.input, parameters.features, parameters.pattern)
+    cohort, kernel, settings = given.cohort, given.kernel, parameters.settings
+    trials = held_out_trials(kernel, settings)
+    unread = np.isnan(kernel.values[:, :, 0])
     confounds, warnings = confound_checks(
         snapshot, cohort, unread, replace(settings, strength=_CONFOUND_STRENGTH)
     )
-    pairs, speakers = tables.pairs_and_speakers(cohort, material, trials, settings.margin)
+    pairs, speakers = pairs_and_speakers(cohort, kernel, trials, settings.margin)
     return Result(
         {
-            "summary": tables.summary(
-                cohort, *estimates(material, trials, settings), settings.draws, confounds
-            ),
+            "summary": _summary(cohort, *estimates(kernel, trials, settings), settings.draws, confounds),
             "pairs": pairs,
             "speakers": speakers.sort(pl.col("role") != cohort.groups[0], "rank"),
-            **tables.features_and_words(prepared, trials),
+            **features_and_words(given, trials),
             "confounds": confounds,
-            **cohort.tables({"score": speakers.select(tables.patient_likeness(cohort)).to_series()}),
+            **cohort_tables(cohort, {"score": speakers.select(patient_likeness(cohort)).to_series()}),
         },
-        _methods(prepared, parameters),
+        _methods(given, parameters),
         cohort.notes + warnings,
     )
 
 
-def _methods(prepared: "Prepared", parameters: Parameters) -> str:
-    from afdb.analyses.separability.confounds import known_traits
-    from afdb.analyses.separability.plans import paper_plan
-    from afdb.analyses.separability.protocol import jackknife_plan, permutation_plan
+def _summary(
+    cohort: Cohort, auc: Estimate, separability: Estimate, draws: int, confounds: pl.DataFrame
+) -> pl.DataFrame:
+    sizes = int(cohort.is_patient.sum()), int(cohort.is_control.sum())
+    checks = confounds.select("confound", "auc", "low", "high", "p_adjusted").rows()
+    estimates = {
+        "auc": auc,
+        "separability": separability,
+        "fits": Estimate(sizes[0] * sizes[1] * draws),
+        "p": Estimate(auc.p),
+        **{f"confound_{name}": Estimate(*estimate) for name, *estimate in checks},
+        "speaking_rate_ratio": speaking_rate_ratio(cohort),
+    }
+    rows = [(measure, *sizes, *estimate) for measure, estimate in estimates.items()]
+    table = estimate_table(rows, ["measure"], ["n_patient", "n_control"], Estimate._fields)
+    return table.select("measure", *Estimate._fields, "n_patient", "n_control")
 
-    is_patient = prepared.cohort.is_patient
-    traits = " and ".join(known_traits(prepared.cohort.members))
-    main = paper_plan(is_patient, parameters.draws)
+
+def _methods(given: ClassifierInput, parameters: Parameters) -> str:
+    is_patient = given.cohort.is_patient
+    traits = " and ".join(known_traits(given.cohort.members))
+    main = paper_design(is_patient, parameters.draws)
     jackknife, permuted = (
-        plan(is_patient, parameters.settings) for plan in (jackknife_plan, permutation_plan)
+        design(is_patient, parameters.settings) for design in (jackknife_design, permutation_design)
     )
     return (
-        f"{prepared.cohort.description} Each pair of speakers, one from each group, was classified by "
+        f"{given.cohort.description} Each pair of speakers, one from each group, was classified by "
         f"L2-regularised logistic regression (C = {parameters.strength:g} over the training speakers' mean "
         f"squared distance from their mean), trained on {main.size} other speakers of each group in each of "
         f"{parameters.draws} draws"
         + (", with one fit serving several of the pairs that it had not seen" if main.shared else "")
         + f". The input was the aligned {_INPUTS[parameters.input]}"
         + (f" ({', '.join(parameters.features)})" if parameters.features else "")
-        + f" over the {len(prepared.material.frames_used)} frames of "
+        + f" over the {len(given.kernel.frames_used)} frames of "
         + (f"the pattern {parameters.pattern}" if parameters.pattern else "speech")
         + " that 90% of each group had read; gaps took the training mean. A pair was separated if both "
         f"memberships reached {parameters.margin:g}. Intervals (95%) are from a jackknife that refitted "

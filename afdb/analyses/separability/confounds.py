@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from afdb.acoustics.spectrum import mfcc
-from afdb.analyses.separability.material import Material
+from afdb.analyses.separability.kernel import SpeakerKernel
 from afdb.analyses.separability.protocol import Settings, estimates, held_out_trials
 from afdb.analyses.summaries import estimate_table, with_holm
 from afdb.analyses.tracks import map_audio
@@ -55,8 +55,8 @@ def confound_checks(
         # Where all speakers are alike, every pair is a tie.
         estimate = Estimate(None) if check == "age_sex" and not known else Estimate(0.5, 0.5, 0.5, 1.0)
         if np.ptp(values, axis=0).any():
-            material = Material(values[:, None, :], is_patient)
-            estimate = estimates(material, held_out_trials(material, settings), settings)[0]
+            kernel = SpeakerKernel(values[:, None, :], is_patient)
+            estimate = estimates(kernel, held_out_trials(kernel, settings), settings)[0]
         rows.append((check, is_patient.sum(), (~is_patient).sum(), *estimate))
     table = with_holm(
         estimate_table(rows, ["confound"], ["n_patient", "n_control"], ["auc", "low", "high", "p"])

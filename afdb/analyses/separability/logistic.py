@@ -60,20 +60,20 @@ def _fit_each(
     speakers, labels = np.empty(width + held_count, np.uint32), np.empty(width)
     for row in range(len(training)):
         count = 0
-        for place in range(width):
-            if training[row, place] >= 0:
-                speakers[count], labels[count] = training[row, place], place < width // 2
+        for seat in range(width):
+            if training[row, seat] >= 0:
+                speakers[count], labels[count] = training[row, seat], seat < width // 2
                 count += 1
-        for place in range(held_count):
-            speakers[count + place] = max(held[row, place], 0)
+        for seat in range(held_count):
+            speakers[count + seat] = max(held[row, seat], 0)
         kernel, spread = _kernel(gram, parts, read, covariates, speakers[: count + held_count], count)
         alpha, intercept = _newton(kernel[:count], labels[:count], strength)
-        for place in range(held_count):
-            odds[row, place] = _dot(kernel[count + place], alpha) + intercept
+        for seat in range(held_count):
+            odds[row, seat] = _dot(kernel[count + seat], alpha) + intercept
         count = 0
-        for place in range(width):
-            if training[row, place] >= 0:
-                weights[row, place] = alpha[count] / spread
+        for seat in range(width):
+            if training[row, seat] >= 0:
+                weights[row, seat] = alpha[count] / spread
                 count += 1
 
 

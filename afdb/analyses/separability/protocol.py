@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from afdb.analyses.separability.designs import HoldOutDesign, Splits, paper_design, repeatable_design
+from afdb.analyses.separability.kernel import SpeakerKernel
 from afdb.analyses.separability.logistic import Products, fit
-from afdb.analyses.separability.material import Material
-from afdb.analyses.separability.plans import Deal, Plan, paper_plan, repeatable_plan
 from afdb.statistics.intervals import Estimate
 from afdb.statistics.ranks import refitted_auc
 from afdb.statistics.testing import sequential_p
@@ -32,21 +32,21 @@ class Settings:
 class Trials:
     """The fits of all draws. Each measure is (fits, held-out patients, held-out controls), or broadcasts."""
 
-    deal: Deal
+    splits: Splits
     odds: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def of(cls, products: Products, deal: Deal, strength: float) -> "Trials":
-        return cls(deal, *fit(products, deal.training, deal.held, strength))
+    def of(cls, products: Products, splits: Splits, strength: float) -> "Trials":
+        return cls(splits, *fit(products, splits.training, splits.held, strength))
 
     @property
     def patient_odds(self) -> np.ndarray:
-        return self.odds[:, : self.deal.patients.shape[1], None]
+        return self.odds[:, : self.splits.patients.shape[1], None]
 
     @property
     def control_odds(self) -> np.ndarray:
-        return self.odds[:, None, self.deal.patients.shape[1] :]
+        return self.odds[:, None, self.splits.patients.shape[1] :]
 
     def ordered(self) -> np.ndarray:
         """1 where the patient is the more patient-like of the pair, a half for a tie; 0 for padding."""
@@ -61,7 +61,7 @@ class Trials:
         """A measure's mean over the draws: (patients, controls)."""
         count = len(is_patient)
         rows, columns, values = np.broadcast_arrays(
-            self.deal.patients[:, :, None], self.deal.controls[:, None, :], values
+            self.splits.patients[:, :, None], self.splits.controls[:, None, :], values
         )
         real = (rows >= 0) & (columns >= 0)
         pairs = rows[real] * count + columns[real]
@@ -77,11 +77,13 @@ class Trials:
         return self.by_pair(patients, is_patient), self.by_pair(controls, is_patient)
 
 
-def held_out_trials(material: Material, settings: Settings) -> Trials:
+def held_out_trials(kernel: SpeakerKernel, settings: Settings) -> Trials:
     """The paper's steps 1 to 6."""
-    plan = paper_plan(material.is_patient, settings.draws)
-    deal = _all_draws(plan, material.is_patient, np.random.default_rng([settings.seed, 0]))
-    return Trials(deal, *fit_in_parallel(material.products(), deal.training, deal.held, settings.strength))
+    design = paper_design(kernel.is_patient, settings.draws)
+    splits = _all_draws(design, kernel.is_patient, np.random.default_rng([settings.seed, 0]))
+    return Trials(
+        splits, *fit_in_parallel(kernel.products(), splits.training, splits.held, settings.strength)
+    )
 
 
 def fit_in_parallel(
@@ -95,73 +97,73 @@ def fit_in_parallel(
     return np.vstack(odds), np.vstack(weights)
 
 
-def estimates(material: Material, trials: Trials, settings: Settings) -> tuple[Estimate, Estimate]:
+def estimates(kernel: SpeakerKernel, trials: Trials, settings: Settings) -> tuple[Estimate, Estimate]:
     """The AUC with its permutation p, and the separability. Both have jackknife intervals."""
-    is_patient = material.is_patient
+    is_patient = kernel.is_patient
     auc, separability = (
         refitted_auc(trials.by_pair(values, is_patient).mean(), without[is_patient], without[~is_patient])
         for values, without in zip(
             (trials.ordered(), trials.separated(settings.margin)),
-            _without_each(material, settings),
+            _without_each(kernel, settings),
             strict=True,
         )
     )
-    return auc._replace(p=_permutation_p(material, settings)), separability
+    return auc._replace(p=_permutation_p(kernel, settings)), separability
 
 
-def jackknife_plan(is_patient: np.ndarray, settings: Settings) -> Plan:
-    return repeatable_plan(is_patient, settings.draws, 2 * paper_plan(is_patient, 1).size)
+def jackknife_design(is_patient: np.ndarray, settings: Settings) -> HoldOutDesign:
+    return repeatable_design(is_patient, settings.draws, 2 * paper_design(is_patient, 1).size)
 
 
-def permutation_plan(is_patient: np.ndarray, settings: Settings) -> Plan:
-    return repeatable_plan(is_patient, settings.draws, settings.permutations + 1)
+def permutation_design(is_patient: np.ndarray, settings: Settings) -> HoldOutDesign:
+    return repeatable_design(is_patient, settings.draws, settings.permutations + 1)
 
 
-def _without_each(material: Material, settings: Settings) -> np.ndarray:
+def _without_each(kernel: SpeakerKernel, settings: Settings) -> np.ndarray:
     """The AUC and the separability without each speaker: (2, speakers).
 
     Every fit that a speaker trained is made again without them. The draws stay the same, since new ones
     would add noise that the jackknife multiplies by the number of speakers.
     """
-    is_patient, products = material.is_patient, material.products()
-    plan = jackknife_plan(is_patient, settings)
-    deal = _all_draws(plan, is_patient, np.random.default_rng([settings.seed, 1]))
+    is_patient, products = kernel.is_patient, kernel.products()
+    design = jackknife_design(is_patient, settings)
+    splits = _all_draws(design, is_patient, np.random.default_rng([settings.seed, 1]))
 
     def successes(trials: Trials) -> np.ndarray:
         return np.array([trials.ordered(), trials.separated(settings.margin)])
 
-    base = Trials.of(products, deal, settings.strength)
-    pairs = np.array([base.by_pair(each, is_patient) for each in successes(base)]) * plan.draws
+    base = Trials.of(products, splits, settings.strength)
+    pairs = np.array([base.by_pair(each, is_patient) for each in successes(base)]) * design.draws
     totals = np.tile(pairs.sum(axis=(1, 2))[:, None], len(is_patient))
     totals[:, is_patient] -= pairs.sum(axis=2)
     totals[:, ~is_patient] -= pairs.sum(axis=1)
     before = successes(base).sum(axis=(2, 3))
 
-    def changes(place: int) -> np.ndarray:
-        training = np.where(np.arange(2 * plan.size) == place, -1, deal.training)
-        after = successes(Trials.of(products, deal._replace(training=training), settings.strength))
+    def changes(seat: int) -> np.ndarray:
+        training = np.where(np.arange(2 * design.size) == seat, -1, splits.training)
+        after = successes(Trials.of(products, splits._replace(training=training), settings.strength))
         gains = after.sum(axis=(2, 3)) - before
-        return np.array([np.bincount(deal.training[:, place], each, len(is_patient)) for each in gains])
+        return np.array([np.bincount(splits.training[:, seat], each, len(is_patient)) for each in gains])
 
-    totals += sum(parallel_map(changes, range(2 * plan.size), description="Jackknife"))
+    totals += sum(parallel_map(changes, range(2 * design.size), description="Jackknife"))
     patients, controls = pairs.shape[1:]
-    return totals / (plan.draws * (patients * controls - np.where(is_patient, controls, patients)))
+    return totals / (design.draws * (patients * controls - np.where(is_patient, controls, patients)))
 
 
-def _permutation_p(material: Material, settings: Settings) -> float:
-    """The true roles and each permutation go through one plan, so the test is exact however light it is."""
-    is_patient = material.is_patient
+def _permutation_p(kernel: SpeakerKernel, settings: Settings) -> float:
+    """The true roles and each permutation go through one design, so the test is exact however light it is."""
+    is_patient = kernel.is_patient
     random = np.random.default_rng([settings.seed, 2])
-    deal = _all_draws(permutation_plan(is_patient, settings), is_patient, random)
-    true_parts, true_products = material.chosen_parts(is_patient), material.products()
+    splits = _all_draws(permutation_design(is_patient, settings), is_patient, random)
+    true_parts, true_products = kernel.chosen_parts(is_patient), kernel.products()
 
     def ordered_pairs(seats: np.ndarray) -> float:
         """Speaker `seats[i]` takes the role of speaker `i`, and their place in every fit."""
         roles = np.empty_like(is_patient)
         roles[seats] = is_patient
-        parts = material.chosen_parts(roles)
-        products = true_products if np.array_equal(parts, true_parts) else material.products(parts)
-        seated = Deal(*(np.append(seats, -1)[each] for each in deal))
+        parts = kernel.chosen_parts(roles)
+        products = true_products if np.array_equal(parts, true_parts) else kernel.products(parts)
+        seated = Splits(*(np.append(seats, -1)[each] for each in splits))
         return float(Trials.of(products, seated, settings.strength).ordered().sum())
 
     def batch(seatings: np.ndarray) -> list[float]:
@@ -177,6 +179,6 @@ def _permutation_p(material: Material, settings: Settings) -> float:
     return sequential_p(ordered_pairs(np.arange(len(is_patient))), permuted, settings.permutations)
 
 
-def _all_draws(plan: Plan, is_patient: np.ndarray, random: np.random.Generator) -> Deal:
-    deals = [plan.deal(is_patient, random) for _ in range(plan.draws)]
-    return Deal(*map(np.vstack, zip(*deals, strict=True)))
+def _all_draws(design: HoldOutDesign, is_patient: np.ndarray, random: np.random.Generator) -> Splits:
+    drawn = [design.splits(is_patient, random) for _ in range(design.draws)]
+    return Splits(*map(np.vstack, zip(*drawn, strict=True)))

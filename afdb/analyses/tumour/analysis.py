@@ -10,22 +10,29 @@ Examples:
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
 from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input
+from afdb.analyses.factors import (
+    FACTORS,
+    FACTORS_HELP,
+    FEWEST_A_SIDE,
+    Level,
+    corrected_levels,
+    holm_over_levels,
+    levels_of,
+)
 from afdb.analyses.interface import Result
-from afdb.cohort.selection import VisitParameters
+from afdb.analyses.options import VisitParameters
+from afdb.analyses.summaries import cohort_tables, with_holm
+from afdb.analyses.tumour.comparisons import Comparisons
+from afdb.analyses.tumour.scores import Scores, deviation_scores, separability_scores, stored_scores
+from afdb.cohort.outcomes import Outcome, Outcomes
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from afdb.cohort.factors import Level
-
-FACTORS = ("advanced", "location", "site")
-FACTORS_HELP = "The columns whose levels are compared."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,46 +46,76 @@ class Parameters(VisitParameters):
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
-    from afdb.analyses.tumour.comparisons import Comparisons
-    from afdb.analyses.tumour.scores import patient_scores
-    from afdb.cohort.factors import FEWEST_A_SIDE, levels_of
+    score = Outcomes(snapshot).number(parameters.score, "--score")
+    result = _compared(_scores(snapshot, parameters, score), parameters.factors)
+    tables = result.tables | {
+        "summary": _corrected_summary(result.tables["summary"]),
+        "differences": corrected_levels(result.tables["differences"]),
+        "within_site": with_holm(result.tables["within_site"]),
+        "model": with_holm(result.tables["model"]),
+    }
+    return Result(tables, result.methods, result.notes + _refitting_notes(tables["summary"]))
 
-    scores = patient_scores(snapshot, parameters)
-    cohort, patients = scores.cohort, scores.patients
-    levels = levels_of(patients, parameters.factors)
+
+def _scores(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Scores:
+    if score.spelling == "afdb.deviation":
+        return deviation_scores(
+            snapshot, parameters.selection, parameters.input, parameters.features, parameters.seed
+        )
+    if score.spelling == "afdb.separability":
+        settings = {"input": parameters.input, "features": parameters.features}
+    elif score.run and score.run.analysis == "separability":
+        # A stored run lends its settings, never its scores, which favour the larger side.
+        settings = dict(score.run.parameters)
+    else:
+        return stored_scores(snapshot, parameters.selection, score)
+    given = vars(parameters)
+    settings |= {name: given[name] for name in ("where", "text", "visit") if given[name]}
+    return separability_scores(
+        snapshot, settings | {name: given[name] for name in ("adjust", "scale", "seed")}
+    )
+
+
+def _compared(scores: Scores, factors: tuple[str, ...]) -> Result:
+    """One score's tables, whose tests are not corrected yet."""
+    cohort = scores.cohort
+    patients = cohort.only(cohort.is_patient)
+    levels = levels_of(patients.members, factors)
     if not any(level.testable() for level in levels):
         raise AfdbError(
-            f"Too few patients with tumour data: no level of {', '.join(parameters.factors)} has "
+            f"Too few patients with tumour data: no level of {', '.join(factors)} has "
             f"{FEWEST_A_SIDE} patients and {FEWEST_A_SIDE} others to compare with. "
             "The speakers sheet supplies stage and site."
         )
     if both := {level.factor for level in levels} & set(cohort.adjust):
         raise AfdbError(f"{both.pop()} is both in --adjust and in --factors. Leave it out of one.")
     compared = {(level.factor, level.name): scores.for_level(level) for level in levels if level.testable()}
-    comparisons = Comparisons(patients, levels, compared, cohort.adjust)
+    comparisons = Comparisons(patients, levels, compared)
     ranks = np.lexsort([scores.ties, scores.values]).argsort() + 1
     first_half = ranks <= len(ranks) // 2
     summary = comparisons.against_the_rest(first_half)
-    shown = dict.fromkeys(["t_stage", *FACTORS, *(level.factor for level in levels), "speaking_rate"])
-    ranked = pl.DataFrame({"rank": ranks, "speaker_id": patients["speaker_id"], "score": scores.values})
-    ranked = ranked.with_columns(
-        patients.select("recording_id", *(name for name in shown if name not in ranked.columns))
+    ranked = pl.DataFrame(
+        {"rank": ranks, "speaker_id": patients.members["speaker_id"], "score": scores.values}
     )
-    own = np.full(cohort.members.height, np.nan)
-    own[cohort.is_patient] = scores.values
+    shown = dict.fromkeys(["recording_id", "t_stage", *FACTORS, *(level.factor for level in levels)])
+    ranked = ranked.with_columns(
+        patients.members.select(name for name in shown if name not in ranked.columns)
+    )
+    of_members = np.full(cohort.members.height, np.nan)
+    of_members[cohort.is_patient] = scores.values
     tables = {
         "summary": summary,
-        "ranked": ranked.sort("rank"),
+        "ranked": ranked.with_columns(patients.paces["speaking_rate"]).sort("rank"),
         "halves": summary.select(
             "factor", "level", first_half="in_first_half", second_half=pl.col("n") - pl.col("in_first_half")
         ),
         "differences": comparisons.differences(),
         "within_site": comparisons.within_site(),
         "model": comparisons.model(),
-        **cohort.tables({"score": own}),
+        **cohort_tables(cohort, {"score": of_members}),
     }
     methods = (
-        f"{cohort.description} {scores.method} Each level of {', '.join(parameters.factors)} was compared "
+        f"{cohort.description} {scores.method} Each level of {', '.join(factors)} was compared "
         "with the other patients by the AUC and a two-sided Mann-Whitney test, with Holm's correction over "
         "all levels (a two-level factor counted once)."
         + (" Stage was also tested within sites." if tables["within_site"].height else "")
@@ -88,7 +125,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
             else ""
         )
     )
-    notes = cohort.notes + scores.notes + _notes(patients, levels, summary)
+    notes = cohort.notes + _notes(patients.members, levels)
     middle = ranks == len(ranks) // 2
     tied = (scores.values == scores.values[middle]) & (scores.ties == scores.ties[middle])
     if (tied & ~first_half).any():
@@ -98,7 +135,16 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     return Result(tables, methods, notes)
 
 
-def _notes(patients: pl.DataFrame, levels: list["Level"], summary: pl.DataFrame) -> list[str]:
+def _corrected_summary(summary: pl.DataFrame) -> pl.DataFrame:
+    """`p_refitted` stays only where a score was fitted, and is corrected in the same family as `p`."""
+    refitted = holm_over_levels(summary["p_refitted"].fill_null(summary["p"]), summary["mirror"])
+    table = corrected_levels(summary.drop("p_refitted"))
+    if not summary["p_refitted"].count():
+        return table
+    return table.with_columns(p_refitted=pl.when(summary["p_refitted"].is_not_null()).then(refitted))
+
+
+def _notes(patients: pl.DataFrame, levels: list[Level]) -> list[str]:
     notes = [
         f"{factor} is unknown for {unknown} of {patients.height} patients, who are left out of its tests."
         for factor in dict.fromkeys(level.factor for level in levels)
@@ -109,10 +155,12 @@ def _notes(patients: pl.DataFrame, levels: list["Level"], summary: pl.DataFrame)
             notes.append(f"The stages mix {mixture}. The column {column} can go in --where or --adjust.")
     if untested := [f"{level.factor} {level.name}" for level in levels if not level.testable()]:
         notes.append(f"Too few patients on one side to test: {', '.join(untested)}.")
-    if "p_refitted" in summary.columns:
-        shaky = summary.filter(pl.col("p_adjusted") < 0.05, pl.col("p_refitted") >= 0.05)
-        if names := [" ".join(row) for row in shaky.select("factor", "level").rows()]:
-            notes.append(
-                f"Not significant once the controls count as a sample (p_refitted): {', '.join(names)}."
-            )
     return notes
+
+
+def _refitting_notes(summary: pl.DataFrame) -> list[str]:
+    if "p_refitted" not in summary.columns:
+        return []
+    shaky = summary.filter(pl.col("p_adjusted") < 0.05, pl.col("p_refitted") >= 0.05)
+    names = ", ".join(" ".join(row) for row in shaky.select("factor", "level").rows())
+    return [f"Not significant once the controls count as a sample (p_refitted): {names}."] if names else []

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from afdb.analyses.summaries import estimate_table, with_holm
-from afdb.cohort.factors import Level, holm_over_levels
-from afdb.statistics.covariates import adjusted, coefficient, design
+from afdb.analyses.factors import Level, mirrors
+from afdb.analyses.summaries import estimate_table
+from afdb.cohort.members import Cohort
+from afdb.statistics.covariates import adjusted, coefficient
 from afdb.statistics.intervals import Estimate, jackknife_variance
 from afdb.statistics.ranks import auc, auc_estimate, stratified_auc, widened_p
 
@@ -18,12 +19,14 @@ _FEWEST_WITHIN_SITE = 2
 
 @dataclass(frozen=True)
 class Comparisons:
-    """`scores` has, for each testable factor and level, the array of `Scores.for_level`."""
+    """`scores` has, for each testable factor and level, the array of `Scores.for_level`.
 
-    patients: pl.DataFrame
+    No table is corrected yet, since the tests of several outcomes are one family.
+    """
+
+    patients: Cohort
     levels: list[Level]
     scores: Mapping[tuple[str, str], np.ndarray]
-    adjust: tuple[str, ...]
 
     def against_the_rest(self, first_half: np.ndarray) -> pl.DataFrame:
         """`p_refitted` also allows for the controls being a sample, whose accidents may favour one side."""
@@ -43,27 +46,25 @@ class Comparisons:
         table = estimate_table(
             rows, ["factor", "level"], ["n", "n_rest", "in_first_half"], [*_AUC, "p_refitted"]
         )
-        table = table.with_columns(p_adjusted=holm_over_levels(table["p"], self.levels))
-        corrected = holm_over_levels(table["p_refitted"], self.levels).alias("p_refitted")
-        return table.drop("p_refitted").with_columns([corrected] if corrected.count() else [])
+        return table.with_columns(mirrors(self.levels))
 
     def differences(self) -> pl.DataFrame:
         """Each level's mean score less the rest's, in the score's own unit."""
         rows, tested = [], [level for level in self.levels if level.testable()]
         for level in tested:
-            scores = np.where(level.inside | level.rest, self._own(level), np.nan)
-            effect = coefficient(scores, level.inside, design(self.patients, self.adjust))
+            scores = np.where(level.inside | level.rest, self._unadjusted(level), np.nan)
+            effect = coefficient(scores, level.inside, self.patients.covariates)
             means = scores[level.inside].mean(), scores[level.rest].mean()
             rows.append((level.factor, level.name, level.inside.sum(), level.rest.sum(), *means, *effect))
         numbers = ["mean", "mean_rest", "difference", "low", "high", "p"]
         table = estimate_table(rows, ["factor", "level"], ["n", "n_rest"], numbers)
-        return table.with_columns(p_adjusted=holm_over_levels(table["p"], tested))
+        return table.with_columns(mirrors(tested))
 
     def within_site(self) -> pl.DataFrame:
         """Advanced against early tumours at each site, and over all sites."""
         rows, strata = [], []
         if stage := self._testable("advanced", "true"):
-            scores, sites = self._adjusted(stage)[0], self.patients["site"]
+            scores, sites = self._adjusted(stage)[0], self.patients.members["site"]
             for site in sites.drop_nulls().unique().sort():
                 here = sites.eq_missing(site).to_numpy()
                 pair = scores[stage.inside & here], scores[stage.rest & here]
@@ -74,7 +75,7 @@ class Comparisons:
         if len(strata) > 1:
             sizes = (sum(map(len, side)) for side in zip(*strata, strict=True))
             rows.append(("all sites", *sizes, *stratified_auc(strata)))
-        return with_holm(estimate_table(rows, ["site"], ["n_advanced", "n_early"], _AUC))
+        return estimate_table(rows, ["site"], ["n_advanced", "n_early"], _AUC)
 
     def model(self) -> pl.DataFrame:
         """A linear model with stage and location together. The commonest location is the baseline."""
@@ -88,24 +89,22 @@ class Comparisons:
             terms = [stage, *locations[1:]]
             for term in (each for each in terms if each.testable(known)):
                 others = [each.inside for each in terms if each is not term]
-                covariates = np.column_stack([*others, design(self.patients, self.adjust)])
-                effect = coefficient(np.where(known, self._own(term), np.nan), term.inside, covariates)
+                covariates = np.column_stack([*others, self.patients.covariates])
+                effect = coefficient(np.where(known, self._unadjusted(term), np.nan), term.inside, covariates)
                 baseline = "false" if term is stage else locations[0].name
                 rows.append((term.factor, term.name, baseline, known.sum(), *effect))
-        return with_holm(
-            estimate_table(rows, ["factor", "level", "against"], ["n"], ["effect", "low", "high", "p"])
-        )
+        return estimate_table(rows, ["factor", "level", "against"], ["n"], ["effect", "low", "high", "p"])
 
-    def _own(self, level: Level) -> np.ndarray:
+    def _unadjusted(self, level: Level) -> np.ndarray:
         return self.scores[level.factor, level.name][0]
 
     def _adjusted(self, level: Level) -> np.ndarray:
         """The slopes are fitted without the level, so the rank test errs on the side of caution."""
         scores = self.scores[level.factor, level.name]
-        if not self.adjust:
+        if not self.patients.adjust:
             return scores
         # Rounding keeps a tie a tie.
-        return np.array([adjusted(each, design(self.patients, self.adjust)) for each in scores]).round(10)
+        return np.array([adjusted(each, self.patients.covariates) for each in scores]).round(10)
 
     def _testable(self, factor: str, name: str) -> Level | None:
         return next(

@@ -1,27 +1,34 @@
 """The patients' scores, as each comparison needs them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import polars as pl
+from scipy.special import expit
 
+from afdb.analyses.deviation.analysis import score_method
+from afdb.analyses.deviation.comparison import scores_without
+from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
+from afdb.analyses.factors import FEWEST_A_SIDE, Level
 from afdb.analyses.parameters import build
 from afdb.analyses.separability.analysis import Parameters as SeparabilityParameters
-from afdb.analyses.stored_scores import named_run, scored_patients
-from afdb.cohort.factors import FEWEST_A_SIDE, Level
-from afdb.cohort.members import Cohort
-from afdb.cohort.selection import select_cohort
+from afdb.analyses.separability.designs import rotation
+from afdb.analyses.separability.inputs import classifier_input
+from afdb.analyses.separability.kernel import SpeakerKernel
+from afdb.analyses.separability.protocol import fit_in_parallel, held_out_trials
+from afdb.cohort.members import ROLES, Cohort
+from afdb.cohort.outcomes import Outcome
+from afdb.cohort.selection import Selection, select_cohort, select_scored
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
-if TYPE_CHECKING:
-    from afdb.analyses.tumour.analysis import Parameters
-
 _FEWEST_PATIENTS = 2 * FEWEST_A_SIDE
+_FEWEST_CONTROLS_TO_BALANCE = 5
 # The jackknife leaves out this many sets of speakers in turn.
 _SETS = 10
+# Every patient is held out of this many fits or more, and all fits together number at least the second.
+_HELD_OUT, _FEWEST_FITS = 4, 100
 
 
 @dataclass(frozen=True)
@@ -37,78 +44,44 @@ class Scores:
     ties: np.ndarray
     for_level: Callable[[Level], np.ndarray]
     method: str
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def patients(self) -> pl.DataFrame:
-        return self.cohort.members.filter(self.cohort.is_patient)
 
 
-def patient_scores(snapshot: Snapshot, parameters: "Parameters") -> Scores:
-    name = parameters.score.strip().lower()
-    if name == "deviation":
-        return _deviation(snapshot, parameters)
-    named = None if name == "separability" else named_run(snapshot, name)
-    if name == "separability" or (named and named[0].analysis == "separability"):
-        # A stored run lends its settings, never its scores, which favour the larger side.
-        lent = named[0].parameters if named else {"input": parameters.input, "features": parameters.features}
-        own = {
-            key: getattr(parameters, key) for key in ("where", "text", "visit") if getattr(parameters, key)
-        }
-        values = {
-            **lent,
-            **own,
-            "adjust": parameters.adjust or None,
-            "scale": parameters.scale,
-            "seed": parameters.seed,
-        }
-        return _separability(snapshot, cast(SeparabilityParameters, build(SeparabilityParameters, values)))
-    cohort, method, notes = scored_patients(snapshot, parameters, parameters.score)
-    scores = cohort.checked((_FEWEST_PATIENTS, 0)).members["#score"].to_numpy()
-    return Scores(cohort, scores, scores, lambda _: scores[None], method, notes)
+def stored_scores(snapshot: Snapshot, selection: Selection, score: Outcome) -> Scores:
+    cohort = select_scored(snapshot, selection, score).checked((_FEWEST_PATIENTS, 0))
+    scores = cohort.scores
+    return Scores(cohort, scores, scores, lambda _: scores[None], f"The score was {score.meaning}.")
 
 
-def _deviation(snapshot: Snapshot, parameters: "Parameters") -> Scores:
-    from afdb.analyses.deviation.analysis import score_method
-    from afdb.analyses.deviation.comparison import scores_without
-    from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, measure
-
+def deviation_scores(
+    snapshot: Snapshot, selection: Selection, input: str, features: tuple[str, ...], seed: int
+) -> Scores:
     selected = select_cohort(
-        snapshot, parameters, minimum=(_FEWEST_PATIENTS, FEWEST_CONTROLS), adjust_controls=False
+        snapshot, selection, minimum=(_FEWEST_PATIENTS, FEWEST_CONTROLS), adjust_controls=False
     )
-    # Covariates are adjusted for among the patients, where they would confound the tumour's effect.
-    measured = measure(snapshot, replace(selected, adjust=()), parameters.input, parameters.features)
-    cohort, scores = measured.cohort.checked((_FEWEST_PATIENTS, 0)), measured.scores()
-    sets = _sets(np.flatnonzero(cohort.is_control), parameters.seed)
-    refits = scores_without(measured.readings, cohort.is_control, cohort.covariates, sets)
+    binned = binned_cohort(snapshot, selected, input, features)
+    cohort, scores = binned.cohort.checked((_FEWEST_PATIENTS, 0)), binned.scores()
+    sets = _sets(np.flatnonzero(cohort.is_control), seed)
+    refits = scores_without(binned.readings, cohort.is_control, cohort.covariates, sets)
     all_scores = np.vstack([scores, np.where(np.isnan(refits), scores, refits)])[:, cohort.is_patient]
-    method = score_method(parameters.input, parameters.features)
-    return Scores(
-        replace(cohort, adjust=selected.adjust), all_scores[0], all_scores[0], lambda _: all_scores, method
-    )
+    return Scores(cohort, all_scores[0], all_scores[0], lambda _: all_scores, score_method(input, features))
 
 
-def _separability(snapshot: Snapshot, parameters: SeparabilityParameters) -> Scores:
-    from afdb.analyses.separability.preparation import prepare_material
-    from afdb.analyses.separability.protocol import held_out_trials
-    from afdb.analyses.tumour.balanced import FEWEST_CONTROLS, balanced_memberships
-
-    selected = select_cohort(
-        snapshot, parameters, minimum=(_FEWEST_PATIENTS, FEWEST_CONTROLS), adjust_controls=False
-    )
-    if selected.groups != ("patient", "control"):
+def separability_scores(snapshot: Snapshot, settings: Mapping[str, Any]) -> Scores:
+    """`settings` are options of `separability`."""
+    parameters = build(SeparabilityParameters, settings)
+    minimum = _FEWEST_PATIENTS, _FEWEST_CONTROLS_TO_BALANCE
+    selected = select_cohort(snapshot, parameters.selection, minimum=minimum, adjust_controls=False)
+    if selected.groups != ROLES:
         raise AfdbError("That run did not compare patients with controls")
-    prepared = prepare_material(
-        snapshot, replace(selected, adjust=()), parameters.input, parameters.features, parameters.pattern
-    )
-    material, is_patient = prepared.material, prepared.cohort.is_patient
-    trials = held_out_trials(material, parameters.settings)
+    given = classifier_input(snapshot, selected, parameters.input, parameters.features, parameters.pattern)
+    kernel, is_patient = given.kernel, given.cohort.is_patient
+    trials = held_out_trials(kernel, parameters.settings)
     sets = _sets(np.arange(len(is_patient)), parameters.seed)
     return Scores(
-        replace(prepared.cohort, adjust=selected.adjust).checked((_FEWEST_PATIENTS, FEWEST_CONTROLS)),
+        given.cohort.checked(minimum),
         trials.by_pair(trials.separated(parameters.margin), is_patient).mean(axis=1).round(12),
         trials.memberships(is_patient)[0].mean(axis=1),
-        lambda level: balanced_memberships(material, level, sets, parameters.strength, parameters.seed),
+        lambda level: balanced_memberships(kernel, level, sets, parameters.strength, parameters.seed),
         f"Patients were ranked by their separability from the controls (input: {parameters.input}). For each "
         "comparison the classifier was trained again, with equally many patients from both sides, and a "
         "patient's score was their mean held-out membership of the patients' group.",
@@ -117,3 +90,30 @@ def _separability(snapshot: Snapshot, parameters: SeparabilityParameters) -> Sco
 
 def _sets(speakers: np.ndarray, seed: int) -> list[np.ndarray]:
     return np.array_split(np.random.default_rng(seed).permutation(speakers), min(_SETS, len(speakers)))
+
+
+def balanced_memberships(
+    kernel: SpeakerKernel, level: Level, left_out: list[np.ndarray], strength: float, seed: int
+) -> np.ndarray:
+    """(1 + sets, patients): mean held-out membership, then the same without each set in the training.
+
+    A classifier learns what most of its patients have, so both sides of the level train it equally.
+    """
+    patients, controls = np.flatnonzero(kernel.is_patient), np.flatnonzero(~kernel.is_patient)
+    # Sides in the same order, so that a level and its mirror meet the same draws.
+    sides = sorted((patients[level.inside], patients[level.rest]), key=min)
+    half = min(*(len(side) - 1 for side in sides), len(controls) // 2)
+    fits = max(_FEWEST_FITS, _HELD_OUT * (half + 1))
+    random = np.random.default_rng(seed)
+    drawn = [rotation(side, half, fits, random) for side in sides]
+    training = np.hstack([*drawn, random.permuted(np.tile(controls, (fits, 1)), axis=1)[:, : 2 * half]])
+    unseen = np.ones((fits, len(kernel.is_patient)), bool)
+    unseen[np.arange(fits)[:, None], training] = False
+    held, products = np.tile(patients, (fits, 1)), kernel.products()
+    memberships = []
+    for speakers in [np.empty(0), *left_out]:
+        odds, _ = fit_in_parallel(
+            products, np.where(np.isin(training, speakers), -1, training), held, strength
+        )
+        memberships.append(np.average(expit(odds.astype(float)), axis=0, weights=unseen[:, patients]))
+    return np.array(memberships)

@@ -4,7 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from afdb.cohort.visits import ordered_visits
+from afdb.cohort.ratings import consensus
+from afdb.cohort.visits import visit_order
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store.snapshot import Snapshot
 from afdb.views.cells import shown
@@ -96,19 +97,16 @@ def _text_section(snapshot: Snapshot, readings: pl.DataFrame, scores: Scores) ->
 
 def _in_order(visits: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
     """The visits in the order that `change` would give them, and whether their days or names tell it."""
-    try:
-        order = ordered_visits(visits.with_columns(visit="label"), ())
-    except AfdbError:
-        return visits, False
-    return visits.sort(pl.col("label").cast(pl.Enum(order))), True
+    order, known = visit_order(visits.with_columns(visit="label"))
+    return visits.sort(pl.col("label").cast(pl.Enum(order))) if known else visits, known
 
 
 def _visit(snapshot: Snapshot, reading: dict[str, Any], scores: Scores) -> dict[str, Any]:
     words = scores.words.filter(recording_id=reading["recording_id"])
-    query = "SELECT scale, median(value) FROM ratings WHERE recording_id = ? GROUP BY scale"
+    rated = consensus(snapshot, pl.DataFrame({"recording_id": [reading["recording_id"]]}))
     return reading | {
         "pieces": coloured_text(words, reading["text"], reading["language"]),
         "flagged": words["flagged"].sum(),
         "scored_words": words.height,
-        "ratings": dict(snapshot.sql(query, [reading["recording_id"]]).iter_rows()),
+        "ratings": dict(rated["scale", "median"].rows()),
     }

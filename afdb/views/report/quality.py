@@ -5,6 +5,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from afdb.alignment.status import recording_states
+from afdb.cohort.visits import visit_order
 from afdb.store.snapshot import Snapshot
 from afdb.views.cells import shown
 from afdb.views.report.characteristics import GROUPS, GroupTable, by_role
@@ -54,8 +55,8 @@ def quality_table(recordings: pl.DataFrame) -> GroupTable:
         ["all", *(f"{each.height:,}" for each in members)],
         ["minutes in all", *(shown(float(each["duration_s"].sum()) / 60) for each in members)],
     ]
-    visits = recordings.drop_nulls("visit").group_by("visit").agg(days=pl.median("days_since_treatment"))
-    for visit in visits.sort("days", "visit")["visit"] if visits.height <= _MAX_VISITS else []:
+    visits = visit_order(recordings).visits
+    for visit in visits if len(visits) <= _MAX_VISITS else []:
         counts.append([f"at visit {visit}", *(f"{(each['visit'] == visit).sum():,}" for each in members)])
     medians = [
         [label, *(_spread(each[name]) for each in members)] for name, label in _measured(recordings).items()

@@ -8,11 +8,11 @@ import numpy as np
 # Work is counted in cells of the training speakers' matrix, plus a fixed cost for each fit.
 _FIT_OVERHEAD = 3000
 _MAIN_BUDGET, _REPEATED_BUDGET = 10**9, 2 * 10**8
-# The lightest plan still trains on this share of the smaller group.
+# The lightest design still trains on this share of the smaller group.
 _LEAST_TRAINING = 0.8
 
 
-class Deal(NamedTuple):
+class Splits(NamedTuple):
     """A row a fit: `training` has patients, then controls. The held-out rows are padded with -1."""
 
     training: np.ndarray
@@ -24,7 +24,7 @@ class Deal(NamedTuple):
         return np.hstack([self.patients, self.controls])
 
 
-class Plan(NamedTuple):
+class HoldOutDesign(NamedTuple):
     """Each fit trains on `size` patients and `size` controls. Each draw tests every pair once.
 
     With `shared`, one fit tests many of the pairs that it has not seen, rather than one. A pair still
@@ -35,16 +35,16 @@ class Plan(NamedTuple):
     draws: int
     shared: bool
 
-    def deal(self, is_patient: np.ndarray, random: np.random.Generator) -> Deal:
+    def splits(self, is_patient: np.ndarray, random: np.random.Generator) -> Splits:
         """The fits of one draw."""
         groups = np.flatnonzero(is_patient), np.flatnonzero(~is_patient)
         patients, controls = (_blocks(group, self._block_count(len(group)), random) for group in groups)
         held = np.repeat(patients, len(controls), axis=0), np.tile(controls, (len(patients), 1))
         training = [_drawn(*each, self.size, random) for each in zip(groups, held, strict=True)]
-        return Deal(np.hstack(training), *held)
+        return Splits(np.hstack(training), *held)
 
     def work(self, is_patient: np.ndarray) -> int:
-        """Of one draw."""
+        """The cost of one draw's fits, in cells of the training speakers' matrices."""
         fits = self._block_count(is_patient.sum()) * self._block_count((~is_patient).sum())
         return fits * (4 * self.size**2 + _FIT_OVERHEAD)
 
@@ -52,21 +52,23 @@ class Plan(NamedTuple):
         return ceil(group / (group - self.size)) if self.shared else int(group)
 
 
-def paper_plan(is_patient: np.ndarray, draws: int) -> Plan:
+def paper_design(is_patient: np.ndarray, draws: int) -> HoldOutDesign:
     """The paper's seven steps. Equal groups leave nothing to draw, so one draw stands for all."""
     smaller, larger = sorted(map(int, (is_patient.sum(), (~is_patient).sum())))
-    plan = Plan(smaller - 1, draws if larger > smaller else 1, shared=False)
-    return plan._replace(shared=plan.work(is_patient) * plan.draws > _MAIN_BUDGET)
+    design = HoldOutDesign(smaller - 1, draws if larger > smaller else 1, shared=False)
+    return design._replace(shared=design.work(is_patient) * design.draws > _MAIN_BUDGET)
 
 
-def repeatable_plan(is_patient: np.ndarray, draws: int, repeats: int) -> Plan:
-    """The plan nearest to the paper's that can be run `repeats` times: fewer draws, then smaller groups."""
-    size, draws, _ = paper_plan(is_patient, draws)
+def repeatable_design(is_patient: np.ndarray, draws: int, repeats: int) -> HoldOutDesign:
+    """The design nearest to the paper's that can be run `repeats` times: fewer draws, then smaller groups."""
+    size, draws, _ = paper_design(is_patient, draws)
     least = min(size, int(_LEAST_TRAINING * (size + 1)))
-    plan = Plan(size, draws, shared=True)
-    while plan.size > least and plan.work(is_patient) * repeats > _REPEATED_BUDGET:
-        plan = plan._replace(size=plan.size - 1)
-    return plan._replace(draws=int(np.clip(_REPEATED_BUDGET // (plan.work(is_patient) * repeats), 1, draws)))
+    design = HoldOutDesign(size, draws, shared=True)
+    while design.size > least and design.work(is_patient) * repeats > _REPEATED_BUDGET:
+        design = design._replace(size=design.size - 1)
+    return design._replace(
+        draws=int(np.clip(_REPEATED_BUDGET // (design.work(is_patient) * repeats), 1, draws))
+    )
 
 
 def rotation(group: np.ndarray, size: int, fits: int, random: np.random.Generator) -> np.ndarray:

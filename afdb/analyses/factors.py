@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from afdb.cohort.candidates import column_named
+from afdb.cohort.names import column_named
 from afdb.errors import AfdbError
 from afdb.statistics.testing import holm
 
+FACTORS = ("advanced", "location", "site")
+FACTORS_HELP = "The columns whose levels are compared."
 FEWEST_A_SIDE = 3
 _MOST_LEVELS = 50
 
@@ -47,11 +49,20 @@ def levels_of(patients: pl.DataFrame, factors: Sequence[str]) -> list[Level]:
     return levels
 
 
-def holm_over_levels(p_values: pl.Series, levels: Sequence[Level]) -> pl.Series:
-    """Holm's correction, in which a two-level factor counts once."""
-    mirrors = np.flatnonzero([level.mirror for level in levels])
+def mirrors(levels: Sequence[Level]) -> pl.Series:
+    return pl.Series("mirror", [level.mirror for level in levels], pl.Boolean)
+
+
+def holm_over_levels(p_values: pl.Series, mirror: pl.Series) -> pl.Series:
+    """Holm's correction, in which a mirror takes the result of the row above it, and does not count."""
+    mirrors = np.flatnonzero(mirror.to_numpy())
     p = p_values.to_numpy().copy()
     p[mirrors] = np.nan
     adjusted = holm(p)
     adjusted[mirrors] = adjusted[mirrors - 1]
     return pl.Series(adjusted, nan_to_null=True)
+
+
+def corrected_levels(table: pl.DataFrame) -> pl.DataFrame:
+    """A table of levels with `p_adjusted` in place of its column `mirror`."""
+    return table.with_columns(p_adjusted=holm_over_levels(table["p"], table["mirror"])).drop("mirror")

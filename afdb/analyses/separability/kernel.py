@@ -13,8 +13,10 @@ _BLOCK_FRAMES = 256
 _MAX_PRODUCTS, _FEWEST_PARTS, _MOST_PARTS = 4_000_000, 8, 128
 
 
-class Material:
-    """`values` are (speakers, frames, channels), NaN where unread; `covariates` are (speakers, terms).
+class SpeakerKernel:
+    """The products of each two speakers' tracks, from which every fit is made.
+
+    `values` are (speakers, frames, channels), NaN where unread; `covariates` are (speakers, terms).
 
     Frames are split into parts by who has read them, which lets a fit fill gaps with its own training mean
     and a permutation choose its own frames. Past a limit, a small part joins the nearest one with more

@@ -1,4 +1,4 @@
-"""The places at which recordings are compared: stretches of about 50 ms within one phone of one word."""
+"""The bins of time in which recordings are compared: about 50 ms within one phone of one word."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from afdb.analyses.axis import Axis
+from afdb.analyses.tracks import Axis
 from afdb.articulation.features import GROUP_COLUMNS
 
 # A mean over this many frames forgives the alignment's jitter, yet keeps the phones apart.
-_PLACE_FRAMES = 5
+_BIN_FRAMES = 5
 # Vowels this near to a nasal are nasalised in healthy speech too.
 _NASAL_REACH_FRAMES = 8
 
@@ -27,7 +27,7 @@ _CLASSES = {
 
 
 @dataclass(frozen=True)
-class Places:
+class TimeBins:
     """A place covers `frames[starts[i] : starts[i + 1]]` of the axis."""
 
     axis: Axis
@@ -47,7 +47,7 @@ class Places:
         )
         edges = np.r_[0, np.flatnonzero(np.diff(kinds, axis=0).any(axis=1)) + 1, len(frames)]
         starts = [
-            np.linspace(first, end, max(1, round((end - first) / _PLACE_FRAMES)), endpoint=False).astype(int)
+            np.linspace(first, end, max(1, round((end - first) / _BIN_FRAMES)), endpoint=False).astype(int)
             for first, end in pairwise(edges)
         ]
         return cls(axis, frames, np.concatenate(starts))
@@ -58,12 +58,12 @@ class Places:
         return np.diff(self.starts, append=len(self.frames))
 
     def means(self, values: np.ndarray) -> np.ndarray:
-        """(recordings, frames, channels) as (recordings, places, channels); NaN if any frame is unread."""
+        """(recordings, frames, channels) as (recordings, bins, channels); NaN if any frame is unread."""
         sums = np.array([np.add.reduceat(track[self.frames], self.starts, dtype=float) for track in values])
         return sums / self.lengths[:, None]
 
     def where(self, frames: np.ndarray) -> np.ndarray:
-        """The places that lie wholly within some frames of the axis."""
+        """The bins that lie wholly within some frames of the axis."""
         return np.logical_and.reduceat(frames[self.frames], self.starts)
 
     def words(self) -> dict[int, np.ndarray]:
@@ -72,7 +72,7 @@ class Places:
 
     def phone_classes(self) -> dict[str, np.ndarray]:
         classes = {name: self.where(self.axis.has(feature)) for name, feature in _CLASSES.items()}
-        return {name: places for name, places in classes.items() if places.any()}
+        return {name: bins for name, bins in classes.items() if bins.any()}
 
     def oral_vowels(self) -> np.ndarray:
         nasal = np.pad(self.axis.has("manner_nasal"), _NASAL_REACH_FRAMES)

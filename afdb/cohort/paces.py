@@ -1,0 +1,46 @@
+"""How fast each reading goes, by its alignment: from its first speech to its last, pauses included.
+
+`speaking_rate` is relative to the text's time axis: 0.8 is a fifth slower. Unread parts do not count.
+Syllables a second are another pace, in the table `timing_measures`.
+"""
+
+import numpy as np
+import polars as pl
+
+from afdb.alignment.trajectories import aligned_frames, reference_labels
+from afdb.errors import AfdbError
+from afdb.store.snapshot import Snapshot, UnreadableFileError
+from afdb.timebase import seconds_at
+
+PACES = ("speaking_rate", "words_per_minute")
+
+_SCHEMA = {"recording_id": pl.String, **dict.fromkeys(PACES, pl.Float64)}
+
+
+def reading_paces(snapshot: Snapshot, readings: pl.DataFrame) -> pl.DataFrame:
+    """`recording_id` and the `PACES` of those readings that are aligned. They need a `text_id`."""
+    paces = []
+    for (text_id,), readers in readings.drop_nulls("text_id").group_by("text_id", maintain_order=True):
+        ids = readers["recording_id"].to_list()
+        try:
+            paces += _paces(ids, aligned_frames(snapshot, text_id, ids), reference_labels(snapshot, text_id))
+        except UnreadableFileError:
+            raise
+        except AfdbError:
+            pass  # An analysis that needs the alignment has already asked for it; the others go without.
+    return pl.DataFrame(paces, _SCHEMA, orient="row")
+
+
+def _paces(
+    ids: list[str], aligned: np.ndarray, labels: pl.DataFrame
+) -> list[tuple[str, float, float | None]]:
+    speech, positions = labels["speech"].to_numpy(), labels["position"].fill_null(-1).to_numpy()
+    paces = []
+    for recording_id, frames in zip(ids, aligned, strict=True):
+        spoken = np.flatnonzero(speech & (frames >= 0))
+        if len(spoken):
+            elapsed = int(np.ptp(frames[spoken])) + 1
+            words = int(np.sum(np.unique(positions[spoken]) >= 0))
+            rate = int(np.sum(frames[spoken[0] : spoken[-1] + 1] >= 0)) / elapsed
+            paces.append((recording_id, rate, 60 * words / seconds_at(elapsed) if words else None))
+    return paces
