@@ -14,6 +14,5 @@ __all__ = ["AfdbError", "open"]
 def open(path: str | PathLike[str], *, create: bool = False) -> "Corpus":
     """Open a corpus. With `create` it may be absent, and the first ingest or import makes it."""
     from afdb.corpus import Corpus
-    from afdb.store.store import Store
 
-    return Corpus(Store(path, create=create))
+    return Corpus(path, create=create)

@@ -1,27 +1,26 @@
 """The class that `afdb.open` returns. Its methods only delegate, and import what they need when called."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from afdb.alignment.status import refuse_stale
+from afdb.alignment.status import require_aligned
 from afdb.analyses.runs import Rerun, rerun, run_analysis
-from afdb.errors import AfdbError, did_you_mean
-from afdb.measures.kinds import CLASSICAL, KINDS, Kind, kinds_read_by
+from afdb.errors import AfdbError
+from afdb.measures.upkeep import measure_named, require_measured
 from afdb.patterns import search
 from afdb.patterns.language.parser import parse
-from afdb.progress import log
-from afdb.store.integrity import faults
+from afdb.store import maintenance
 from afdb.store.library import resolve
-from afdb.store.overview import overview
+from afdb.store.migration import Upgrade
 from afdb.store.runs import Run, find_run, stored_runs
-from afdb.store.snapshot import Parameters, Snapshot
-from afdb.store.sql import checked_condition, checked_select, words_in
-from afdb.store.store import Answer, Store
+from afdb.store.snapshot import FreshnessCheck, Parameters, Snapshot
+from afdb.store.sql import checked_select
+from afdb.store.store import Store
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from afdb.erasure.remove import Removal
     from afdb.exchange.folder import ExportFolder
     from afdb.patterns.verdicts import Verdict
-    from afdb.store.compaction import Compaction
     from afdb.views.viewer.server import Viewer
 
 Source = str | PathLike[str] | pl.DataFrame
@@ -41,8 +39,9 @@ Columns = str | Sequence[str] | None
 class Corpus:
     """A corpus folder. The methods mirror the commands, and each call sees the latest commit."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, path: Folder, *, create: bool = False) -> None:
+        checks: dict[str, FreshnessCheck] = {"align": require_aligned, "measure": require_measured}
+        self.store = Store(path, create=create, checks=checks, upgrades=_upgrades)
 
     def __repr__(self) -> str:
         return f"afdb.open({str(self.path)!r})"
@@ -53,34 +52,20 @@ class Corpus:
 
     def info(self) -> pl.DataFrame:
         """What the corpus holds, as rows of `item` and `value`."""
-        return self.store.read(overview)
+        return self.store.read(maintenance.overview)
 
     def sql(self, query: str, parameters: Parameters = None) -> pl.DataFrame:
         """Run one SELECT, or a named query. `parameters` fill its `?` or `$name` places."""
         select = checked_select(resolve(query, "sql"))
-        self._measure_for(select)
-
-        def read(snapshot: Snapshot) -> pl.DataFrame:
-            if words_in(select) & {"alignments", "alignment_stretches"}:
-                refuse_stale(snapshot)
-            return snapshot.sql(select, parameters)
-
-        return self.store.read(read)
+        return self.store.read(lambda snapshot: snapshot.sql(select, parameters))
 
     def check(self) -> list[str]:
         """Verify every file and the links between tables. A sound corpus gives an empty list."""
-        while True:
-            snapshot = self.store.snapshot()
-            found = self.store.read(lambda latest: faults(self.store, latest))
-            # A compaction that ran meanwhile makes files look missing.
-            if not found or self.store.snapshot().number == snapshot.number:
-                return found
+        return maintenance.check(self.store)
 
-    def compact(self) -> "Compaction":
+    def compact(self) -> maintenance.Compaction:
         """Merge small files, and delete those that neither the corpus nor a run needs."""
-        from afdb.store.compaction import compact
-
-        return compact(self.store)
+        return maintenance.compact(self.store)
 
     # Adding data. Each method returns, for each table, the rows `added`, `changed`, `unchanged` and
     # `skipped`. Bad input raises one `AfdbError` that lists every problem, and changes nothing.
@@ -177,8 +162,8 @@ class Corpus:
         peak and duration. `verdicts` keeps the `accepted` or the `not-rejected` matches. `aligned` lists
         every speaker at the same places, matched or not; `places` takes them from `controls` or `text`.
         """
-        return self._search(
-            pattern, lambda snapshot: _rows(snapshot, pattern, where, measures, verdicts, aligned, places)
+        return self.store.read(
+            lambda snapshot: _rows(snapshot, pattern, where, measures, verdicts, aligned, places)
         )
 
     def count(
@@ -202,7 +187,7 @@ class Corpus:
                 return search.place_counts(snapshot, rows, by)
             return search.counts(snapshot, pattern, where=where, by=by, verdicts=verdicts)
 
-        return self._search(pattern, counted)
+        return self.store.read(counted)
 
     def explain(
         self,
@@ -215,8 +200,7 @@ class Corpus:
         verdicts: str | None = None,
     ) -> str:
         """The SQL that `query`, or `count`, would run. `sql` can run it too."""
-        return self._search(
-            pattern,
+        return self.store.read(
             lambda snapshot: (
                 search.counts_query(snapshot, pattern, where, None, by, verdicts)
                 if count or by
@@ -242,7 +226,7 @@ class Corpus:
             rows = _rows(snapshot, pattern, where, False, verdicts, aligned, places)
             return draw_overlay(snapshot, parse(pattern), rows, columns)
 
-        return self._search(pattern, drawn)
+        return self.store.read(drawn)
 
     def plot(
         self, recording_id: str, *, start_s: float | None = None, end_s: float | None = None
@@ -257,17 +241,6 @@ class Corpus:
         from afdb.views.path import draw_path
 
         return self.store.read(lambda snapshot: draw_path(snapshot, recording_id))
-
-    def _search(self, pattern: str, reader: Callable[[Snapshot], Answer]) -> Answer:
-        """Read, unless the pattern is faulty or tests words or phones of a text that has since changed."""
-        tests_text = parse(pattern).tests_text
-
-        def checked(snapshot: Snapshot) -> Answer:
-            if tests_text:
-                refuse_stale(snapshot)
-            return reader(snapshot)
-
-        return self.store.read(checked)
 
     # Alignment and measures
 
@@ -296,34 +269,7 @@ class Corpus:
         The default `kinds` are `praat`, `timing` and `phones`. The classifiers use `features`, `voices`
         and `compare`. SQL and analyses compute what they need by themselves.
         """
-        names = [name.strip().lower() for name in (kinds.split(",") if isinstance(kinds, str) else kinds)]
-        for name in filter(None, names):
-            if name not in KINDS:
-                raise AfdbError(
-                    f"No measures are named {name}.{did_you_mean(name, KINDS)} There are: {', '.join(KINDS)}"
-                )
-        report = self._measure([KINDS[name] for name in names if name] or CLASSICAL, where)
-        if where and not report["computed", "reused", "left_out"].to_numpy().any():
-            raise AfdbError(f"No recording matches --where {where}")
-        return report
-
-    def _measure(self, kinds: Iterable[Kind], where: str | None = None) -> pl.DataFrame:
-        from afdb.measures.upkeep import measure
-
-        query = f"SELECT recording_id FROM cohort WHERE {checked_condition(where)}"
-        return measure(self.store, kinds, self.store.read(lambda snapshot: snapshot.sql(query)))
-
-    def _measure_for(self, query: str) -> None:
-        """Compute the measures that a query reads, where they are not stored yet."""
-        if not (kinds := kinds_read_by(query)):
-            return
-        for name, why in self._measure(kinds).drop_nulls("why")["kind", "why"].rows():
-            log.warning("Recordings without the measures `%s`: %s.", name, why)
-        # Sentences are measured only for an analysis, but those that were must not be stale either.
-        for kind in (each.per("sentence") for each in kinds if each.unit):
-            self._measure(
-                [kind], f"recording_id IN (SELECT recording_id FROM measured WHERE kind = '{kind.name}')"
-            )
+        return measure_named(self.store, kinds.split(",") if isinstance(kinds, str) else kinds, where)
 
     # Analyses
 
@@ -454,13 +400,10 @@ class Corpus:
         overwrite: bool = False,
     ) -> list[Path]:
         """A file for each table, and a data dictionary. By default the study's data and all results."""
-        from afdb.exchange.tables import export_tables, table_names
-
-        names = self.store.read(lambda snapshot: table_names(snapshot, _names(tables), filtered=bool(where)))
-        self._refresh_measures(names, where, add_missing=bool(tables))
+        from afdb.exchange.tables import export_tables
 
         def write(snapshot: Snapshot, target: "ExportFolder") -> None:
-            export_tables(snapshot, target, names=names, format=format, where=where)
+            export_tables(snapshot, target, names=_names(tables), format=format, where=where)
 
         return self._export(folder, overwrite, write)
 
@@ -513,14 +456,6 @@ class Corpus:
 
         readmit(self.store, speaker_id)
 
-    def _refresh_measures(self, tables: Sequence[str], where: str | None, *, add_missing: bool) -> None:
-        """No measure is exported stale. New ones take hours on an archive, so they must be asked for."""
-        for kind in (kind for kind in KINDS.values() if set(kind.tables) & set(tables)):
-            for each in (kind, kind.per("sentence")) if kind.unit else (kind,):
-                stored = f"recording_id IN (SELECT recording_id FROM measured WHERE kind = '{each.name}')"
-                scope = "true" if add_missing and each is kind else stored
-                self._measure([each], f"{checked_condition(where)} AND {scope}")
-
     def _export(
         self, folder: Folder, overwrite: bool, write: Callable[[Snapshot, "ExportFolder"], None]
     ) -> list[Path]:
@@ -553,6 +488,12 @@ def _rows(
 
     rows = aligned_matches(snapshot, pattern, where=where, places=places or "controls")
     return search.judged_places(snapshot, pattern, rows, verdicts) if verdicts else rows
+
+
+def _upgrades() -> Sequence[Upgrade]:
+    from afdb.upgrades import UPGRADES
+
+    return UPGRADES
 
 
 def _names(names: Sequence[str]) -> Sequence[str]:

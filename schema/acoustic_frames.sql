@@ -1,4 +1,5 @@
 -- Praat's tracks at the centre of each frame. They join frames on recording_id and frame.
+-- @made_by measure praat
 CREATE TABLE acoustic_frames (
     recording_id VARCHAR NOT NULL, -- The recording
     frame INTEGER NOT NULL, -- From 0; a frame lasts 10 ms

@@ -1,4 +1,7 @@
 -- One row for each recording that `afdb align` has tried.
+-- @made_by align
+-- @made_from scores, text
+-- @exported
 CREATE TABLE alignment_quality (
     recording_id VARCHAR PRIMARY KEY, -- The recording
     text_id VARCHAR NOT NULL, -- The text that it was aligned to

@@ -1,4 +1,6 @@
 -- Each aligned recording's path, cut at its anchors, gaps and glitches.
+-- @made_by align
+-- @made_from scores, text
 CREATE TABLE alignment_stretches (
     recording_id VARCHAR NOT NULL, -- The recording
     stretch INTEGER NOT NULL, -- From 1, in order

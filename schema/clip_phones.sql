@@ -1,4 +1,5 @@
 -- What the estimator heard in each phone of a clip: from the user's tier, else the text, else free decoding.
+-- @made_by measure clips.features
 CREATE TABLE clip_phones (
     recording_id VARCHAR NOT NULL, -- The recording
     unit VARCHAR NOT NULL, -- recording or sentence

@@ -1,5 +1,7 @@
 -- Where each feature is present (0.5 or more), 64 frames to a number. It makes patterns fast.
 -- Bit j stands for frame 60 * block - 3 + j: a block has 60 frames of its own, 3 before and 1 after.
+-- @made_by ingest
+-- @made_from scores
 CREATE TABLE frame_index (
     recording_id VARCHAR NOT NULL, -- The recording
     block INTEGER NOT NULL, -- From 0

@@ -1,4 +1,6 @@
 -- Articulatory-feature scores from 0 to 1, floored to multiples of 1/256.
+-- @made_by ingest
+-- @made_from scores
 CREATE TABLE frames (
     recording_id VARCHAR NOT NULL, -- The recording
     frame INTEGER NOT NULL, -- From 0; frame i covers i * 10 to (i + 1) * 10 ms

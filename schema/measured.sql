@@ -1,4 +1,5 @@
 -- Which measures each recording has, and what they were computed from. Changed inputs mean computing again.
+-- @made_by measure
 CREATE TABLE measured (
     recording_id VARCHAR NOT NULL, -- The recording
     kind VARCHAR NOT NULL, -- The group of measures, such as praat or timing

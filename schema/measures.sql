@@ -1,4 +1,7 @@
 -- Praat's measures of each whole recording, with its standard settings. Null is Praat's undefined.
+-- @made_by measure praat
+-- @made_from audio, ceiling
+-- @exported
 CREATE TABLE measures (
     recording_id VARCHAR PRIMARY KEY, -- The recording
     pitch_mean_hz DOUBLE, -- Mean pitch, sought from 75 to 600 Hz

@@ -1,4 +1,8 @@
 -- One row a phone of the phone tier, without pauses. Acoustic values are null where there is no audio.
+-- @made_by measure phones
+-- @made_from audio, ceiling, phones, acoustic_frames
+-- @version 2
+-- @exported
 CREATE TABLE phone_measures (
     recording_id VARCHAR NOT NULL, -- The recording
     start_s DOUBLE NOT NULL, -- In seconds

@@ -1,4 +1,6 @@
 -- Listeners' ratings.
+-- @made_by user
+-- @exported
 CREATE TABLE ratings (
     recording_id VARCHAR NOT NULL, -- The recording that was rated
     rater VARCHAR NOT NULL, -- The study's code for the listener

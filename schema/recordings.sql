@@ -1,4 +1,6 @@
 -- One row a recording. A sheet's other columns are kept beside these.
+-- @made_by user
+-- @exported
 CREATE TABLE recordings (
     recording_id VARCHAR PRIMARY KEY, -- By default the audio file's stem
     speaker_id VARCHAR NOT NULL, -- Who speaks

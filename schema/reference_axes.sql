@@ -1,4 +1,6 @@
 -- One row for each text that has a reference.
+-- @made_by align
+-- @made_from estimator
 CREATE TABLE reference_axes (
     text_id VARCHAR PRIMARY KEY, -- The text
     frame_count INTEGER NOT NULL, -- Rows in reference_frames

@@ -1,4 +1,6 @@
 -- Each text's reference: the mean scores of its sources on one time axis, floored to multiples of 1/256.
+-- @made_by align
+-- @made_from estimator
 CREATE TABLE reference_frames (
     text_id VARCHAR NOT NULL, -- The text
     reference_frame INTEGER NOT NULL, -- The place on the text's time axis, from 0, in steps of 10 ms

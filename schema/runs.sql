@@ -1,4 +1,5 @@
 -- One row a stored run. Its result tables are run_<run_id>.<name>.
+-- @made_by afdb
 CREATE TABLE runs (
     run_id INTEGER PRIMARY KEY, -- From 1
     analysis VARCHAR NOT NULL, -- The analysis that was run

@@ -1,4 +1,8 @@
 -- Labelled intervals and points. Where a recording has a tier from both sources, the user's wins.
+-- @made_by user
+-- @made_from source
+-- @aligned_rows source = model
+-- @exported
 CREATE TABLE segments (
     recording_id VARCHAR NOT NULL, -- The recording
     tier VARCHAR NOT NULL, -- The tier's name, such as words or phones

@@ -1,4 +1,7 @@
 -- Each recording's timing, from its phone tier. A pause is a silence of 0.15 s or more between phones.
+-- @made_by measure timing
+-- @made_from phones
+-- @exported
 CREATE TABLE timing_measures (
     recording_id VARCHAR PRIMARY KEY, -- The recording
     phones INTEGER NOT NULL, -- The number of phones

@@ -1,4 +1,6 @@
 -- One row for each speaker with tumour data. A spelling that afdb does not know is kept as typed.
+-- @made_by user
+-- @exported
 CREATE TABLE tumours (
     speaker_id VARCHAR PRIMARY KEY, -- The patient
     location VARCHAR, -- oral, oropharynx, hypopharynx, larynx, ...

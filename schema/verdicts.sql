@@ -1,4 +1,7 @@
 -- A listener's latest verdict on a match, from the viewer.
+-- @made_by user
+-- @made_from audio
+-- @exported
 CREATE TABLE verdicts (
     match_id VARCHAR NOT NULL, -- The match, as afdb query names it
     recording_id VARCHAR NOT NULL, -- The recording that holds it

@@ -28,7 +28,7 @@ LAYERS = [
     {"measures"},
     {"cohort"},
     {"analyses"},
-    {"views", "exchange", "erasure"},
+    {"views", "exchange", "erasure", "upgrades"},
     {"corpus", "afdb"},
     {"demo"},
     {"cli", "__main__"},

@@ -56,19 +56,20 @@ def align(store: Store, options: AlignOptions) -> pl.DataFrame:
         raise AfdbError("--text chooses the references to rebuild, so it needs --rebuild")
     if not any(store.read(partial(_attempt, store, options)) for _ in range(_ATTEMPTS)):
         raise AfdbError(f"{store.root} kept changing while it was being aligned. Run `afdb align` again.")
-    quality = store.read(_quality_table)
+    quality = store.read(lambda snapshot: _quality_table(snapshot.stored))
     if quality.is_empty():
         raise AfdbError(
             "No recording has a text_id, so there is nothing to align. Give it in the recordings sheet, "
             "or with --text-id when you ingest."
         )
-    for note in store.read(lambda snapshot: list(_notes(snapshot))):
+    for note in store.read(lambda snapshot: list(_notes(snapshot.stored))):
         log.warning("%s", note)
     return quality
 
 
 def _attempt(store: Store, options: AlignOptions, snapshot: Snapshot) -> bool:
     """Whether the work was committed. It is not if another writer changed what it rests on."""
+    snapshot = snapshot.stored
     pending = options.pending(snapshot)
     if pending.is_empty:
         if snapshot.row_count("alignment_quality"):

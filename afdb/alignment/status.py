@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from afdb.errors import AfdbError
+from afdb.store.registry import Entry
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 
 _STALE = "aligned before a change of its text, text_id or anchors"
+_UNTRIED = "NOT tried AND text_id IS NOT NULL"
 
 _ANCHORS = """
     SELECT recording_id, text_id, frames_hash, frame_count, label, start_s, end_s
@@ -40,17 +42,17 @@ _STATES = f"""
 
 def recording_states(snapshot: Snapshot) -> pl.DataFrame:
     """A row a recording, with its `inputs` today, `tried`, `stale` and the columns of `alignment_quality`."""
-    return snapshot.sql(f"{_STATES} ORDER BY text_id, recording_id")
+    return snapshot.stored.sql(f"{_STATES} ORDER BY text_id, recording_id")
 
 
 def anchor_rows(snapshot: Snapshot) -> pl.DataFrame:
-    return snapshot.sql(f"{_ANCHORS} ORDER BY recording_id, start_s, end_s, label")
+    return snapshot.stored.sql(f"{_ANCHORS} ORDER BY recording_id, start_s, end_s, label")
 
 
 def current_states(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.DataFrame:
     """The states of recordings, in their order, or an error if one needs `afdb align`."""
     ids = id_table("recording_id", recording_ids)
-    states = snapshot.sql(f"FROM ({_STATES}) SEMI JOIN ids USING (recording_id)", ids=ids)
+    states = snapshot.stored.sql(f"FROM ({_STATES}) SEMI JOIN ids USING (recording_id)", ids=ids)
     states = ids.join(states, "recording_id", "left", maintain_order="left")
     if unknown := states.filter(pl.col("inputs").is_null())["recording_id"].to_list():
         raise AfdbError(f"There is no recording {unknown[0]}")
@@ -59,10 +61,19 @@ def current_states(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.DataF
     return states
 
 
-def refuse_stale(snapshot: Snapshot) -> None:
-    """Raise if any stored alignment, or model tier, was made from inputs that have changed since."""
-    if snapshot.row_count("alignment_quality"):
-        _refuse(snapshot.sql(f"FROM ({_STATES}) WHERE stale"), _STALE)
+def require_aligned(snapshot: Snapshot, tables: list[Entry], recordings: pl.DataFrame | None) -> None:
+    """The rule of freshness for what `align` makes: none of it is stale, and no recording is left to align.
+
+    Tiers and references may have gaps. So may all tables before the first `align`, as they are plainly empty.
+    """
+    if not snapshot.row_count("alignment_quality"):
+        return
+    states = snapshot.stored.sql(f"SELECT recording_id, stale FROM ({_STATES}) WHERE stale OR {_UNTRIED}")
+    if recordings is not None:
+        states = states.join(recordings, "recording_id", "semi")
+    _refuse(states.filter("stale"), _STALE)
+    if any(table.made_by == "align" and "text" in table.made_from for table in tables):
+        _refuse(states, "not aligned yet")
 
 
 def _refuse(states: pl.DataFrame, fault: str) -> None:

@@ -63,7 +63,7 @@ def alignment_status(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.Dat
 
 def reference_length(snapshot: Snapshot, text_id: str) -> int:
     """The number of frames on a text's axis."""
-    lengths = snapshot.sql("SELECT frame_count FROM reference_axes WHERE text_id = ?", [text_id])
+    lengths = snapshot.stored.sql("SELECT frame_count FROM reference_axes WHERE text_id = ?", [text_id])
     if lengths.is_empty():
         raise AfdbError(
             f"Text {text_id} has no reference. `afdb align` builds one from recordings with speech."
@@ -81,7 +81,7 @@ def aligned_frames(snapshot: Snapshot, text_id: str, recording_ids: Sequence[str
 
 def frames_by_text(snapshot: Snapshot, texts: Sequence[pl.DataFrame]) -> list[np.ndarray]:
     """`aligned_frames` for many texts in one pass. Each frame has one text's aligned recordings."""
-    lengths = dict(snapshot.sql("SELECT text_id, frame_count FROM reference_axes").rows())
+    lengths = dict(snapshot.stored.sql("SELECT text_id, frame_count FROM reference_axes").rows())
     shapes = np.array([(readers.height, lengths[readers["text_id"][0]]) for readers in texts])
     ids = pl.concat(readers["recording_id"] for readers in texts)
     paths = _paths(snapshot, ids, np.repeat(shapes[:, 1], shapes[:, 0]))
@@ -96,7 +96,7 @@ def _paths(snapshot: Snapshot, recording_ids: pl.Series, lengths: np.ndarray) ->
     frames = np.full(lengths.sum(), -1, dtype=np.int32)
     readers = pl.DataFrame({"recording_id": recording_ids, "first": np.cumsum(lengths) - lengths})
     query = "SELECT first + reference_frame, frame FROM alignments JOIN readers USING (recording_id)"
-    with snapshot.relation(query, readers=readers) as relation:
+    with snapshot.stored.relation(query, readers=readers) as relation:
         for batch in relation.to_arrow_reader():
             frames[batch.column(0).to_numpy()] = batch.column(1).to_numpy()
     return frames
@@ -122,14 +122,14 @@ def reference_labels(snapshot: Snapshot, text_id: str) -> pl.DataFrame:
     The last four are null in pauses, and without audio or the text's words.
     """
     reference_length(snapshot, text_id)
-    sources = snapshot.sql("SELECT recording_id FROM reference_sources WHERE text_id = ?", [text_id])
+    sources = snapshot.stored.sql("SELECT recording_id FROM reference_sources WHERE text_id = ?", [text_id])
     current_states(snapshot, sources["recording_id"].to_list())
-    return snapshot.sql(_LABELS, {"text": text_id})
+    return snapshot.stored.sql(_LABELS, {"text": text_id})
 
 
 def reference_scores(snapshot: Snapshot, text_ids: Sequence[str]) -> dict[str, np.ndarray]:
     """The references that these texts have: (reference frames, 28) each."""
-    rows = snapshot.sql(
+    rows = snapshot.stored.sql(
         "FROM reference_frames SEMI JOIN wanted USING (text_id) ORDER BY text_id, reference_frame",
         wanted=id_table("text_id", text_ids),
     )

@@ -13,7 +13,8 @@ from afdb.analyses.interface import Common, Result, load_analysis
 from afdb.analyses.parameters import build
 from afdb.errors import AfdbError
 from afdb.progress import log
-from afdb.store.runs import Run, find_run, result_schema
+from afdb.store.registry import result_schema
+from afdb.store.runs import Run, find_run
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
@@ -51,7 +52,7 @@ def run_analysis(store: Store, name: str, values: Mapping[str, Any], on: Snapsho
         analysis.prepare(store, parameters)
 
     def compute(snapshot: Snapshot) -> tuple[Snapshot, Result]:
-        fresh = Snapshot(snapshot.root, snapshot.manifest)  # So that `tables_read` is this run's alone.
+        fresh = snapshot.reopened()  # So that `tables_read` is this run's alone.
         return fresh, analysis.run(fresh, parameters)
 
     snapshot, result = store.read(compute) if on is None else compute(on)

@@ -10,8 +10,8 @@ from afdb.erasure.runs import erase_runs, runs_built_on
 from afdb.erasure.traces import Traces, find_traces, holds_speaker
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store import manifest as layout
+from afdb.store import registry
 from afdb.store.commit import Commit
-from afdb.store.files import sync_folder
 from afdb.store.forgotten import REDACTED, Kind, is_forgotten, mark_forgotten, unmark_forgotten
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
@@ -55,7 +55,7 @@ def preview(store: Store, speaker_id: str, *, absent: bool = False) -> Erasure:
             return _repeated(current, speaker_id)
         return _planned(current, speaker_id, find_traces(speaker_id, current, _kept(store, current)))
 
-    return store.read(read)
+    return store.read(lambda current: read(current.stored))
 
 
 def forget(store: Store, speaker_id: str, *, absent: bool = False) -> Erasure:
@@ -71,7 +71,9 @@ def forget(store: Store, speaker_id: str, *, absent: bool = False) -> Erasure:
         names = _names(current, speaker_id, traces)
         marker = _mark(commit, speaker_id, traces, names)
         drop_references(commit, erasure.recordings)
-        commit.replace("imported_models", [])
+        for table in registry.tables():
+            if "anybody" in table.made_from:
+                commit.replace(table.name, [])
         commit.delete_everywhere("recording_id", erasure.recordings)
         commit.delete_everywhere("speaker_id", [speaker_id])
         mentions = _scrub(commit, erasure, names, marker)
@@ -107,7 +109,7 @@ def _already_forgotten(current: Snapshot, speaker_id: str, absent: bool) -> bool
 
 
 def _kept(store: Store, current: Snapshot) -> list[Snapshot]:
-    return [store.kept_snapshot(number) for number in current.manifest.kept_snapshots]
+    return [store.kept_snapshot(number).stored for number in current.manifest.kept_snapshots]
 
 
 def _planned(current: Snapshot, speaker_id: str, traces: Traces) -> Erasure:
@@ -166,9 +168,7 @@ def _scrub(commit: Commit, erasure: Erasure, names: Names, marker: str) -> Menti
 def _scrub_kept(snapshot: Snapshot, erasure: Erasure, names: Names, marker: str) -> None:
     """A state from before the speaker came stays for its runs, but a filter or remark in it may name them."""
     change = Commit(snapshot)
+    change.save_migration()
     _scrub(change, erasure, names, marker)
     if change.manifest != snapshot.manifest:
-        for table in change.manifest.tables.values():
-            for folder in {(snapshot.root / file.path).parent for file in table}:
-                sync_folder(folder)
-        change.manifest.write(layout.snapshot_path(snapshot.root, snapshot.number))
+        change.write_manifest(layout.snapshot_path(snapshot.root, snapshot.number))

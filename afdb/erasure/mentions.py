@@ -14,7 +14,7 @@ from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.parquet import columns_of
 from afdb.store.snapshot import Snapshot
-from afdb.store.sql import identifier
+from afdb.store.sql import identifier, qualified
 
 # Rows are joined on these, also with those of a later import, so they are never rewritten.
 _KEYS = {"speaker_id", "recording_id", "text_id", "rater", "scale"}
@@ -132,5 +132,5 @@ def _distinct_cells(snapshot: Snapshot) -> Iterator[tuple[str, str, pl.Series]]:
             wanted = dtype == pl.String or (dtype.is_integer() and column not in defined)
             # Ids of recordings are looked at once, in their own table.
             if wanted and column not in _DIGESTS and (column != "recording_id" or table == "recordings"):
-                cells = snapshot.sql(f"SELECT DISTINCT {identifier(column)} FROM {snapshot.scan(files)}")
+                cells = snapshot.sql(f"SELECT DISTINCT {identifier(column)} FROM {qualified(table)}")
                 yield table, column, cells.to_series().drop_nulls().alias(column)

@@ -23,7 +23,9 @@ def preview(snapshot: Snapshot, recording_ids: Iterable[str]) -> Removal:
     check_recordings(snapshot, wanted)
     ids = id_table("recording_id", wanted)
     ratings = snapshot.sql("SELECT count(*) FROM ratings SEMI JOIN ids USING (recording_id)", ids=ids)
-    texts = snapshot.sql("SELECT text_id FROM reference_sources SEMI JOIN ids USING (recording_id)", ids=ids)
+    texts = snapshot.stored.sql(
+        "SELECT text_id FROM reference_sources SEMI JOIN ids USING (recording_id)", ids=ids
+    )
     return Removal(wanted, ratings.item(), sorted(set(texts["text_id"])))
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from afdb.erasure.mentions import ANY_ID, NAME, Names
 from afdb.store.commit import Commit
-from afdb.store.runs import result_schema
+from afdb.store.registry import run_of
 from afdb.store.snapshot import Snapshot
 
 _ABOUT_IDS = re.compile("speaker|recording", re.IGNORECASE)
@@ -21,21 +21,15 @@ def runs_built_on(current: Snapshot, snapshots: Collection[int]) -> list[int]:
     for run_id, snapshot, inputs in current.sql(
         "SELECT run_id, snapshot, inputs FROM runs ORDER BY 1"
     ).rows():
-        read = {table.partition(".")[0] for table in inputs}
-        if snapshot in snapshots or (snapshot is not None and not read.isdisjoint(map(result_schema, runs))):
+        if snapshot in snapshots or (snapshot is not None and set(map(run_of, inputs)) & set(runs)):
             runs.append(run_id)
     return runs
 
 
 def erase_runs(commit: Commit, run_ids: Collection[int], names: Names, marker: str) -> None:
     """Drop these runs' results, and take the names out of every run's record."""
-    schemas = set(map(result_schema, run_ids))
-    for name in schemas:
-        commit.drop_results(name)
-    # An alias never falls back on an older run, which SQL would take for the latest.
-    commit.manifest.aliases = {
-        alias: to for alias, to in commit.manifest.aliases.items() if to not in schemas
-    }
+    for run_id in run_ids:
+        commit.drop_results(run_id)
     runs = commit.base.table("runs")
     rows = [_redacted_run(row, names, marker) for row in runs.iter_rows(named=True)]
     for row in rows:

@@ -4,28 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from afdb.alignment.status import refuse_stale
 from afdb.errors import AfdbError, did_you_mean
 from afdb.exchange.folder import ExportFolder
 from afdb.exchange.recordings import chosen_recordings
 from afdb.formats.sheets.writing import SUFFIXES, write_table
-from afdb.store import schema
-from afdb.store.snapshot import Snapshot
-from afdb.store.sql import identifier
+from afdb.progress import log
+from afdb.store import registry, schema
+from afdb.store.snapshot import STALE_RUN, Snapshot
+from afdb.store.sql import identifier, qualified
 
-# Each view's description, and the tables that describe its columns.
-_VIEWS = {
-    "cohort": (
-        "One row a recording, with its speaker's and tumour's data.",
-        ("recordings", "speakers", "tumours"),
-    ),
-    "tiers": ("The segments that count: the user's tier wins over the model's.", ("segments",)),
-}
-_USUAL = (
-    *("speakers", "tumours", "recordings", "texts", "ratings", "segments", "verdicts"),
-    *("alignment_quality", "measures", "timing_measures", "phone_measures"),
-)
-_FROM_ALIGN = ("alignment", "reference", "segments", "tiers")
+_STATUSES = {"run_id": pl.Int32, "status": pl.String}
 _BATCH_ROWS = 500_000
 
 
@@ -38,18 +26,25 @@ def export_tables(
     chosen = (
         chosen_recordings(snapshot, where).select("recording_id", "speaker_id", "text_id") if where else None
     )
+    names = _checked(snapshot, names) if names else _usual(snapshot, filtered=bool(where))
+    if chosen is not None:
+        snapshot = snapshot.about(chosen["recording_id"])
+    snapshot.require_fresh(names)
+    statuses = snapshot.run_statuses()
     dictionary = []
-    for name in table_names(snapshot, names, filtered=bool(where)):
-        if name.startswith(_FROM_ALIGN):
-            refuse_stale(snapshot)
+    for name in names:
+        # The results' staleness has been reported above, once for each run.
+        source = snapshot.stored if registry.run_of(name) else snapshot
         query = _query(name, filtered=bool(where))
         frames = {} if chosen is None else {"chosen": chosen}
-        with snapshot.relation(query, None, **frames) as relation:
+        if name == "runs":
+            frames["statuses"] = pl.DataFrame(list(statuses.items()), _STATUSES, orient="row")
+        with source.relation(query, None, **frames) as relation:
             columns = dict(zip(relation.columns, map(str, relation.types), strict=True))
         about, descriptions = _described(snapshot, name, list(columns))
         with folder.file(name + suffix) as draft:
             try:
-                write_table(_batches(snapshot, query, frames), draft, descriptions)
+                write_table(_batches(source, query, frames), draft, descriptions)
             except AfdbError as error:
                 raise AfdbError(str(error).replace(str(draft), name + suffix)) from error
         dictionary += [
@@ -62,7 +57,7 @@ def export_tables(
 
 def _checked(snapshot: Snapshot, names: Sequence[str]) -> list[str]:
     """The tables that the user means. `deviation.speakers` is named for its run, as `run_3.speakers`."""
-    known = [*schema.table_names(), *_VIEWS, *(name for name in snapshot.manifest.tables if "." in name)]
+    known = [*registry.entries(), *filter(registry.run_of, snapshot.manifest.tables)]
     checked = []
     for given in names:
         run, dot, table = given.strip().lower().rpartition(".")
@@ -75,23 +70,34 @@ def _checked(snapshot: Snapshot, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(checked))
 
 
-def table_names(snapshot: Snapshot, names: Sequence[str], *, filtered: bool) -> list[str]:
-    """The named tables, or else the usual ones that have rows and, without a filter, the runs' results."""
-    if names:
-        return _checked(snapshot, names)
-    usual = ["cohort", *(name for name in _USUAL if snapshot.row_count(name))]
-    results = sorted(name for name in snapshot.manifest.tables if "." in name or name == "runs")
-    return usual if filtered else usual + results
+def _usual(snapshot: Snapshot, *, filtered: bool) -> list[str]:
+    """The tables marked `@exported` that have rows and, without a filter, the runs with their results."""
+    usual = [
+        name
+        for name, entry in registry.entries().items()
+        if entry.exported and (entry.is_view or snapshot.row_count(name)) and _is_ready(snapshot, entry)
+    ]
+    results = sorted(filter(registry.run_of, snapshot.manifest.tables))
+    return usual if filtered or not snapshot.row_count("runs") else [*usual, "runs", *results]
+
+
+def _is_ready(snapshot: Snapshot, entry: registry.Entry) -> bool:
+    """A table that waits for `align` does not hold up the others, unless it was asked for."""
+    try:
+        snapshot.require_fresh([entry.name] if entry.made_by == "align" else [])
+    except AfdbError as error:
+        log.warning("Left out %s. %s", entry.name, error)
+        return False
+    return True
 
 
 def _query(name: str, *, filtered: bool) -> str:
-    source = ".".join(map(identifier, name.split(".")))
-    if "." in name or name == "runs":
+    query = f"FROM {qualified(name)}"
+    if registry.run_of(name) or name == "runs":
         if filtered:
             raise AfdbError(f"{name} is about every speaker in a run, so --where cannot narrow it")
-        return f"FROM {source}"
-    table = schema.table(_VIEWS[name][1][0] if name in _VIEWS else name)
-    query = f"FROM {source}"
+        return f"{query} JOIN statuses USING (run_id) ORDER BY run_id" if name == "runs" else query
+    table = schema.table(registry.tables_behind(name)[0].name)
     if name == "frames":  # With the columns that `afdb import frames` needs.
         query = """SELECT recording_id, speaker_id, text_id, frames.* EXCLUDE (recording_id)
             FROM frames JOIN recordings USING (recording_id)"""
@@ -114,16 +120,23 @@ def _batches(snapshot: Snapshot, query: str, frames: dict[str, pl.DataFrame]) ->
 
 def _described(snapshot: Snapshot, name: str, columns: list[str]) -> tuple[str, dict[str, str]]:
     """The table's description, and those of its columns that have one."""
-    if "." in name:
-        run_id = int(name.partition(".")[0].removeprefix("run_"))
+    if run_id := registry.run_of(name):
         analysis = snapshot.sql("SELECT analysis FROM runs WHERE run_id = ?", [run_id]).item()
         known = schema.table("recordings").comments | schema.table("speakers").comments
         ids: dict[str, str] = {
             column: known[column] for column in ("recording_id", "speaker_id", "role") if column in columns
         }
-        return f"A result of run {run_id}; the manual's page on {analysis} describes it.", ids
-    about, sources = _VIEWS[name] if name in _VIEWS else (schema.table(name).description, (name,))
-    comments: dict[str, str] = {}
+        about = f"A result of run {run_id}; the manual's page on {analysis} describes it."
+        return (
+            f"{STALE_RUN.format(run_id)} {about}" if snapshot.run_statuses()[run_id] == "stale" else about
+        ), ids
+    about, sources = (
+        registry.entries()[name].description,
+        [table.name for table in registry.tables_behind(name)],
+    )
+    comments = (
+        {"status": "current, stale (its inputs have changed since) or erased"} if name == "runs" else {}
+    )
     for source in (*sources, "recordings"):
         comments = schema.table(source).comments | comments
     return about, {column: comments.get(column, "From the study's own sheet") for column in columns}

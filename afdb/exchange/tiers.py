@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from afdb.alignment.status import refuse_stale
 from afdb.errors import AfdbError, did_you_mean
 from afdb.formats.tiers.segments import numbered
 from afdb.formats.tiers.textgrid import Mark
@@ -23,7 +22,6 @@ def with_tiers(
     snapshot: Snapshot, recordings: pl.DataFrame, names: Sequence[str]
 ) -> Iterator[tuple[Row, Tiers]]:
     """Each recording with the named tiers, or all. The user's tier wins over the model's."""
-    refuse_stale(snapshot)
     known = snapshot.sql("SELECT DISTINCT tier FROM segments ORDER BY 1")["tier"].to_list()
     for name in names:
         if name not in known:

@@ -24,6 +24,7 @@ _INPUTS = {
     "user_phones": _tier_hash(tier_sql("phones", only_user=True)),
     "words": f"concat({_tier_hash(tier_sql('words'))}, x.text)",
 }
+_FROM_ALIGN = {"phones", "words"}
 
 
 def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.DataFrame:
@@ -32,7 +33,9 @@ def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.D
     `is_current` says that they rest on today's inputs, and `is_latest` that today's method made them too.
     """
     inputs = ", ".join(f"coalesce(({_INPUTS[name]})::VARCHAR, '')" for name in kind.inputs)
-    return snapshot.sql(
+    if _FROM_ALIGN.intersection(kind.inputs):
+        snapshot.about(wanted["recording_id"]).require_fresh(["tiers"])
+    return snapshot.stored.sql(
         f"""SELECT now.*, problem, coalesce(m.inputs = now.inputs, false) AS is_current,
             is_current AND m.version = {kind.version} AS is_latest
         FROM (

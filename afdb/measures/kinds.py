@@ -1,11 +1,11 @@
-"""The kinds of measures: their tables, and the inputs that they must be computed again after."""
+"""The kinds of measures, as the registry of tables declares them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import polars as pl
 
-from afdb.store.sql import tables_read_by, words_in
+from afdb.store import registry
 
 Unit = Literal["recording", "sentence"]
 
@@ -38,34 +38,26 @@ class Computed(NamedTuple):
     problems: dict[str, str]
 
 
-PRAAT = Kind("praat", "praat", ("measures", "acoustic_frames"), ("audio", "ceiling"))
-TIMING = Kind("timing", "timing", ("timing_measures",), ("phones",))
-PHONES = Kind(
-    "phones", "phones", ("phone_measures",), ("audio", "ceiling", "phones"), needs=(PRAAT,), version=2
-)
-FEATURES = Kind(
-    "features",
-    "clips.features",
-    ("clip_features", "clip_phones"),
-    ("audio", "scores", "text", "user_phones"),
-    unit="recording",
-    version=5,
-)
-VOICES = Kind("voices", "clips.voices", ("clip_voices",), ("audio",), unit="recording")
-COMPARE = Kind("compare", "clips.compare", ("clip_compare",), ("audio",), unit="recording")
+def kind_of(table: registry.Entry) -> Kind:
+    """The kind that makes a table of measures."""
+    module = str(table.module)
+    tables = [each for each in registry.tables() if each.module == module]
+    sources = [source for each in tables for source in each.made_from]
+    read = [each for each in registry.tables() if each.is_measure and each.name in sources]
+    return Kind(
+        name=module.rpartition(".")[2],
+        module=module,
+        tables=tuple(each.name for each in tables),
+        inputs=tuple(source for source in sources if source not in {each.name for each in read}),
+        needs=tuple(map(kind_of, read)),
+        unit="recording" if "unit" in table.columns else None,
+        version=max(each.version for each in tables),
+    )
 
-KINDS = {kind.name: kind for kind in (PRAAT, TIMING, PHONES, FEATURES, VOICES, COMPARE)}
+
+KINDS = {kind.name: kind for kind in (kind_of(table) for table in registry.tables() if table.is_measure)}
+PRAAT, TIMING, PHONES = KINDS["praat"], KINDS["timing"], KINDS["phones"]
+FEATURES, VOICES, COMPARE = KINDS["features"], KINDS["voices"], KINDS["compare"]
 CLASSICAL = (PRAAT, TIMING, PHONES)
 
 NO_AUDIO = "it has no audio, only imported frames"
-
-
-def kinds_read_by(query: str) -> list[Kind]:
-    """The kinds whose tables a checked SELECT reads."""
-    words = words_in(query)
-    named = [kind for kind in KINDS.values() if words.intersection(kind.tables)]
-    if not named:
-        return []
-    # A column or a label may bear a table's name, and Praat takes minutes.
-    read = tables_read_by(query)
-    return [kind for kind in named if read.intersection(kind.tables)]

@@ -1,21 +1,28 @@
 """Computing the measures that are missing or stale, and storing them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from importlib import import_module
 
 import polars as pl
 
-from afdb.alignment.status import refuse_stale
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, did_you_mean
 from afdb.measures.inputs import recordings_for
-from afdb.measures.kinds import Computed, Kind
+from afdb.measures.kinds import CLASSICAL, KINDS, Computed, Kind, kind_of
 from afdb.progress import log
+from afdb.store.registry import Entry
 from afdb.store.snapshot import Snapshot
-from afdb.store.store import Store
+from afdb.store.sql import checked_condition
+from afdb.store.store import NotComputedError, Store
 
 # Speech that is measured between two commits: it bounds the memory, and what an interruption loses.
 _BATCH_S = 3600
+
+_LACKING = (
+    "In this state of the corpus, {:,} recordings lack the measures `{}`. "
+    "`afdb run`, or `afdb rerun` with --current, computes them."
+)
 
 _REPORT = {
     "kind": pl.String,
@@ -26,26 +33,69 @@ _REPORT = {
 }
 
 
+def measure_named(store: Store, names: Sequence[str], where: str | None) -> pl.DataFrame:
+    """`measure` for kinds and a filter as users give them."""
+    names = [name.strip().lower() for name in names if name.strip()]
+    for name in names:
+        if name not in KINDS:
+            raise AfdbError(
+                f"No measures are named {name}.{did_you_mean(name, KINDS)} There are: {', '.join(KINDS)}"
+            )
+    query = f"SELECT recording_id FROM cohort WHERE {checked_condition(where)}"
+    wanted = store.read(lambda snapshot: snapshot.sql(query))
+    if where and wanted.is_empty():
+        raise AfdbError(f"No recording matches --where {where}")
+    return measure(store, [KINDS[name] for name in names] or CLASSICAL, wanted)
+
+
+def require_measured(snapshot: Snapshot, tables: list[Entry], recordings: pl.DataFrame | None) -> None:
+    """The rule of freshness for measures: these recordings, or all, have them from today's inputs."""
+    wanted = snapshot.sql("SELECT recording_id FROM recordings") if recordings is None else recordings
+    # A run's own state cannot be measured again, and must be read as the run read it.
+    fresh = pl.col("is_current" if snapshot.is_history else "is_latest")
+    kinds = _with_needs(map(kind_of, tables))
+    for kind, chosen in [unit for each in kinds for unit in _units(snapshot, each, wanted)]:
+        states = recordings_for(snapshot, kind, chosen)
+        if missing := states.filter(~fresh).height:
+            if snapshot.is_history:
+                raise AfdbError(_LACKING.format(missing, kind.name))
+            raise NotComputedError(
+                f"{missing:,} recordings lack the measures `{kind.name}`. "
+                f"`afdb measure CORPUS --kinds {kind.module.rpartition('.')[2]}` computes them.",
+                partial(measure, kinds=[kind], wanted=chosen),
+            )
+        if recordings is None and (why := _why(Counter(states["problem"].drop_nulls()))):
+            log.warning("Recordings without the measures `%s`: %s.", kind.name, why)
+
+
+def _with_needs(kinds: Iterable[Kind]) -> list[Kind]:
+    """The kinds, each after those that it reads."""
+    return list(dict.fromkeys(each for kind in kinds for each in (*_with_needs(kind.needs), kind)))
+
+
+def _units(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> list[tuple[Kind, pl.DataFrame]]:
+    """Sentences are measured only for an analysis, but those that were must not be stale either."""
+    if kind.unit is None:
+        return [(kind, wanted)]
+    sentences = kind.per("sentence")
+    measured = snapshot.sql("SELECT recording_id FROM measured WHERE kind = ?", [sentences.name])
+    return [(kind, wanted), (sentences, wanted.join(measured, "recording_id", "semi"))]
+
+
 def measure(store: Store, kinds: Iterable[Kind], wanted: pl.DataFrame) -> pl.DataFrame:
     """Bring the `wanted` recordings' measures up to date. A row for each kind counts the recordings."""
-    ordered = dict.fromkeys(each for kind in kinds for each in (*kind.needs, kind))
-    return pl.DataFrame([_measure(store, kind, wanted) for kind in ordered], _REPORT, orient="row")
+    return pl.DataFrame([_measure(store, kind, wanted) for kind in _with_needs(kinds)], _REPORT, orient="row")
 
 
 def problems(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> dict[str, str]:
     """For each recording that could not be measured, the reason. All must have been tried."""
     recordings = recordings_for(snapshot, kind, wanted)
     if untried := recordings.filter(~pl.col("is_current")).height:
-        raise AfdbError(
-            f"In this state of the corpus, {untried} recordings lack the measures `{kind.name}`. "
-            "`afdb run`, or `afdb rerun` with --current, computes them."
-        )
+        raise AfdbError(_LACKING.format(untried, kind.name))
     return dict(recordings.drop_nulls("problem").select("recording_id", "problem").rows())
 
 
 def _measure(store: Store, kind: Kind, wanted: pl.DataFrame) -> tuple[str, int, int, int, str | None]:
-    if {"phones", "words"} & set(kind.inputs):
-        store.read(refuse_stale)
     recordings = store.read(lambda snapshot: recordings_for(snapshot, kind, wanted))
     kept, stale = recordings.filter("is_latest"), recordings.filter(~pl.col("is_latest"))
     reasons = Counter(kept["problem"].drop_nulls())
@@ -54,8 +104,11 @@ def _measure(store: Store, kind: Kind, wanted: pl.DataFrame) -> tuple[str, int, 
         log.info("Computing the measures `%s` of %s recordings, once.", kind.name, f"{stale.height:,}")
         for _, batch in stale.group_by(pl.col("duration_s").cum_sum() // _BATCH_S, maintain_order=True):
             reasons.update(_measure_batch(store, kind, batch).values())
-    why = "; ".join(f"{count}: {reason}" for reason, count in sorted(reasons.items())) or None
-    return kind.name, recordings.height - reused - reasons.total(), reused, reasons.total(), why
+    return kind.name, recordings.height - reused - reasons.total(), reused, reasons.total(), _why(reasons)
+
+
+def _why(reasons: Counter[str]) -> str | None:
+    return "; ".join(f"{count}: {reason}" for reason, count in sorted(reasons.items())) or None
 
 
 def _measure_batch(store: Store, kind: Kind, wanted: pl.DataFrame) -> dict[str, str]:
@@ -67,7 +120,7 @@ def _measure_batch(store: Store, kind: Kind, wanted: pl.DataFrame) -> dict[str, 
         for needed in kind.needs:
             ready = recordings_for(snapshot, needed, wanted).filter("is_current")
             recordings = recordings.join(ready, "recording_id", "semi", maintain_order="left")
-        return snapshot, recordings, module.compute(snapshot, recordings, kind)
+        return snapshot, recordings, module.compute(snapshot.stored, recordings, kind)
 
     snapshot, recordings, computed = store.read(compute)
     with store.commit() as commit:

@@ -11,10 +11,9 @@ from pathlib import Path
 import polars as pl
 
 from afdb.errors import AfdbError
-from afdb.store import schema
+from afdb.store import registry, schema
 from afdb.store.files import sha256, sync, sync_folder
-from afdb.store.integrity import file_faults
-from afdb.store.manifest import MANIFEST, TABLES, DataFile, snapshot_path
+from afdb.store.manifest import FORMAT, MANIFEST, TABLES, DataFile, file_faults, snapshot_path
 from afdb.store.parquet import by_file, columns_of, holds_any, read_batches, write_batches
 from afdb.store.snapshot import Snapshot
 
@@ -24,14 +23,21 @@ Rows = pl.DataFrame | Iterable[pl.DataFrame]
 class Commit:
     """Changes that readers see all at once or not at all. `Store.commit` makes one.
 
-    `base` is the corpus as it stood when the lock was taken: validate against that.
+    `base` is the corpus as it stood when the lock was taken: validate against that. Its tables are as
+    stored, without the rule of freshness. If it has an older format, the commit stores its migration too.
     """
 
     def __init__(self, base: Snapshot) -> None:
-        self.base = base
+        self.base = base.stored
         self.root = base.root
         self.manifest = deepcopy(base.manifest)
         self._created: list[Path] = []
+
+    def save_migration(self) -> None:
+        """Write the tables that a migration holds in memory. It has set their revisions already."""
+        for table, rows in self.base.unsaved.items():
+            self.manifest.tables[table] = self.write(table, [rows])
+        self.manifest.format = FORMAT
 
     def pending(self) -> Snapshot:
         """The corpus with the changes so far."""
@@ -61,21 +67,37 @@ class Commit:
             rest = (batch.join(keys, keys.columns, "anti", maintain_order="left") for batch in self.read(hit))
             self._set_files(table, [*(file for file in files if file not in hit), *self.write(table, rest)])
 
-    def delete_everywhere(self, column: str, ids: Iterable[str], *, spare: Iterable[str] = ()) -> None:
-        """Remove ids from every table of `schema/` that has the column, but for the spared ones."""
+    def delete_everywhere(self, column: str, ids: Iterable[str]) -> None:
+        """Remove ids from every table that has the column."""
         keys = schema.id_table(column, ids)
-        for table in sorted(set(self.manifest.tables) & set(schema.table_names()) - set(spare)):
-            if keys.height and column in schema.table(table).types:
-                self.delete(table, keys)
+        for table in registry.tables():
+            if column in table.columns:
+                self.delete(table.name, keys)
+
+    def drop_made_from(self, recording_ids: Iterable[str], *changes: registry.Change) -> None:
+        """Remove what no longer holds after these changes to recordings, as the registry has it."""
+        keys = schema.id_table("recording_id", recording_ids)
+        for table in registry.tables() if keys.height else ():
+            if not any(map(table.goes_with, changes)):
+                if table.aligned_rows and {"scores", "text"}.intersection(changes):
+                    column, value = table.aligned_rows
+                    self.delete(table.name, keys.with_columns(pl.lit(value).alias(column)))
+            elif "estimator" in changes:
+                self.replace(table.name, [])
+            else:
+                self.delete(table.name, keys)
 
     def put_result(self, table: str, rows: pl.DataFrame) -> None:
         """Store a table such as `run_3.summary`, which has columns of its own and may be empty."""
         rows = rows.cast({pl.Null: pl.String})
         self._set_files(table, self.write(table.partition(".")[0], [rows], keep_empty=True))
 
-    def drop_results(self, result_schema: str) -> None:
-        for table in [name for name in self.manifest.tables if name.startswith(f"{result_schema}.")]:
+    def drop_results(self, run_id: int) -> None:
+        for table in self.pending().results_of(run_id).values():
             del self.manifest.tables[table], self.manifest.revisions[table]
+        # An alias never falls back on an older run, which SQL would take for the latest.
+        aliases = self.manifest.aliases.items()
+        self.manifest.aliases = {name: run for name, run in aliases if run != registry.result_schema(run_id)}
 
     def add_file(self, source: Path, name: str, *, link: bool = False) -> None:
         """Copy a file to a name in `audio/` or `estimators/` that stands for its content.
@@ -102,11 +124,13 @@ class Commit:
         """Keep an earlier state readable, whatever is added or compacted later."""
         if snapshot.number in self.manifest.kept_snapshots:
             return
-        if any(file_faults(snapshot, snapshot.manifest.tables, read=False)):
+        if any(file_faults(self.root, snapshot.manifest, snapshot.manifest.tables, read=False)):
             raise AfdbError(f"{self.root}: files were compacted or erased during the run. Run it again.")
         path = snapshot_path(self.root, snapshot.number)
         path.parent.mkdir(exist_ok=True)
-        snapshot.manifest.write(path)
+        kept = Commit(snapshot)
+        kept.save_migration()
+        kept.write_manifest(path)
         self.manifest.kept_snapshots.append(snapshot.number)
 
     def read(self, files: Iterable[DataFile]) -> Iterator[pl.DataFrame]:
@@ -138,12 +162,15 @@ class Commit:
     def publish(self) -> None:
         if self.manifest == self.base.manifest:
             return
-        for folder in {folder for path in self._created for folder in (path.parent, path.parent.parent)}:
+        self.manifest.snapshot += 1
+        self.write_manifest(self.root / MANIFEST)
+
+    def write_manifest(self, path: Path) -> None:
+        for folder in {folder for file in self._created for folder in (file.parent, file.parent.parent)}:
             sync_folder(folder)
         # From here on the manifest may name the new files, so they must stay.
         self._created.clear()
-        self.manifest.snapshot += 1
-        self.manifest.write(self.root / MANIFEST)
+        self.manifest.write(path)
 
     def abandon(self) -> None:
         for path in self._created:

@@ -1,14 +1,15 @@
 """The manifest: which files make up the corpus at one moment."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from afdb.errors import AfdbError
-from afdb.store.files import replace_text
+from afdb.store.files import replace_text, sha256
 
-FORMAT = 1
+FORMAT = 2
 
 MANIFEST = "manifest.json"
 LOCK = "writer.lock"
@@ -19,6 +20,10 @@ AUDIO = "audio"
 ESTIMATORS = "estimators"
 # File managers leave these in any folder.
 LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
+
+
+class UnreadableFileError(AfdbError):
+    """A file that a manifest names is missing or damaged."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class DataFile:
 
 @dataclass
 class Manifest:
+    format: int = FORMAT
     snapshot: int = 0
     # Result tables are named `run_3.summary`.
     tables: dict[str, list[DataFile]] = field(default_factory=dict)
@@ -48,13 +54,19 @@ class Manifest:
     purging: bool = False
 
     def write(self, path: Path) -> None:
-        replace_text(path, json.dumps({"format": FORMAT, **asdict(self)}, indent=1))
+        replace_text(path, json.dumps(asdict(self), indent=1))
+
+    @classmethod
+    def read(cls, path: Path) -> "Manifest":
+        if not path.exists():
+            raise UnreadableFileError(f"{path} is missing")
+        return cls.parse(path.read_bytes(), path)
 
     @classmethod
     def parse(cls, content: bytes, path: Path) -> "Manifest":
         try:
             fields = json.loads(content)
-            if (version := fields.pop("format")) > FORMAT:
+            if (version := fields["format"]) > FORMAT:
                 raise AfdbError(
                     f"{path}: the corpus has format {version}, and this afdb reads up to format {FORMAT}. "
                     "Upgrade afdb."
@@ -69,3 +81,15 @@ class Manifest:
 
 def snapshot_path(root: Path, number: int) -> Path:
     return root / SNAPSHOTS / f"{number}.json"
+
+
+def file_faults(root: Path, manifest: Manifest, tables: Iterable[str], *, read: bool = True) -> Iterator[str]:
+    """Compare tables' files with the manifest: by size and, with `read`, by checksum."""
+    for table in tables:
+        for file in manifest.tables.get(table, []):
+            path = root / file.path
+            try:
+                if path.stat().st_size != file.size or (read and sha256(path) != file.sha256):
+                    yield f"{file.path} is damaged: it differs from the file that was committed"
+            except FileNotFoundError:
+                yield f"{file.path} is missing"

@@ -5,12 +5,15 @@ from contextlib import ExitStack, contextmanager
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from afdb.errors import AfdbError
 from afdb.store.schema import COUNTERS
+
+if TYPE_CHECKING:
+    import pyarrow.parquet as pq
 
 # DuckDB scans row groups in parallel and skips those whose ids do not match.
 ROW_GROUP_ROWS = 122_880
@@ -41,6 +44,8 @@ def _numbered(batches: Iterable[pl.DataFrame]) -> Iterator[tuple[int, pl.DataFra
 
 def write_batches(path: Path, batches: Iterable[pl.DataFrame]) -> int:
     """Write frames with equal columns to one file, and return the number of rows."""
+    import pyarrow.parquet as pq
+
     rows = 0
     with ExitStack() as stack:
         writer = None
@@ -79,7 +84,9 @@ def holds_any(path: Path, keys: pl.DataFrame) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _opened(path: Path) -> Iterator["pq.ParquetFile"]:
+    import pyarrow.parquet as pq
+
     try:
         with path.open("rb") as file:
             yield pq.ParquetFile(file)

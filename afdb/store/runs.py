@@ -15,15 +15,11 @@ class ResultTables(Mapping[str, pl.DataFrame]):
     """A run's tables by name, each read when it is asked for."""
 
     def __init__(self, snapshot: Snapshot, run_id: int) -> None:
-        self._snapshot = snapshot
-        self._prefix = f"{result_schema(run_id)}."
-        tables = snapshot.manifest.tables
-        self._names = [name.removeprefix(self._prefix) for name in tables if name.startswith(self._prefix)]
+        self._snapshot = snapshot.stored  # The run's `status` says whether it is stale.
+        self._names = snapshot.results_of(run_id)
 
     def __getitem__(self, name: str) -> pl.DataFrame:
-        if name not in self._names:
-            raise KeyError(name)
-        return self._snapshot.table(self._prefix + name)
+        return self._snapshot.table(self._names[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -62,14 +58,10 @@ class Run:
         return self.tables[name]
 
 
-def result_schema(run_id: int) -> str:
-    return f"run_{run_id}"
-
-
 def stored_runs(snapshot: Snapshot) -> list[Run]:
-    return [
-        _stored_run(snapshot, row) for row in snapshot.sql("FROM runs ORDER BY run_id").iter_rows(named=True)
-    ]
+    statuses = snapshot.run_statuses()
+    rows = snapshot.sql("FROM runs ORDER BY run_id").iter_rows(named=True)
+    return [_stored_run(snapshot, row, statuses[row["run_id"]]) for row in rows]
 
 
 def find_run(snapshot: Snapshot, run: int | str) -> Run:
@@ -81,13 +73,7 @@ def find_run(snapshot: Snapshot, run: int | str) -> Run:
     raise AfdbError(f"{snapshot.root}: there is no run {run}. `afdb results` lists the runs.")
 
 
-def _stored_run(snapshot: Snapshot, row: dict[str, Any]) -> Run:
-    if row["snapshot"] is None:
-        status = "erased"
-    elif any(snapshot.manifest.revisions.get(table, 0) > row["snapshot"] for table in row["inputs"]):
-        status = "stale"
-    else:
-        status = "current"
+def _stored_run(snapshot: Snapshot, row: dict[str, Any], status: str) -> Run:
     return Run(
         **{name: row[name] for name in ("run_id", "analysis", "snapshot", "created", "methods", "notes")},
         parameters=json.loads(row["parameters"]),

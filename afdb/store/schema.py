@@ -1,15 +1,14 @@
-"""The tables as `schema/*.sql` defines them."""
+"""The columns of each table, as `schema/*.sql` defines them."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 
 import duckdb
 import polars as pl
 
-_FOLDER = files("afdb.schema")
+from afdb.store import registry
 
 # A table with one of these columns has about a row a frame.
 COUNTERS = frozenset({"frame", "reference_frame", "block"})
@@ -20,7 +19,6 @@ class Table:
     """A table's columns and constraints, and the comments that describe it."""
 
     name: str
-    description: str
     types: pl.Schema
     comments: dict[str, str]
     required: tuple[str, ...]
@@ -28,26 +26,14 @@ class Table:
 
 
 @cache
-def table_names() -> tuple[str, ...]:
-    return tuple(
-        sorted(file.name.removesuffix(".sql") for file in _FOLDER.iterdir() if file.name.endswith(".sql"))
-    )
-
-
-def ddl(name: str) -> str:
-    return (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
-
-
-@cache
 def table(name: str) -> Table:
-    definition = ddl(name)
+    definition = registry.entries()[name].definition
     with duckdb.connect() as connection:
         connection.execute(definition)
         types = pl.DataFrame(connection.table(name)).schema
         columns = connection.sql(f'SELECT column_name, "null", key FROM (DESCRIBE {name})').fetchall()
     return Table(
         name=name,
-        description=" ".join(re.findall(r"^-- (.*)$", definition, re.MULTILINE)),
         types=types,
         comments=dict(re.findall(r'^ +"?(\w+)"? .* -- (.*)$', definition, re.MULTILINE)),
         required=tuple(column for column, nullable, _ in columns if nullable == "NO"),

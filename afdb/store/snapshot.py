@@ -1,11 +1,16 @@
-"""Reading one state of the corpus through DuckDB."""
+"""Reading one state of the corpus through DuckDB, under the one rule of freshness.
+
+SQL that names a derived table gets it whole and current, or an error that names the command to run; and SQL
+that names the results of a stale run says so. `Store.read` computes missing measures, and then reads again.
+"""
 
 import glob
 import pkgutil
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,17 +19,11 @@ import duckdb
 import polars as pl
 
 from afdb.errors import AfdbError
-from afdb.store import schema
-from afdb.store.manifest import TABLES, DataFile, Manifest
-from afdb.store.sql import identifier, literal, words_in
-
-# Views over the stored tables.
-DERIVED = {
-    "cohort": """SELECT * FROM recordings
-        LEFT JOIN speakers USING (speaker_id) LEFT JOIN tumours USING (speaker_id)""",
-}
-# Views whose rule a later layer owns.
-_DEFINED_IN = {"tiers": "afdb.recordings.tiers:TIERS_VIEW"}
+from afdb.progress import log
+from afdb.store import registry
+from afdb.store.manifest import TABLES, DataFile, Manifest, UnreadableFileError, file_faults
+from afdb.store.schema import conform, id_table
+from afdb.store.sql import identifier, literal, qualified, tables_read_by, words_in
 
 _CATALOGUE_WORDS = {"show", "information_schema", "duckdb_columns", "duckdb_views"}
 
@@ -39,33 +38,111 @@ _SETTINGS: dict[str, Any] = {
     "temp_directory": "",
 }
 
+STALE_RUN = (
+    "Run {0} is stale: its inputs have changed since. `afdb rerun CORPUS {0} --current` runs it again."
+)
+
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 
-class UnreadableFileError(AfdbError):
-    """A file of the snapshot is missing or damaged."""
+# Raises unless the tables are whole and current for the `recording_id`s given, or else for all.
+FreshnessCheck = Callable[["Snapshot", list[registry.Entry], pl.DataFrame | None], None]
 
 
 class Snapshot:
-    """An unchanging view of the corpus. Threads may share one."""
+    """An unchanging view of the corpus. Threads may share one.
 
-    def __init__(self, root: Path, manifest: Manifest) -> None:
+    `unsaved` holds the tables that a migration has changed and no commit has stored yet. `checks` has a
+    check for each command that keeps tables fresh. `is_history` marks a state that a run keeps.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        manifest: Manifest,
+        unsaved: Mapping[str, pl.DataFrame] | None = None,
+        checks: Mapping[str, FreshnessCheck] | None = None,
+        *,
+        is_history: bool = False,
+    ) -> None:
         self.root = root
         self.manifest = manifest
+        self.unsaved = dict(unsaved or {})
+        self.is_history = is_history
         self.tables_read: set[str] = set()
-        self._defined: set[str] = set()
-        self._defining = threading.RLock()
+        self._checks = checks
+        self._about: pl.DataFrame | None = None
+        self._fresh: set[str] = set()
+        self._queried: dict[str, pl.DataFrame] = {}
+        self._database = _Database(root, manifest, self.unsaved)
 
     @property
     def number(self) -> int:
         return self.manifest.snapshot
 
+    @property
+    def stored(self) -> "Snapshot":
+        """The same state without the rule of freshness, for code that makes a table or expects gaps in it."""
+        view = copy(self)
+        view._checks = None
+        return view
+
+    def about(self, recording_ids: Iterable[str]) -> "Snapshot":
+        """The same state, for SQL that picks out these recordings: only their rows need to be fresh."""
+        view = copy(self)
+        view._about = id_table("recording_id", recording_ids).unique()
+        view._fresh, view._queried = set(), {}
+        return view
+
+    def reopened(self) -> "Snapshot":
+        """The same state with `tables_read` of its own: a run depends on those of its snapshot alone."""
+        view = copy(self)
+        view.tables_read, view._fresh, view._queried = set(), set(), {}
+        return view
+
     def row_count(self, table: str) -> int:
+        if table in self.unsaved:
+            return self.unsaved[table].height
         return sum(file.rows for file in self.manifest.tables.get(table, []))
+
+    def results_of(self, run_id: int) -> dict[str, str]:
+        """The stored name of each of a run's tables, such as `run_3.summary` for `summary`."""
+        return {
+            name.partition(".")[2]: name for name in self.manifest.tables if registry.run_of(name) == run_id
+        }
+
+    def run_statuses(self) -> dict[int, str]:
+        """Whether each run is `current`, `stale` or `erased`.
+
+        Measures follow from the other inputs, so computing them changes no status.
+        """
+        measures = {entry.name for entry in registry.tables() if entry.made_by == "measure"}
+        statuses = {}
+        for run_id, number, inputs in self.sql("SELECT run_id, snapshot, inputs FROM runs").rows():
+            revisions = [self.manifest.revisions.get(table, 0) for table in set(inputs) - measures]
+            statuses[run_id] = (
+                "erased" if number is None else "stale" if max(revisions, default=0) > number else "current"
+            )
+        return statuses
+
+    def require_fresh(self, names: Iterable[str]) -> None:
+        """Apply the rule of freshness to tables, views and results, as SQL that names them does."""
+        if self._checks is None:
+            return
+        names = list(names)
+        unchecked = {table.name: table for name in names for table in self._unchecked(name)}.values()
+        for command, check in self._checks.items():
+            if tables := [table for table in unchecked if table.kept_fresh_by == command]:
+                check(self, tables, self._about)
+                self._fresh.update(table.name for table in tables)
+        runs = {run for name in names if (run := registry.run_of(self._database.names.get(name, name)))}
+        for run_id, status in self.run_statuses().items() if runs else ():
+            if run_id in runs and status == "stale":
+                log.warning(STALE_RUN.format(run_id))
 
     def table(self, name: str) -> pl.DataFrame:
         """A whole table or view, such as `speakers` or `run_3.summary`."""
-        return self.sql(f"FROM {_qualified(name)}")
+        return self.sql(f"FROM {qualified(name)}")
 
     def sql(self, query: str, parameters: Parameters = None, **frames: pl.DataFrame) -> pl.DataFrame:
         """The result of a query, which also sees the frames given by keyword as tables.
@@ -93,15 +170,58 @@ class Snapshot:
     ) -> Iterator[duckdb.DuckDBPyRelation]:
         """A query as a DuckDB relation, for results that are read in batches."""
         try:
-            with self._defining:
-                self._define_tables_in(query)
-                cursor = self._connection.cursor()
-            with cursor:
+            named = self._database.names_in(query)
+            self.tables_read.update(self._database.stored_tables(named))
+            self._database.define(named, self)
+            # A column or a label may bear a table's name, and Praat takes minutes: so the parser decides.
+            if any(self._needs_work(name) for name in named):
+                read = tables_read_by(query) - frames.keys()
+                self.require_fresh(read)
+                frames |= {name: self._rows_of(name) for name in read & _queried_tables().keys()}
+            with self._database.cursor() as cursor:
                 for name, frame in frames.items():
                     cursor.register(name, frame.to_arrow())
                 yield cursor.sql(query, params=parameters)
         except duckdb.Error as error:
             raise self._explained(error) from error
+
+    def _needs_work(self, name: str) -> bool:
+        return name in _queried_tables() or (
+            self._checks is not None and bool("." in name or self._unchecked(name))
+        )
+
+    def _rows_of(self, name: str) -> pl.DataFrame:
+        if name not in self._queried:
+            self._queried[name] = conform(name, pkgutil.resolve_name(_queried_tables()[name])(self))
+        return self._queried[name]
+
+    def _unchecked(self, name: str) -> list[registry.Entry]:
+        return [
+            each
+            for each in registry.tables_behind(name)
+            if each.kept_fresh_by and each.name not in self._fresh
+        ]
+
+    def _explained(self, error: duckdb.Error) -> AfdbError:
+        if not isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
+            for fault in file_faults(self.root, self.manifest, sorted(self.tables_read)):
+                return UnreadableFileError(f"{self.root}: {fault}. `afdb check` lists all damage.")
+        # The quoted line is mostly afdb's own SQL, which would only confuse.
+        message = str(error).partition("\n\nLINE ")[0].strip()
+        if "Referenced column" in message:
+            message += "\nText goes in single quotes, as in role = 'patient'."
+        return AfdbError(f"In the SQL: {message}")
+
+
+class _Database:
+    """A DuckDB database in memory, with a view for each table that a query has named so far."""
+
+    def __init__(self, root: Path, manifest: Manifest, unsaved: Mapping[str, pl.DataFrame]) -> None:
+        self.root = root
+        self.manifest = manifest
+        self._unsaved = unsaved
+        self._defined: set[str] = set()
+        self._defining = threading.RLock()
 
     @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
@@ -116,64 +236,67 @@ class Snapshot:
         return connection
 
     @cached_property
-    def _stored_names(self) -> dict[str, str]:
-        """Each name that SQL can use for a stored table, and the table that it means."""
-        names = {name: name for name in (*schema.table_names(), *self.manifest.tables)}
-        for alias, target in self.manifest.aliases.items():
-            for name in self.manifest.tables:
-                if name.startswith(f"{target}."):
-                    names[alias + name.removeprefix(target)] = name
+    def names(self) -> dict[str, str]:
+        """Each name that SQL can use, and the table or view that it means."""
+        names = {name: name for name in (*registry.entries(), *self.manifest.tables)}
+        for name in self.manifest.tables:
+            schema, dot, table = name.partition(".")
+            names |= {
+                alias + dot + table: name for alias, run in self.manifest.aliases.items() if run == schema
+            }
         return names
 
-    def _define_tables_in(self, query: str) -> None:
-        """Define only the views that a query may name, since each costs a look at its files."""
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        with self._defining:
+            return self._connection.cursor()
+
+    def stored_tables(self, names: Iterable[str]) -> set[str]:
+        behind = {name: [table.name for table in registry.tables_behind(name)] for name in names}
+        return {table for name, tables in behind.items() for table in tables or [self.names[name]]}
+
+    def names_in(self, query: str) -> list[str]:
+        """The tables and views that a query may name."""
         words = words_in(query)
         everything = bool(words & _CATALOGUE_WORDS)
-        for name, table in self._stored_names.items():
-            if everything or words.issuperset(name.split(".")):
-                self.tables_read.add(table)
-                if name not in self._defined:
-                    self._define_stored(name, self.manifest.tables.get(table, []))
-        for name in (*DERIVED, *_DEFINED_IN):
-            if (everything or name in words) and name not in self._defined:
-                definition = DERIVED.get(name) or pkgutil.resolve_name(_DEFINED_IN[name])
-                self._define_tables_in(definition)
-                self._define(name, definition)
+        return [name for name in self.names if everything or words.issuperset(name.split("."))]
 
-    def _define_stored(self, name: str, files: list[DataFile]) -> None:
-        if files:
-            self._define(name, f"FROM {self.scan(files)}")
+    def define(self, names: Iterable[str], snapshot: Snapshot) -> None:
+        """Views are defined only when they are named, since each costs a look at its files."""
+        with self._defining:
+            for name in names:
+                self._define(name, snapshot)
+
+    def _define(self, name: str, snapshot: Snapshot) -> None:
+        if name in self._defined:
+            return
+        table = self.names[name]
+        if table in self._unsaved:
+            self._connection.from_arrow(self._unsaved[table].to_arrow()).create(name)
+        elif files := self.manifest.tables.get(table):
+            if "." in name:
+                self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(name.partition('.')[0])}")
+            self._connection.execute(f"CREATE VIEW {qualified(name)} AS FROM {self._scan(files)}")
         else:
-            self._connection.execute(schema.ddl(name))
-            self._defined.add(name)
-
-    def _define(self, name: str, definition: str) -> None:
-        if "." in name:
-            self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(name.partition('.')[0])}")
-        self._connection.execute(f"CREATE VIEW {_qualified(name)} AS {definition}")
+            entry = registry.entries()[name]
+            for source in entry.made_from if entry.is_view else ():
+                self._define(source, snapshot)
+            if entry.is_view and entry.module:
+                select = pkgutil.resolve_name(entry.module)
+                select = select(snapshot.stored) if callable(select) else select
+                self._connection.execute(f"CREATE VIEW {name} AS {select}")
+            else:
+                self._connection.execute(entry.definition)
         self._defined.add(name)
 
-    def scan(self, files: Sequence[DataFile]) -> str:
+    def _scan(self, files: Sequence[DataFile]) -> str:
         """The SQL that reads some of a table's files."""
         # DuckDB reads each path as a glob, and a parent folder named `a=b` as a column.
         paths = ", ".join(literal(glob.escape((self.root / file.path).as_posix())) for file in files)
         return f"read_parquet([{paths}], hive_partitioning = false)"
 
-    def _explained(self, error: duckdb.Error) -> AfdbError:
-        if not isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
-            from afdb.store.integrity import file_faults
 
-            for fault in file_faults(self, sorted(self.tables_read)):
-                return UnreadableFileError(f"{self.root}: {fault}. `afdb check` lists all damage.")
-        # The quoted line is mostly afdb's own SQL, which would only confuse.
-        message = str(error).partition("\n\nLINE ")[0].strip()
-        if "Referenced column" in message:
-            message += "\nText goes in single quotes, as in role = 'patient'."
-        return AfdbError(f"In the SQL: {message}")
-
-
-def _qualified(name: str) -> str:
-    return ".".join(identifier(part) for part in name.split("."))
+def _queried_tables() -> dict[str, str]:
+    return {name: str(entry.module) for name, entry in registry.entries().items() if entry.made_by == "query"}
 
 
 def _plain_numbers(column: pl.Series) -> pl.Series:

@@ -29,6 +29,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def qualified(name: str) -> str:
+    """The identifier of a table such as `speakers` or `run_3.summary`."""
+    return ".".join(identifier(part) for part in name.split("."))
+
+
 def words_in(query: str) -> set[str]:
     """Every word of a query in lower case: more than the tables that it names, and never fewer."""
     return set(re.findall(r"\w+", query.lower()))
@@ -62,11 +67,14 @@ def checked_condition(where: str | None) -> str:
 
 
 def tables_read_by(query: str) -> set[str]:
-    """The names, in lower case, that stand as tables in a checked SELECT."""
+    """The names that stand as tables in a SELECT, in lower case: `measures`, or `deviation.speakers`."""
     return {
-        node["table_name"].lower()
+        f"{node['schema_name']}.{node['table_name']}".lower()
+        .removeprefix("main")
+        .removeprefix("memory")
+        .lstrip(".")
         for node in _nodes(query)
-        if node.get("type") == "BASE_TABLE" and node.get("schema_name", "").lower() in ("", "main")
+        if node.get("type") == "BASE_TABLE"
     }
 
 

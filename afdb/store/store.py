@@ -1,19 +1,28 @@
 """A corpus folder: snapshots for readers, and one commit at a time for writers."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from afdb.errors import AfdbError
 from afdb.progress import log
+from afdb.store.commit import Commit
 from afdb.store.files import draft_of
-from afdb.store.manifest import LITTER, LOCK, MANIFEST, STAGING, Manifest, snapshot_path
-from afdb.store.snapshot import Snapshot, UnreadableFileError
-
-if TYPE_CHECKING:
-    from afdb.store.commit import Commit
+from afdb.store.manifest import (
+    FORMAT,
+    LITTER,
+    LOCK,
+    MANIFEST,
+    STAGING,
+    Manifest,
+    UnreadableFileError,
+    snapshot_path,
+)
+from afdb.store.migration import Upgrade, migrate
+from afdb.store.snapshot import FreshnessCheck, Snapshot
+from afdb.store.sweep import finish_purge
 
 Answer = TypeVar("Answer")
 
@@ -21,17 +30,40 @@ Answer = TypeVar("Answer")
 _LEFTOVERS = {LOCK, draft_of(Path(MANIFEST)).name, *LITTER}
 
 
-class Store:
-    """With `create`, an absent corpus reads as empty, and the first write makes its folder."""
+class NotComputedError(AfdbError):
+    """A table lacks rows that `compute` can store. `Store.read` calls it, and then reads again."""
 
-    def __init__(self, path: str | PathLike[str], *, create: bool = False) -> None:
+    def __init__(self, message: str, compute: Callable[["Store"], object]) -> None:
+        super().__init__(message)
+        self.compute = compute
+
+
+class Store:
+    """With `create`, an absent corpus reads as empty, and the first write makes its folder.
+
+    The layers that own tables give the `checks` of their freshness, and the `upgrades` of older formats.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        create: bool = False,
+        checks: Mapping[str, FreshnessCheck] | None = None,
+        upgrades: Callable[[], Sequence[Upgrade]] = list,
+    ) -> None:
         self.root = Path(path).expanduser().resolve()
         self._create = create
+        self._checks = checks
+        self._upgrades = upgrades
         self._latest: tuple[bytes, Snapshot] | None = None
         self.snapshot()
 
     def snapshot(self) -> Snapshot:
-        """The current state. Readers take no lock."""
+        """The current state as it is stored. `read` gives it under the rule of freshness."""
+        return self._current().stored
+
+    def _current(self) -> Snapshot:
         path = self.root / MANIFEST
         names = {entry.name for entry in self.root.iterdir()} if self.root.is_dir() else set()
         if MANIFEST not in names:
@@ -43,25 +75,45 @@ class Store:
             return Snapshot(self.root, Manifest())
         content = path.read_bytes()
         if self._latest is None or self._latest[0] != content:
-            self._latest = content, Snapshot(self.root, Manifest.parse(content, path))
+            self._latest = content, self._opened(Manifest.parse(content, path), is_history=False)
         return self._latest[1]
 
     def kept_snapshot(self, number: int) -> Snapshot:
         """The earlier state that a run used."""
-        path = snapshot_path(self.root, number)
-        if not path.exists():
-            raise UnreadableFileError(f"{path}: the snapshot is missing")
-        return Snapshot(self.root, Manifest.parse(path.read_bytes(), path))
+        return self._opened(Manifest.read(snapshot_path(self.root, number)), is_history=True)
+
+    def _opened(self, manifest: Manifest, *, is_history: bool) -> Snapshot:
+        if manifest.format == FORMAT:
+            return Snapshot(self.root, manifest, {}, self._checks, is_history=is_history)
+        migration = migrate(self.root, manifest, self._upgrades(), is_history=is_history)
+        if migration.notes and not is_history:
+            log.warning(
+                "An earlier release stored %s. The next command that writes will keep these changes, and "
+                "list them in the table upgrade_notes:\n  %s",
+                self.root,
+                "\n  ".join(migration.notes),
+            )
+        return Snapshot(self.root, migration.manifest, migration.unsaved, self._checks, is_history=is_history)
 
     def read(self, reader: Callable[[Snapshot], Answer]) -> Answer:
-        """Call `reader` on the current state, and again if a writer took its files away meanwhile."""
+        """Call `reader` on the current state. Readers take no lock.
+
+        It is called again after a writer took its files away, and after measures that it needs were computed.
+        """
         while True:
-            snapshot = self.snapshot()
+            snapshot = self._current()
             try:
                 return reader(snapshot)
-            except UnreadableFileError:
+            except (UnreadableFileError, NotComputedError) as error:
+                if isinstance(error, NotComputedError):
+                    self._compute(error)
                 if self.snapshot().number == snapshot.number:
                     raise
+
+    def _compute(self, missing: NotComputedError) -> None:
+        if not os.access(self.root, os.W_OK):
+            raise AfdbError(f"{missing} That needs a corpus that can be written, and {self.root} cannot.")
+        missing.compute(self)
 
     def staging(self) -> Path:
         """The folder for finished work that is not yet committed. Readers never look there."""
@@ -72,18 +124,17 @@ class Store:
         return self.root / STAGING
 
     @contextmanager
-    def commit(self) -> Iterator["Commit"]:
+    def commit(self) -> Iterator[Commit]:
         """Publish all changes if the block ends normally, and none if it raises."""
-        from afdb.store.commit import Commit
-
         with self.locked():
             commit = Commit(self.snapshot())
             try:
+                commit.save_migration()
                 yield commit
                 commit.publish()
             finally:
                 commit.abandon()
-            self._finish_purge()
+            finish_purge(self.root)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -101,16 +152,10 @@ class Store:
         try:
             if not (self.root / MANIFEST).exists():
                 Manifest().write(self.root / MANIFEST)
-            self._finish_purge()
+            finish_purge(self.root)
             yield
         except OSError as error:
             error.filename = error.filename or str(self.root)  # A full disk names no file.
             raise
         finally:
             lock.release()
-
-    def _finish_purge(self) -> None:
-        if self.snapshot().manifest.purging:
-            from afdb.store.sweep import purge
-
-            purge(self)

@@ -3,28 +3,39 @@
 import shutil
 import uuid
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from afdb.store.files import sync_folder
-from afdb.store.integrity import attached_files
-from afdb.store.manifest import AUDIO, ESTIMATORS, MANIFEST, SNAPSHOTS, STAGING, TABLES, snapshot_path
+from afdb.store.manifest import (
+    AUDIO,
+    ESTIMATORS,
+    MANIFEST,
+    SNAPSHOTS,
+    STAGING,
+    TABLES,
+    Manifest,
+    snapshot_path,
+)
+from afdb.store.snapshot import Snapshot
 
-if TYPE_CHECKING:
-    from afdb.store.store import Store
+
+def attached_files(snapshot: Snapshot) -> list[str]:
+    """The audio and weights that a snapshot refers to."""
+    audio = snapshot.sql("SELECT DISTINCT audio_file FROM recordings WHERE audio_file IS NOT NULL")
+    return [*audio["audio_file"], *snapshot.manifest.attachments.values()]
 
 
-def sweep(store: "Store") -> int:
+def sweep(root: Path) -> int:
     """Delete what neither the current state nor a kept one needs, and return the bytes freed."""
-    current = store.snapshot()
-    kept = current.manifest.kept_snapshots
-    needed = {snapshot_path(store.root, number) for number in kept}
-    for snapshot in (current, *map(store.kept_snapshot, kept)):
-        needed.update(store.root / file.path for files in snapshot.manifest.tables.values() for file in files)
-        needed.update(store.root / name for name in attached_files(snapshot))
+    current = Manifest.read(root / MANIFEST)
+    needed = {snapshot_path(root, number) for number in current.kept_snapshots}
+    for manifest in [current, *map(Manifest.read, needed)]:
+        needed.update(root / file.path for files in manifest.tables.values() for file in files)
+        needed.update(root / name for name in attached_files(Snapshot(root, manifest)))
     freed = 0
     for folder in (TABLES, AUDIO, ESTIMATORS, SNAPSHOTS):
         # In reverse, a folder comes after its files.
-        for path in sorted((store.root / folder).rglob("*"), reverse=True):
+        for path in sorted((root / folder).rglob("*"), reverse=True):
             if path in needed:
                 continue
             if not path.is_dir():
@@ -35,14 +46,17 @@ def sweep(store: "Store") -> int:
     return freed
 
 
-def purge(store: "Store") -> None:
-    """Finish an erasure: sweep, drop all staged work, and only then record that it is done."""
-    sweep(store)
+def finish_purge(root: Path) -> None:
+    """Finish any erasure under way: sweep, drop all staged work, and only then record that it is done."""
+    manifest = Manifest.read(root / MANIFEST)
+    if not manifest.purging:
+        return
+    sweep(root)
     # Moved aside first, so that a running ingest cannot add files while the folder is being deleted.
-    if (store.root / STAGING).exists():
-        (store.root / STAGING).rename(store.root / f"{STAGING}.{uuid.uuid4().hex}")
-    for staged in store.root.glob(f"{STAGING}.{'[0-9a-f]' * 32}"):
+    if (root / STAGING).exists():
+        (root / STAGING).rename(root / f"{STAGING}.{uuid.uuid4().hex}")
+    for staged in root.glob(f"{STAGING}.{'[0-9a-f]' * 32}"):
         shutil.rmtree(staged)
-    for folder in (store.root, *store.root.rglob("*/")):
+    for folder in (root, *root.rglob("*/")):
         sync_folder(folder)
-    replace(store.snapshot().manifest, purging=False).write(store.root / MANIFEST)
+    replace(manifest, purging=False).write(root / MANIFEST)

@@ -23,7 +23,7 @@ def draw_path(snapshot: Snapshot, recording_id: str) -> Figure:
     if not status["aligned"]:
         raise AfdbError(f"Recording {recording_id} has no path to draw: {status['reason']}")
     text_id = snapshot.sql("SELECT text_id FROM recordings WHERE recording_id = ?", [recording_id]).item()
-    stretches = snapshot.sql(
+    stretches = snapshot.about([recording_id]).sql(
         "FROM alignment_stretches WHERE recording_id = ? ORDER BY stretch", [recording_id]
     )
     stretches = stretches.with_columns(

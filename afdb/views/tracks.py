@@ -39,7 +39,7 @@ def draw_tracks(
     )
     if scores.height < 2:
         raise AfdbError(f"{recording_id}: from {start_s:g} to {end_s:g} s is too short to draw")
-    segments = snapshot.sql(
+    segments = snapshot.about([recording_id]).sql(
         f"FROM tiers WHERE {recording} AND label <> '' AND end_s >= {start_s} AND start_s <= {end_s} "
         "ORDER BY list_position(['words', 'phones'], counts_as) NULLS LAST, tier, start_s"
     )

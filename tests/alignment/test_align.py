@@ -24,7 +24,7 @@ def corpus(tmp_path):
 
 
 def contents(corpus, tables=TABLES):
-    return [corpus.sql(f"FROM {table} ORDER BY ALL").rows() for table in tables]
+    return [corpus.store.snapshot().sql(f"FROM {table} ORDER BY ALL").rows() for table in tables]
 
 
 def frames_of(corpus, *names):

@@ -7,14 +7,13 @@ import polars as pl
 import pytest
 
 import afdb
-from afdb.store.manifest import FORMAT
 from testbed.corpora import spoken_sources
 from tests.released.make import FOLDER, contents
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=sorted(path.stem for path in FOLDER.glob("format-*.json")))
 def released(request, tmp_path):
-    path = FOLDER / f"format-{request.param}"
+    path = FOLDER / request.param
     expected = json.loads(path.with_suffix(".json").read_text())
     return afdb.open(shutil.copytree(path, tmp_path / "study")), expected
 

@@ -61,7 +61,7 @@ def test_a_recording_moves_to_another_speaker_visit_and_text(small, cli):
     assert small.sql(
         "SELECT speaker_id, visit, text_id FROM recordings WHERE recording_id = '007'"
     ).rows() == [("a", "after", "other")]
-    assert small.sql("FROM alignments WHERE recording_id = '007'").is_empty() and small.check() == []
+    assert "007" not in small.store.snapshot().table("alignments")["recording_id"] and small.check() == []
 
 
 @pytest.mark.parametrize(

@@ -52,9 +52,9 @@ def test_a_filter_leaves_no_row_of_anybody_else(small_original, tmp_path):
             assert set(rows[column]) == {"007"}, path.name
 
 
-def test_only_a_named_table_is_measured_and_only_where_asked(small, tmp_path):
-    small.export_tables(tmp_path / "named", tables=["measures"], where="speaker_id = '007'")
-    small.export_tables(tmp_path / "usual")
-    for folder in ("named", "usual"):
-        rows = pl.read_csv(tmp_path / folder / "measures.csv", infer_schema=False)
-        assert rows["recording_id"].to_list() == ["007"]
+def test_a_filter_limits_the_measuring_and_without_one_the_table_is_whole(small, tmp_path):
+    small.export_tables(tmp_path / "some", tables=["measures"], where="speaker_id = '007'")
+    assert small.store.snapshot().row_count("measures") == 1
+    small.export_tables(tmp_path / "all")
+    heights = [pl.read_csv(tmp_path / folder / "measures.csv").height for folder in ("some", "all")]
+    assert heights == [1, 4]

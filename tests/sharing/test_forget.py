@@ -147,7 +147,7 @@ def test_it_asks_first_and_refuses_an_unknown_id(corpus, cli, monkeypatch):
 def test_a_crash_after_the_commit_is_finished(corpus, cli, monkeypatch, finisher):
     marks = marks_of(corpus)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("afdb.store.sweep.purge", lambda store: 1 / 0)
+        patch.setattr("afdb.store.sweep.sweep", lambda root: 1 / 0)
         corpus.forget(GONE)
     assert residue(corpus.path, marks)
     if finisher == "forget":

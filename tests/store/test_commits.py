@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import afdb
-from afdb.store import compaction, parquet
+from afdb.store import maintenance, parquet
 from afdb.store.parquet import ROW_GROUP_ROWS, by_file, read_batches, write_batches
 
 
@@ -178,7 +178,7 @@ def test_removing_a_recording_rewrites_only_its_file(corpus, monkeypatch):
 
 
 def test_compaction_leaves_a_file_of_few_wide_rows_alone(corpus, monkeypatch):
-    monkeypatch.setattr(compaction, "_SMALL_FILE_BYTES", 10_000)
+    monkeypatch.setattr(maintenance, "_SMALL_FILE_BYTES", 10_000)
     for text_id, text in (("wide", random.Random(0).randbytes(20_000).hex()), ("a", "a"), ("b", "b")):
         with corpus.store.commit() as commit:
             commit.append("texts", pl.DataFrame({"text_id": [text_id], "language": "nl", "text": text}))

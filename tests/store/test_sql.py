@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import afdb
-from afdb.store import schema
+from afdb.store import registry, schema
 from afdb.store.library import named_queries
 from afdb.store.sql import checked_condition, identifier, literal
 
@@ -103,8 +103,9 @@ def test_named_queries_are_listed_and_suggested(corpus, cli):
     assert "Did you mean recording-quality?" in cli("sql", corpus.path, "recording-qualty").err
 
 
-@pytest.mark.parametrize("name", schema.table_names())
+@pytest.mark.parametrize("name", [table.name for table in registry.tables()])
 def test_every_column_is_described(name):
     table = schema.table(name)
-    assert table.description
+    assert registry.entries()[name].description
+    assert registry.entries()[name].columns == tuple(table.types)
     assert list(table.comments) == list(table.types)

@@ -45,8 +45,9 @@ class Clips:
     """A row of `rows` is a clip: its recording's columns, `#sentence`, `#clip` and `speaking_rate`."""
 
     def __init__(self, snapshot: Snapshot, recordings: pl.DataFrame, unit: Unit) -> None:
-        self.snapshot, self.unit = snapshot, unit
-        found = snapshot.sql(
+        # Analyses measure these recordings first, and only by this unit.
+        self.snapshot, self.unit = snapshot.stored, unit
+        found = self.snapshot.sql(
             """SELECT recording_id, sentence AS "#sentence", value::DOUBLE AS speaking_rate
             FROM clip_features WHERE unit = ? AND feature = 'timing.speaking_rate'""",
             [unit],

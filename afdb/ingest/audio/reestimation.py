@@ -12,19 +12,10 @@ from afdb.ingest.audio.pipeline import OvertakenError, attach_weights, retried
 from afdb.ingest.audio.staging import StagingArea
 from afdb.ingest.report import Report
 from afdb.ingest.tables.recordings import IMPORTED
-from afdb.ingest.tables.segments import drop_model_tiers
 from afdb.recordings.scores import append_scores
-from afdb.store import schema
-from afdb.store.commit import Commit
 from afdb.store.files import sha256
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
-
-# What people made. A verdict belongs to a match of the old scores, and counts again if those come back.
-_KEPT = {"recordings", "ratings", "segments", "verdicts"}
-# Acoustic measures take long, and `measured` knows which of them rest on the scores.
-_KEPT |= {"measured", "measures", "acoustic_frames", "timing_measures", "phone_measures"}
-_KEPT |= {"clip_features", "clip_phones", "clip_voices", "clip_compare"}
 
 
 def reestimate(
@@ -53,7 +44,7 @@ def _attempt(store: Store, weights: Path, device: str, scheduler: str | None) ->
             if isinstance(outcome, AudioError):
                 report.problem(recording_id, f"{outcome}. Run `afdb check`.")
         report.stop_on_problems()
-        _drop_derived(commit, rows)
+        commit.drop_made_from(rows["recording_id"], "estimator", "scores")
         speech = pl.DataFrame(facts, {"speech_s": pl.Float64, "speech_share": pl.Float64})
         commit.replace("recordings", rows.drop("_key").with_columns(*speech, estimator=pl.lit(digest)))
         append_scores(
@@ -84,10 +75,3 @@ def _stored_parts(snapshot: Snapshot, digest: str) -> tuple[pl.DataFrame, dict[s
     return rows.with_columns(_key=pl.Series(keys), frames_hash=pl.Series(hashes)), dict(
         zip(keys, parts, strict=True)
     )
-
-
-def _drop_derived(commit: Commit, recordings: pl.DataFrame) -> None:
-    for table in set(commit.manifest.tables) & set(schema.table_names()) - _KEPT:
-        if "recording_id" in schema.table(table).types or table.startswith("reference_"):
-            commit.replace(table, [])
-    drop_model_tiers(commit, recordings)

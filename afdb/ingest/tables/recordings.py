@@ -10,7 +10,6 @@ from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sheets.cells import without_missing
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge
-from afdb.ingest.tables.segments import drop_model_tiers
 from afdb.ingest.tables.speakers import columns_of, refuse_unlisted
 from afdb.store import schema
 from afdb.store.commit import Commit
@@ -37,20 +36,15 @@ class RecordingChanges:
 
     def apply(self, commit: Commit) -> None:
         """Store the rows, and drop what no longer holds. The caller then appends the new scores."""
-        # `reference_sources` stays, so that `forget` still finds the references that hold the old scores.
-        spared = ["recordings", "ratings", "segments", "reference_sources"]
-        commit.delete_everywhere("recording_id", self.replaced, spare=spared)
-        commit.delete("segments", schema.id_table("recording_id", self.rerecorded))
-        drop_model_tiers(commit, schema.id_table("recording_id", self.replaced))
+        commit.drop_made_from(self.replaced, "audio", "scores")
+        commit.drop_made_from(self.rerecorded, "source")
         if self.rows.changed.height:
             moved = commit.base.sql(
                 """SELECT recording_id FROM changed JOIN recordings USING (recording_id)
                 WHERE changed.text_id IS DISTINCT FROM recordings.text_id""",
                 changed=self.rows.changed,
             )
-            drop_model_tiers(commit, moved)
-            for table in [name for name in schema.table_names() if name.startswith("alignment")]:
-                commit.delete(table, moved)
+            commit.drop_made_from(moved["recording_id"], "text")
         self.rows.apply(commit)
 
 

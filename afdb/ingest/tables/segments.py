@@ -100,7 +100,7 @@ def tier_changes(
     rows = rows.with_columns(pl.col("label").str.normalize("NFC").str.strip_chars())
     rows = rows.filter((pl.col("label") != "") | (pl.col("start_s") == pl.col("end_s")))
     rows = rows[[*_TIER, "start_s", "end_s", "label"]].sort(pl.all())
-    stored = snapshot.sql(
+    stored = snapshot.stored.sql(
         f"""SELECT {", ".join(rows.columns)} FROM segments SEMI JOIN given USING (recording_id, tier)
         WHERE source = 'user'""",
         given=tiers.filter(~pl.col("recording_id").is_in(list(wiped))),

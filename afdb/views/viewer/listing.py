@@ -8,7 +8,6 @@ from itertools import islice
 
 import polars as pl
 
-from afdb.alignment.status import refuse_stale
 from afdb.errors import AfdbError
 from afdb.patterns import search
 from afdb.patterns.language.parser import parse
@@ -38,8 +37,6 @@ class Listing:
         self, store: Store, pattern: str, *, where: str | None, verdicts: str | None, blind: bool, seed: int
     ) -> None:
         self.pattern = parse(pattern)
-        if self.pattern.tests_text:
-            store.read(refuse_stale)
         self.where = where
         self.blind = blind
         # Judging would change what such a filter selects, and with it the order.

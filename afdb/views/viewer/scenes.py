@@ -88,7 +88,7 @@ def _tracks(snapshot: Snapshot, recording_id: str, stretch: Stretch) -> dict[str
 def _tiers(
     snapshot: Snapshot, recording_id: str, stretch: Stretch, origin_s: float, blind: bool
 ) -> list[dict[str, Any]]:
-    rows = snapshot.sql(
+    rows = snapshot.about([recording_id]).sql(
         """SELECT tier, counts_as, start_s - $origin AS start_s, end_s - $origin AS end_s, label FROM tiers
         WHERE recording_id = $id AND end_s > $first AND start_s < $last AND label <> ''
         ORDER BY list_position(['phones', 'words'], counts_as) NULLS LAST, tier, start_s""",

@@ -9,7 +9,7 @@ from afdb.timebase import frame_at
 
 def words_in(snapshot: Snapshot, recording_ids: list[str]) -> pl.DataFrame:
     """Rows of `recording_id, start_s, end_s, label`, from the tier that counts."""
-    return snapshot.sql(f"""
+    return snapshot.about(recording_ids).sql(f"""
         SELECT recording_id, start_s, end_s, label FROM tiers
         WHERE recording_id IN ({", ".join(map(literal, recording_ids))}) AND counts_as = 'words'
         ORDER BY recording_id, start_s""")

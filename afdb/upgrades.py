@@ -1,0 +1,17 @@
+"""The steps that bring a corpus from each format to the next. `afdb.store.migration` runs them.
+
+A step lives with the code that owns its tables. A new table needs none: it reads as empty.
+"""
+
+from afdb.store.migration import Upgrade
+
+_TO_FORMAT_2 = Upgrade(
+    reshape=[
+        # Each calls `add_columns`.
+    ],
+    mend=[
+        # Each calls `replace` and `note`.
+    ],
+)
+
+UPGRADES = [_TO_FORMAT_2]

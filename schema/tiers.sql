@@ -1,0 +1,3 @@
+-- The segments that count: the user's tier wins over the model's.
+-- @made_by view afdb.recordings.tiers:TIERS_VIEW
+-- @made_from segments, recordings
