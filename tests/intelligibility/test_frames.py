@@ -158,7 +158,7 @@ def test_a_model_of_another_estimator_is_refused(corpus, tmp_path):
     ("options", "message"),
     [
         ({}, "--scale S --threshold X"),
-        ({"scale": "clarty", "threshold": 6}, "They have: clarity"),
+        ({"scale": "clarty", "threshold": 6}, "Did you mean clarity"),
         ({"scale": "clarity", "threshold": 0}, "0 have recordings of the class `not intelligible`"),
         ({"label": "role"}, "Too few speakers"),
         ({**RATED, "systems": "bset"}, "Did you mean best"),

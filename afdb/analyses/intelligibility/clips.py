@@ -6,10 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from afdb.measures.kinds import Unit
+from afdb.cohort.members import Cohort
+from afdb.errors import AfdbError
+from afdb.measures.kinds import FEATURES, Unit
+from afdb.measures.upkeep import problems
 from afdb.recordings.phones import described
+from afdb.recordings.tiers import tier_sql
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at_sql
+
+_RECORDING_COLUMNS = ("speaker_id", "recording_id", "role", "visit", "text_id", "duration_s", "estimator")
 
 
 class FeatureMatrix(NamedTuple):
@@ -42,33 +48,46 @@ class FeatureMatrix(NamedTuple):
 
 
 class Clips:
-    """A row of `rows` is a clip: its recording's columns, `#sentence`, `#clip` and `speaking_rate`."""
+    """The clips of a cohort's recordings. Those without any join the exclusions of `cohort`.
 
-    def __init__(self, snapshot: Snapshot, recordings: pl.DataFrame, unit: Unit) -> None:
+    A row of `rows` is a clip: its number `clip`, its `sentence`, its `speaking_rate` in syllables a second,
+    and of its recording the `group`, the `_RECORDING_COLUMNS` and, for training, a sample's `labels`.
+    """
+
+    def __init__(
+        self, snapshot: Snapshot, cohort: Cohort, unit: Unit, labels: pl.DataFrame | None = None
+    ) -> None:
         # Analyses measure these recordings first, and only by this unit.
         self.snapshot, self.unit = snapshot.stored, unit
-        found = self.snapshot.sql(
-            """SELECT recording_id, sentence AS "#sentence", value::DOUBLE AS speaking_rate
+        found = problems(snapshot, FEATURES.per(unit), cohort.members)
+        reasons = cohort.members["recording_id"].replace_strict(found, default=None, return_dtype=pl.String)
+        self.cohort = cohort = cohort.without(reasons.is_not_null(), reasons)
+        if not len(cohort):
+            why = "; ".join(cohort.exclusions["reason"].unique().sort())
+            raise AfdbError(f"No recording can be scored: {why}.")
+        rates = self.snapshot.sql(
+            """SELECT recording_id, sentence, value::DOUBLE AS speaking_rate
             FROM clip_features WHERE unit = ? AND feature = 'timing.speaking_rate'""",
             [unit],
         )
-        rows = recordings.drop("speaking_rate", strict=False).join(found, "recording_id")
-        self.rows = rows.sort("speaker_id", "recording_id", "#sentence").with_row_index("#clip")
+        rows = cohort.members.select(*_RECORDING_COLUMNS, group=cohort.group).with_row_index("member")
+        rows = (rows if labels is None else rows.join(labels, "recording_id")).join(rates, "recording_id")
+        self.rows = rows.sort("speaker_id", "recording_id", "sentence").with_row_index("clip")
         self.speakers = (self.rows["speaker_id"].rank("dense") - 1).cast(pl.Int64).to_numpy()
-        self.covariates = np.empty((len(self), 0))
+        self.covariates = cohort.covariates[self.rows["member"].to_numpy()]
 
     def __len__(self) -> int:
         return self.rows.height
 
     @cached_property
     def poor(self) -> np.ndarray:
-        return self.rows["#poor"].to_numpy()
+        return self.rows["poor"].to_numpy()
 
     @cached_property
     def texts(self) -> np.ndarray:
         """A number for each text or sentence that was read; -1 without a text."""
         numbers = pl.when(pl.col("text_id").is_not_null()).then(
-            pl.struct("text_id", "#sentence").rank("dense")
+            pl.struct("text_id", "sentence").rank("dense")
         )
         return self.rows.select(numbers.cast(pl.Int64).fill_null(-1)).to_series().to_numpy()
 
@@ -78,7 +97,7 @@ class Clips:
             f"""SELECT clip, {columns} FROM {table} JOIN chosen USING (recording_id, sentence)
             WHERE unit = ? ORDER BY clip {order}""",
             [self.unit],
-            chosen=self.rows.select("recording_id", sentence="#sentence", clip="#clip"),
+            chosen=self.rows.select("recording_id", "sentence", "clip"),
         )
 
     def vectors(self, table: str, column: str) -> np.ndarray:
@@ -91,7 +110,7 @@ class Clips:
 
     def per_clip(self, rows: pl.DataFrame) -> FeatureMatrix:
         """Rows with the column `clip` as features. A clip without a row is NaN."""
-        every = self.rows.select(clip=pl.col("#clip").cast(rows["clip"].dtype))
+        every = self.rows.select(pl.col("clip").cast(rows["clip"].dtype))
         return FeatureMatrix.of(every.join(rows, "clip", "left", maintain_order="left").drop("clip"))
 
     @cached_property
@@ -127,6 +146,30 @@ class Clips:
             ) JOIN acoustic_frames USING (recording_id, frame)) {query}""",
             spans=self.phones.select("row", "clip", "recording_id", "start_s", "end_s", "manner"),
         )
+
+    def exclusions(self, by_system: dict[str, dict[str, str]]) -> pl.DataFrame:
+        """The recordings that no system scored, then those that some did not, with the reason for each."""
+        parts = [self.cohort.exclusions.with_columns(system=pl.lit("all"))]
+        for system, reasons in by_system.items():
+            rows = self.rows.unique("recording_id", maintain_order=True)
+            reason = pl.col("recording_id").replace_strict(reasons, default=None, return_dtype=pl.String)
+            parts.append(rows.with_columns(system=pl.lit(system), reason=reason).drop_nulls("reason"))
+        return pl.concat(
+            part.select("speaker_id", "recording_id", "system", "group", "reason") for part in parts
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """The cohort's, and one on the sentences of the model's word tier that were too short to score."""
+        if self.unit != "sentence":
+            return self.cohort.notes
+        read = self.snapshot.sql(
+            f"SELECT DISTINCT recording_id, sentence FROM ({tier_sql('words')}) WHERE sentence IS NOT NULL",
+            wanted=self.rows.select("recording_id"),
+        )
+        count = read.join(self.rows, ["recording_id", "sentence"], "anti").height
+        note = f"Left out: {count} sentences under 0.25 s long, or with under 0.1 s of speech."
+        return [*self.cohort.notes, note] if count else self.cohort.notes
 
     def phones_of(self, clips: np.ndarray) -> np.ndarray:
         """The rows of `phones` that belong to some clips."""

@@ -8,7 +8,6 @@ import polars as pl
 from afdb.analyses.intelligibility.best import model as best
 from afdb.analyses.intelligibility.folds import unweighted_recall
 from afdb.analyses.intelligibility.parameters import BASELINES, JOINT, JOINT_BASE, NETWORKS, SUBSYSTEMS
-from afdb.analyses.intelligibility.sample import class_names
 from afdb.analyses.intelligibility.scaling import LEAST_READERS
 from afdb.analyses.intelligibility.systems.runner import Systems, column_of
 from afdb.analyses.intelligibility.uncertainty import correlation_estimate, mcnemar, paired_p, recall_estimate
@@ -104,7 +103,7 @@ class Comparison:
                     recall = 100 * unweighted_recall(poor, scores) if 0 < poor.sum() < len(poor) else None
                     accuracy = 100 * np.mean((scores > 0.5) == poor)
                     rows.append(
-                        (system, name, first["text_id"], first["#sentence"], len(poor), accuracy, recall)
+                        (system, name, first["text_id"], first["sentence"], len(poor), accuracy, recall)
                     )
         return _frame(rows, "system set text_id", "sentence n", "accuracy uar")
 
@@ -113,16 +112,10 @@ class Comparison:
         scores = {
             system: pl.Series(result.scores, nan_to_null=True) for system, result in self.results.items()
         }
-        rows = self.clips.rows.select(
-            "speaker_id", "recording_id", sentence="#sentence", label=self.label(), **scores
-        )
+        rows = self.clips.rows.select("speaker_id", "recording_id", "sentence", label="group", **scores)
         clusters = self.systems.clusters
         rows = rows if clusters is None else rows.with_columns(cluster=self._cluster_numbers(clusters))
         return rows.filter(np.any(list(self.sets.values()), axis=0))
-
-    def label(self) -> pl.Expr:
-        names = class_names(self.systems.parameters)
-        return pl.col("#poor").replace_strict({True: names[0], False: names[1]}, default=None)
 
     @staticmethod
     def _cluster_numbers(clusters: np.ndarray) -> pl.Series:
@@ -130,16 +123,16 @@ class Comparison:
 
     def clusters(self, clusters: np.ndarray) -> pl.DataFrame:
         """The numbers of the paper's figure 1."""
-        rows = self.clips.rows.select("speaker_id", "#poor", "#ewe", cluster=self._cluster_numbers(clusters))
+        rows = self.clips.rows.select("speaker_id", "poor", "ewe", cluster=self._cluster_numbers(clusters))
         return (
             rows.drop_nulls("cluster")
             .group_by("cluster")
             .agg(
                 n=pl.len(),
                 speakers=pl.col("speaker_id").n_unique(),
-                intelligible_share=1 - pl.col("#poor").mean(),
-                ewe_mean=pl.col("#ewe").mean(),
-                ewe_sd=pl.col("#ewe").std(),
+                intelligible_share=1 - pl.col("poor").mean(),
+                ewe_mean=pl.col("ewe").mean(),
+                ewe_sd=pl.col("ewe").std(),
             )
             .sort("cluster")
         )
@@ -154,10 +147,8 @@ class Comparison:
 
     def speaking_rate(self) -> pl.DataFrame:
         """Syllables a second in each class, over speakers."""
-        rates = self.clips.rows.group_by(self.label().alias("#class"), "speaker_id").agg(
-            pl.col("speaking_rate").mean()
-        )
-        classes = sorted(rates.sort("speaker_id").partition_by("#class", as_dict=True).items())
+        rates = self.clips.rows.group_by("group", "speaker_id").agg(pl.col("speaking_rate").mean())
+        classes = sorted(rates.sort("speaker_id").partition_by("group", as_dict=True).items())
         rows = [(name, own.height, *mean(own["speaking_rate"].to_numpy())[:3]) for (name,), own in classes]
         return _frame(rows, "group", "speakers", "speaking_rate low high")
 
@@ -166,7 +157,7 @@ class Comparison:
         assert self.systems.best is not None
         clips, by_role = self.clips, self.systems.parameters.label
         result = column_of(self.systems.best, best.PROBABILITY if by_role else best.RATING)
-        ratings, own = clips.rows["#rating"].to_numpy(), self._rows(self.last, "best")
+        ratings, own = clips.rows["rating"].to_numpy(), self._rows(self.last, "best")
         own = own[np.isfinite(ratings[own])]
         levels = {"recording": clips.rows["recording_id"].rank("dense").to_numpy(), "speaker": clips.speakers}
         rows = []

@@ -1,6 +1,6 @@
 """What a run tells its user, and its methods paragraph."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from afdb.analyses.intelligibility.parameters import (
     NETWORKS,
     SUBSYSTEMS,
     SYSTEMS,
-    Parameters,
     voters,
 )
 from afdb.analyses.intelligibility.scaling import LEAST_READERS_A_CLASS, repeated_texts
@@ -19,19 +18,15 @@ from afdb.analyses.intelligibility.systems.runner import Systems
 from afdb.analyses.intelligibility.uncertainty import PERMUTATIONS
 
 
-def detected(parameters: Parameters) -> str:
-    if parameters.label:
-        return "a patient rather than a control"
-    consensus = "median" if parameters.consensus == "median" else "evaluator-weighted mean"
-    rule = f"the raters' {consensus} on the scale {parameters.scale} at or under {parameters.threshold:g}"
-    return f"not intelligible ({rule})"
-
-
 def notes(systems: Systems) -> list[str]:
-    by_reason = defaultdict(list)
+    skipped, left_out = defaultdict(list), defaultdict(list)
     for system, reason in systems.skipped.items():
-        by_reason[reason].append(system)
-    found = [f"Not run: {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
+        skipped[reason].append(system)
+    for system, reasons in systems.left_out.items():
+        for reason, count in Counter(reasons.values()).items():
+            left_out[f"{count} ({reason})"].append(system)
+    found = [f"Not run: {', '.join(names)}: {reason}." for reason, names in skipped.items()]
+    found += [f"Left out of {', '.join(names)}: {which}." for which, names in left_out.items()]
     if len(systems.results) > 1 and not {"svm", "duration"} & set(systems.results):
         found.append("There is no p without a baseline: add svm or duration to --systems.")
     if JOINT_BASE in systems.results and systems.without_compare:
@@ -71,7 +66,7 @@ def _sentence_counts(systems: Systems) -> tuple[int, int]:
     return sum(own), len(own) - sum(own)
 
 
-def methods(systems: Systems, baseline: str | None) -> str:
+def methods(systems: Systems, detects: str, baseline: str | None) -> str:
     clips, parameters, ran = systems.clips, systems.parameters, set(systems.results)
     things = "sentences, cut by the word tier," if clips.unit == "sentence" else "recordings"
     own, folds = _sentence_counts(systems)[0], len(systems.folds.trials)
@@ -82,7 +77,7 @@ def methods(systems: Systems, baseline: str | None) -> str:
     )
     sentences = [
         f"{len(clips)} {things} of {clips.speakers.max() + 1} speakers were classified as "
-        f"{detected(parameters)} or not; {clips.poor.sum()} were of that class.",
+        f"{detects} or not; {clips.poor.sum()} were of that class.",
         f"Only the patients' visit {parameters.visit} was used." if parameters.visit else "",
         f"The systems were: {', '.join(name for name in SYSTEMS if name in ran)}.",
         f"Systems were trained and tested on the speaker-disjoint sets of the column {parameters.split}."

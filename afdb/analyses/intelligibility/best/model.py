@@ -84,7 +84,7 @@ def train_model(
 ) -> Model:
     """From the training clips' `features`, the scorers that the `asked` clips need, or else all."""
     model, speakers, poor = {}, clips.speakers[train], clips.poor[train]
-    ratings = None if parameters.label else clips.rows["#rating", "#mean_rating"].to_numpy()[train]
+    ratings = None if parameters.label else clips.rows["rating", "mean_rating"].to_numpy()[train]
     waiting = np.ones(1 if asked is None else len(asked.values), dtype=bool)
     for inputs, unused in INPUTS.items():
         own = supports(features, inputs)

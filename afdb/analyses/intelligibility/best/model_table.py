@@ -9,7 +9,7 @@ import polars as pl
 
 from afdb.analyses.intelligibility.best.model import INPUTS, Model, Scorer
 from afdb.errors import AfdbError
-from afdb.measures.kinds import FEATURES
+from afdb.measures.kinds import FEATURES, Unit
 
 _NUMBERS = ("centre", "scale", "weight")
 _COLUMNS = {
@@ -33,7 +33,7 @@ class StoredModel(NamedTuple):
 
     model: Model
     detects: str
-    unit: str
+    unit: Unit
     estimator: str
 
 

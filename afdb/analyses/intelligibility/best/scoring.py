@@ -10,18 +10,13 @@ from afdb.analyses.intelligibility.best import model as best
 from afdb.analyses.intelligibility.best import model_table
 from afdb.analyses.intelligibility.best.model_table import StoredModel
 from afdb.analyses.intelligibility.clips import Clips
-from afdb.analyses.intelligibility.exclusions import (
-    exclusion_notes,
-    exclusion_table,
-    measured_clips,
-    sentence_notes,
-)
 from afdb.analyses.intelligibility.parameters import Parameters
 from afdb.analyses.interface import Result
-from afdb.cohort.candidates import KEPT, at_one_visit, filtered, leave_out
+from afdb.cohort.members import Cohort
+from afdb.cohort.selection import Candidates
 from afdb.errors import AfdbError
 from afdb.ingest.tables.recordings import IMPORTED
-from afdb.measures.kinds import FEATURES, Unit
+from afdb.measures.kinds import FEATURES
 from afdb.measures.upkeep import measure
 from afdb.store.runs import find_run
 from afdb.store.snapshot import Snapshot
@@ -46,7 +41,7 @@ def prediction_tables(clips: Clips, predictions: np.ndarray, **known: pl.Expr) -
         "role",
         "visit",
         "speaking_rate",
-        sentence="#sentence",
+        "sentence",
         **known,
         **{name: pl.Series(predictions[:, column], nan_to_null=True) for name, column in columns.items()},
     ).drop_nulls("score")
@@ -80,19 +75,18 @@ def prepare(store: Store, parameters: Parameters) -> None:
                 commit.delete("imported_models", row.select("file"))
                 commit.append("imported_models", row)
     stored, _ = store.read(lambda snapshot: _load(snapshot, source))
-    rows = store.read(lambda snapshot: _select(snapshot, parameters, stored))
-    measure(store, [FEATURES.per(_unit(stored))], rows.filter(KEPT))
+    cohort = store.read(lambda snapshot: _select(snapshot, parameters, stored))
+    measure(store, [FEATURES.per(stored.unit)], cohort.members)
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     stored, learnt_from = _load(snapshot, str(parameters.model))
-    clips, rows = measured_clips(snapshot, _select(snapshot, parameters, stored), _unit(stored))
+    clips = Clips(snapshot, _select(snapshot, parameters, stored), stored.unit)
     tables = prediction_tables(clips, best.predict(stored.model, clips.features))
     if learnt_from is not None:
         known = pl.col("speaker_id").is_in(learnt_from.implode())
         tables = {name: table.with_columns(known_speaker=known) for name, table in tables.items()}
-    exclusions = exclusion_table(rows, pl.col("role"), {})
-    notes = [*exclusion_notes(exclusions), *sentence_notes(clips), *unfamiliar_notes(tables["recordings"])]
+    notes = [*clips.notes, *unfamiliar_notes(tables["recordings"])]
     if learnt_from is not None and (count := tables["recordings"]["known_speaker"].sum()):
         notes.append(
             f"{count} recordings are of speakers whom the model learnt from (`known_speaker`), so they are "
@@ -113,16 +107,12 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         f"articulation and timing{', voice and spectrum' if 'audio' in stored.model else ''}. "
         f"It gives the probability of: {stored.detects}."
     )
-    extra = {"exclusions": exclusions, "model": model_table.to_table(stored)}
+    extra = {"exclusions": clips.exclusions({}), "model": model_table.to_table(stored)}
     return Result({"summary": tables["speakers"], **tables, **extra}, methods, notes)
 
 
 def _is_run(source: str) -> bool:
     return source.strip().lower().removeprefix("run_").isdigit()
-
-
-def _unit(stored: StoredModel) -> Unit:
-    return "sentence" if stored.unit == "sentence" else "recording"
 
 
 def _load(snapshot: Snapshot, source: str) -> tuple[StoredModel, pl.Series | None]:
@@ -150,13 +140,14 @@ def _load(snapshot: Snapshot, source: str) -> tuple[StoredModel, pl.Series | Non
     return model_table.from_table(earlier.table("model"), f"Run {earlier.run_id}"), trained
 
 
-def _select(snapshot: Snapshot, parameters: Parameters, stored: StoredModel) -> pl.DataFrame:
-    rows, _ = at_one_visit(filtered(snapshot, parameters.where), parameters.visit, every_visit=True)
-    other = ~pl.col("estimator").is_in(stored.estimator.split())
-    if rows.select(other.all()).item():
+def _select(snapshot: Snapshot, parameters: Parameters, stored: StoredModel) -> Cohort:
+    candidates = Candidates.matching(snapshot, parameters.where).at_visit(parameters.visit, every_visit=True)
+    estimators = candidates.rows["estimator"]
+    other = ~estimators.is_in(stored.estimator.split())
+    if other.all():
         raise AfdbError(
             f"--model {parameters.model} was trained on the scores of estimator {stored.estimator[:12]}, "
-            f"and these recordings have those of {rows['estimator'][0][:12]}. Move the corpus to that "
+            f"and these recordings have those of {estimators[0][:12]}. Move the corpus to that "
             "estimator with `afdb reestimate`, or train the model again."
         )
-    return leave_out(rows, other, "its scores are from another estimator than the model's")
+    return candidates.leave_out(other, "its scores are from another estimator than the model's").cohort()

@@ -20,7 +20,7 @@ from afdb.analyses.intelligibility.parameters import (
     parts_of,
     voters,
 )
-from afdb.analyses.intelligibility.sample import class_names, class_shortage
+from afdb.analyses.intelligibility.sample import class_shortage
 from afdb.analyses.intelligibility.systems import baselines, phones
 from afdb.analyses.intelligibility.systems.joint import Joint
 from afdb.analyses.intelligibility.systems.prosody import Prosody
@@ -90,7 +90,7 @@ class Systems:
         usable, why = self.usable(system), ", or ".join(sorted(set(self._reasons(system).values())))
         if not usable.any():
             return f"each recording was left out because {why}"
-        shortage = class_shortage(self.clips.rows.filter(usable), self.parameters)
+        shortage = class_shortage(self.clips.rows.filter(usable), self.clips.cohort.groups)
         return shortage and f"too few speakers ({shortage}) remain; a recording was left out if {why}"
 
     def _fits(self, name: str) -> Fits:
@@ -167,7 +167,7 @@ class Systems:
             shown = fitted(self.folds.held_out(lambda _, training: fits[training]).scores)
         tables = {
             "network_edges": shown.edges(),
-            "network_tables": shown.tables(class_names(self.parameters)),
+            "network_tables": shown.tables(self.clips.cohort.groups),
         }
         for name, rows in tables.items():
             self.tables[name].append(rows.select(pl.lit(system).alias("system"), pl.all()))
