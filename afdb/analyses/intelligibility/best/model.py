@@ -176,11 +176,12 @@ def _stack(held_out: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def _calibration(index: np.ndarray, poor: np.ndarray) -> tuple[float, float, float]:
     """Platt's scaling, whose softened labels keep a perfect separation from meaning certainty."""
-    from statsmodels.genmod import families, generalized_linear_model
+    from statsmodels.genmod.families import Binomial
+    from statsmodels.genmod.generalized_linear_model import GLM
 
     labels = np.where(poor, (poor.sum() + 1) / (poor.sum() + 2), 1 / ((~poor).sum() + 2))
     prior, terms = logit(labels.mean()), np.column_stack([index, np.ones(len(index))])
-    fitted = generalized_linear_model.GLM(labels, terms, families.Binomial()).fit().params
+    fitted = GLM(labels, terms, Binomial()).fit().params if np.ptp(index) > 1e-9 else (0, prior)
     # Where the inner folds show little, the index still orders clips better than nothing does.
     slope, intercept = fitted if fitted[0] < _FLATTEST_SLOPE else (_FLATTEST_SLOPE, prior)
     return float(slope), float(intercept), float(prior)
