@@ -1,7 +1,7 @@
 """The class that `afdb.open` returns. Its methods only delegate, and import what they need when called."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,13 +11,14 @@ import polars as pl
 from afdb.alignment.status import require_aligned
 from afdb.analyses.runs import Rerun, rerun, run_analysis
 from afdb.errors import AfdbError
+from afdb.exchange.folder import write_export
 from afdb.measures.upkeep import measure_named, require_measured
 from afdb.patterns import search
 from afdb.patterns.language.parser import parse
 from afdb.store import maintenance
 from afdb.store.library import resolve
 from afdb.store.migration import Upgrade
-from afdb.store.runs import Run, find_run, stored_runs
+from afdb.store.runs import Run, find_run, run_list
 from afdb.store.snapshot import FreshnessCheck, Parameters, Snapshot
 from afdb.store.sql import checked_select
 from afdb.store.store import Store
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
     from afdb.erasure.forget import Erasure
     from afdb.erasure.remove import Removal
-    from afdb.exchange.folder import ExportFolder
     from afdb.patterns.verdicts import Verdict
     from afdb.views.viewer.server import Viewer
 
@@ -260,8 +260,7 @@ class Corpus:
         """
         from afdb.alignment.aligner import AlignOptions, align
 
-        texts, starts = ([names] if isinstance(names, str) else list(names) for names in (text, start))
-        return align(self.store, AlignOptions(rebuild, texts, starts, device, scheduler))
+        return align(self.store, AlignOptions(rebuild, _names(text), _names(start), device, scheduler))
 
     def measure(self, kinds: str | Sequence[str] = (), *, where: str | None = None) -> pl.DataFrame:
         """Compute the measures that are missing or stale, and count the recordings of each kind.
@@ -279,22 +278,11 @@ class Corpus:
 
     def runs(self) -> pl.DataFrame:
         """One row a stored run, with whether its inputs have changed since."""
-        rows = [
-            (
-                run.run_id,
-                run.analysis,
-                run.status,
-                run.created,
-                json.dumps(run.parameters, ensure_ascii=False),
-            )
-            for run in self.store.read(stored_runs)
-        ]
-        text = dict.fromkeys(["analysis", "status", "created", "parameters"], pl.String)
-        return pl.DataFrame(rows, schema={"run_id": pl.Int32, **text}, orient="row")
+        return self.store.read(run_list)
 
     def results(self, run: int | str) -> Run:
         """A stored run by its number, or an analysis's latest run by its name."""
-        return self.store.read(lambda snapshot: find_run(snapshot, run))
+        return self.store.read(lambda snapshot: find_run(snapshot, run)).announced()
 
     def rerun(self, run: int | str, *, current: bool = False, **changes: Any) -> Rerun:
         """Check that a run reproduces on its own snapshot.
@@ -363,13 +351,9 @@ class Corpus:
     ) -> list[Path]:
         """A TextGrid and a WAV file for each recording. `matches` are rows of `query`, and become tiers."""
         from afdb.exchange.praat import export_textgrids
-        from afdb.exchange.recordings import chosen_recordings
 
-        def write(snapshot: Snapshot, target: "ExportFolder") -> None:
-            recordings = chosen_recordings(snapshot, where)
-            export_textgrids(snapshot, target, recordings, matches, tiers=_names(tiers), audio=audio)
-
-        return self._export(folder, overwrite, write)
+        write = partial(export_textgrids, matches=matches, where=where, tiers=_names(tiers), audio=audio)
+        return write_export(self.store, folder, write, overwrite=overwrite)
 
     def export_clips(
         self,
@@ -382,13 +366,9 @@ class Corpus:
     ) -> list[Path]:
         """A WAV file and a TextGrid for each row with `recording_id`, `start_s` and `end_s`."""
         from afdb.exchange.praat import export_clips
-        from afdb.exchange.recordings import chosen_recordings
 
-        def write(snapshot: Snapshot, target: "ExportFolder") -> None:
-            recordings = chosen_recordings(snapshot, None)
-            export_clips(snapshot, target, recordings, matches, tiers=_names(tiers), context_s=context_s)
-
-        return self._export(folder, overwrite, write)
+        write = partial(export_clips, matches=matches, tiers=_names(tiers), context_s=context_s)
+        return write_export(self.store, folder, write, overwrite=overwrite)
 
     def export_tables(
         self,
@@ -402,22 +382,16 @@ class Corpus:
         """A file for each table, and a data dictionary. By default the study's data and all results."""
         from afdb.exchange.tables import export_tables
 
-        def write(snapshot: Snapshot, target: "ExportFolder") -> None:
-            export_tables(snapshot, target, names=_names(tables), format=format, where=where)
-
-        return self._export(folder, overwrite, write)
+        write = partial(export_tables, names=_names(tables), format=format, where=where)
+        return write_export(self.store, folder, write, overwrite=overwrite)
 
     def export_kaldi(
         self, folder: Folder, *, where: str | None = None, scale: str | None = None
     ) -> list[Path]:
         """A new Kaldi-style folder with 16-bit audio. `scale` chooses the ratings that become its scores."""
         from afdb.exchange.kaldi import export_kaldi
-        from afdb.exchange.recordings import chosen_recordings
 
-        def write(snapshot: Snapshot, target: "ExportFolder") -> None:
-            export_kaldi(snapshot, target, chosen_recordings(snapshot, where), scale=scale)
-
-        return self._export(folder, False, write)
+        return write_export(self.store, folder, partial(export_kaldi, where=where, scale=scale))
 
     # Correcting and erasing
 
@@ -455,18 +429,6 @@ class Corpus:
         from afdb.erasure.forget import readmit
 
         readmit(self.store, speaker_id)
-
-    def _export(
-        self, folder: Folder, overwrite: bool, write: Callable[[Snapshot, "ExportFolder"], None]
-    ) -> list[Path]:
-        from afdb.exchange.folder import export_folder
-
-        def attempt(snapshot: Snapshot) -> list[Path]:
-            with export_folder(folder, overwrite=overwrite) as target:
-                write(snapshot, target)
-            return target.files
-
-        return self.store.read(attempt)
 
 
 def _rows(

@@ -8,6 +8,11 @@ class AfdbError(Exception):
     """Something that the user can mend. The message names the file, place and cause."""
 
 
+def is_utf8(text: str) -> bool:
+    """False for an argument or a path whose bytes were no UTF-8: Python keeps those as lone surrogates."""
+    return text.encode(errors="replace").decode() == text
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence, with its leading space, that suggests the nearest known name; or nothing."""
     nearest = get_close_matches(name, list(known), n=1)

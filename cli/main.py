@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns errors into messages."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, is_utf8
 from afdb.progress import log
 
 # Each command's function, as `module:name`. A module is imported only when its command may run.
@@ -59,10 +60,12 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
 def invoke(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit status."""
     notes = logging.StreamHandler(sys.stderr)
+    notes.addFilter(_OnlyOnce())
     log.addHandler(notes)
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
+        _refuse_other_encodings(arguments)
         build_app(arguments)(list(arguments), prog_name="afdb")
     except SystemExit as stop:
         return int(stop.code or 0)
@@ -74,6 +77,28 @@ def invoke(arguments: Sequence[str]) -> int:
         log.removeHandler(notes)
         log.propagate = True
     return 1
+
+
+class _OnlyOnce(logging.Filter):
+    """A command may read a table several times, and would repeat the warning about it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self._shown
+        self._shown.add(record.getMessage())
+        return is_new
+
+
+def _refuse_other_encodings(arguments: Sequence[str]) -> None:
+    for place, argument in enumerate(arguments, 1):
+        if not is_utf8(argument):
+            shown = os.fsencode(argument).decode(errors="backslashreplace")
+            raise AfdbError(
+                f"Argument {place}, {shown}, is not valid UTF-8. Rename the file, or type it in UTF-8."
+            )
 
 
 def main() -> None:

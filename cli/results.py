@@ -66,8 +66,6 @@ def results(
     for note in stored.notes:
         log.warning("%s", note)
     log.info("Run %d (%s) has the tables: %s", stored.run_id, stored.analysis, ", ".join(stored.tables))
-    if stored.status == "stale":
-        log.warning("Its inputs have changed since. `afdb rerun` with --current runs it on today's corpus.")
     save_figures(opened, stored.run_id, plot)
 
 

@@ -105,7 +105,7 @@ def rerun(store: Store, run: int | str, *, current: bool, changes: Mapping[str, 
         analysis = load_analysis(old.analysis)
         result = analysis.run(store.kept_snapshot(old.snapshot), build(analysis.Parameters, values))
         _check_reproduced(old, result.tables)
-        return Rerun(old, None, old.summary)
+        return Rerun(old.announced(), None, old.summary)
     return Rerun(old, new, new.summary if old.status == "erased" else side_by_side(old.summary, new.summary))
 
 

@@ -92,7 +92,7 @@ class Outcomes:
 
     def __init__(self, snapshot: Snapshot) -> None:
         # A run must not turn stale over a table of which it only saw the names.
-        self._snapshot = Snapshot(snapshot.root, snapshot.manifest)
+        self._snapshot = snapshot.reopened()
 
     @cached_property
     def named(self) -> list[Outcome]:

@@ -3,13 +3,15 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
 from afdb.errors import AfdbError
 from afdb.formats.destination import outside_corpus
+from afdb.store.snapshot import Snapshot
+from afdb.store.store import Store
 
 
 class ExportFolder:
@@ -48,6 +50,23 @@ class ExportFolder:
 
     def discard(self) -> None:
         shutil.rmtree(self._drafts, ignore_errors=True)
+
+
+def write_export(
+    store: Store,
+    path: str | PathLike[str],
+    write: Callable[[Snapshot, ExportFolder], None],
+    *,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Have `write` fill a folder from the corpus's current state, and return the files."""
+
+    def attempt(snapshot: Snapshot) -> list[Path]:
+        with export_folder(path, overwrite=overwrite) as folder:
+            write(snapshot, folder)
+        return folder.files
+
+    return store.read(attempt)
 
 
 @contextmanager

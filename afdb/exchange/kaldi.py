@@ -8,7 +8,7 @@ import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
 from afdb.exchange.folder import ExportFolder
-from afdb.exchange.recordings import check_audio, write_wav
+from afdb.exchange.recordings import check_audio, chosen_recordings, write_wav
 from afdb.formats.file_names import file_stems
 from afdb.formats.kaldi import AUDIO_FOLDER, RECORDING_FILES, SPEAKER_FILES
 from afdb.progress import log, track
@@ -18,13 +18,12 @@ from afdb.store.snapshot import Snapshot
 _SCORES = """SELECT recording_id, avg(value) AS "#score" FROM ratings WHERE scale = ? GROUP BY ALL"""
 
 
-def export_kaldi(
-    snapshot: Snapshot, folder: ExportFolder, recordings: pl.DataFrame, *, scale: str | None
-) -> None:
+def export_kaldi(snapshot: Snapshot, folder: ExportFolder, *, where: str | None, scale: str | None) -> None:
     if folder.path.exists() and any(not entry.name.startswith(".") for entry in folder.path.iterdir()):
         raise AfdbError(
             f"{folder.path}: not empty, and Kaldi would read old files with the new. Name a new folder."
         )
+    recordings = chosen_recordings(snapshot, where)
     check_audio(recordings)
     # A sheet's own columns are left behind: they may have the names that are used here.
     rows = recordings.select(*SPEAKER_FILES, *RECORDING_FILES, "audio_file", "duration_s")

@@ -8,7 +8,7 @@ import polars as pl
 
 from afdb.errors import AfdbError
 from afdb.exchange.folder import ExportFolder
-from afdb.exchange.recordings import check_audio, write_wav
+from afdb.exchange.recordings import check_audio, chosen_recordings, write_wav
 from afdb.exchange.tiers import with_matches, with_tiers
 from afdb.formats.file_names import file_stems
 from afdb.formats.sheets.writing import write_table
@@ -23,14 +23,14 @@ MAX_CONTEXT_S = 60
 def export_textgrids(
     snapshot: Snapshot,
     folder: ExportFolder,
-    recordings: pl.DataFrame,
-    matches: pl.DataFrame | None,
     *,
+    matches: pl.DataFrame | None,
+    where: str | None,
     tiers: Sequence[str],
     audio: bool,
 ) -> None:
     """`afdb import segments` reads these TextGrids back by their names."""
-    stems = _stems(snapshot)
+    recordings, stems = chosen_recordings(snapshot, where), _stems(snapshot)
     found = {} if matches is None else _by_recording(matches)
     for recording, marks in track(with_tiers(snapshot, recordings, tiers), "Exporting", recordings.height):
         stem, own = stems[recording["recording_id"]], found.get(recording["recording_id"])
@@ -51,15 +51,15 @@ def export_textgrids(
 def export_clips(
     snapshot: Snapshot,
     folder: ExportFolder,
-    recordings: pl.DataFrame,
-    matches: pl.DataFrame,
     *,
+    matches: pl.DataFrame,
     tiers: Sequence[str],
     context_s: float,
 ) -> None:
     """A WAV file and a TextGrid for each match, and `clips.csv`, which says where each was cut."""
     if not 0 <= context_s <= MAX_CONTEXT_S:
         raise AfdbError(f"--context {context_s}: give from 0 to {MAX_CONTEXT_S} seconds")
+    recordings = chosen_recordings(snapshot, None)
     stems, found = _stems(snapshot), _by_recording(matches)
     if unknown := found.keys() - stems.keys():
         raise AfdbError(f"{snapshot.root}: there is no recording {min(unknown)}")

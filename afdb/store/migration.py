@@ -84,6 +84,8 @@ class Upgrade:
 
 def migrate(root: Path, manifest: Manifest, upgrades: Sequence[Upgrade], *, is_history: bool) -> Migration:
     """Run the steps that a manifest's format needs. `upgrades` start with that from format 1."""
+    if len(upgrades) != FORMAT - 1:
+        raise ValueError("Open a corpus of an older format with `afdb.open`, which has its upgrades")
     migration, due = Migration(root, manifest), upgrades[manifest.format - 1 :]
     steps = [step for upgrade in due for step in upgrade.reshape]
     if not is_history:

@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
-from afdb.store.snapshot import Snapshot
+from afdb.progress import log
+from afdb.store.snapshot import STALE_RUN, Snapshot
 
 
 class ResultTables(Mapping[str, pl.DataFrame]):
@@ -47,6 +48,12 @@ class Run:
     def summary(self) -> pl.DataFrame:
         return self.table("summary")
 
+    def announced(self) -> "Run":
+        """The run itself, after a warning if it is stale. For wherever a user gets its results."""
+        if self.status == "stale":
+            log.warning(STALE_RUN.format(self.run_id))
+        return self
+
     def table(self, name: str) -> pl.DataFrame:
         if self.status == "erased":
             raise AfdbError(f"Run {self.run_id}'s results were erased. Use `afdb rerun` with --current.")
@@ -62,6 +69,22 @@ def stored_runs(snapshot: Snapshot) -> list[Run]:
     statuses = snapshot.run_statuses()
     rows = snapshot.sql("FROM runs ORDER BY run_id").iter_rows(named=True)
     return [_stored_run(snapshot, row, statuses[row["run_id"]]) for row in rows]
+
+
+def run_list(snapshot: Snapshot) -> pl.DataFrame:
+    """One row a run, as `afdb results` lists them."""
+    rows = [
+        (
+            run.run_id,
+            run.analysis,
+            run.status,
+            run.created,
+            json.dumps(run.parameters, ensure_ascii=False),
+        )
+        for run in stored_runs(snapshot)
+    ]
+    text = dict.fromkeys(["analysis", "status", "created", "parameters"], pl.String)
+    return pl.DataFrame(rows, schema={"run_id": pl.Int32, **text}, orient="row")
 
 
 def find_run(snapshot: Snapshot, run: int | str) -> Run:

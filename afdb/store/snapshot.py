@@ -116,10 +116,14 @@ class Snapshot:
 
         Measures follow from the other inputs, so computing them changes no status.
         """
-        measures = {entry.name for entry in registry.tables() if entry.made_by == "measure"}
+        sources = {entry.name for entry in registry.tables() if entry.made_by != "measure"}
         statuses = {}
         for run_id, number, inputs in self.sql("SELECT run_id, snapshot, inputs FROM runs").rows():
-            revisions = [self.manifest.revisions.get(table, 0) for table in set(inputs) - measures]
+            revisions = [
+                self.manifest.revisions.get(table, 0)
+                for table in inputs
+                if table in sources or registry.run_of(table)
+            ]
             statuses[run_id] = (
                 "erased" if number is None else "stale" if max(revisions, default=0) > number else "current"
             )

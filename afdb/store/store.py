@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, is_utf8
 from afdb.progress import log
 from afdb.store.commit import Commit
 from afdb.store.files import draft_of
@@ -53,6 +53,8 @@ class Store:
         upgrades: Callable[[], Sequence[Upgrade]] = list,
     ) -> None:
         self.root = Path(path).expanduser().resolve()
+        if not is_utf8(str(self.root)):
+            raise AfdbError(f"{str(self.root)!a}: the path is not valid UTF-8. Rename or move the folder.")
         self._create = create
         self._checks = checks
         self._upgrades = upgrades

@@ -100,3 +100,17 @@ def test_remove_asks_and_then_takes_every_row(small, cli, monkeypatch):
     assert small.sql("SELECT DISTINCT recording_id FROM alignments").height == 3
     small.compact()
     assert not audio.exists()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("correct", "007", "--set", "remark=caf\udce9"),
+        ("forget", "caf\udce9", "--absent", "--yes"),
+        ("query", "<word='caf\udce9'>"),
+        ("run", "tumour", "--score", "caf\udce9"),
+    ],
+)
+def test_an_argument_in_another_encoding_is_named(small_original, cli, arguments):
+    outcome = cli(arguments[0], small_original.path, *arguments[1:])
+    assert outcome.status == 1 and r"caf\xe9" in outcome.err and "UTF-8" in outcome.err
