@@ -18,11 +18,11 @@ import afdb
 from afdb.acoustics.spectrum import RATE, resample
 from afdb.alignment.trajectories import aligned_frames, reference_labels
 from afdb.analyses.contrast import analysis as contrast
-from afdb.analyses.contrast.transitions import MEASURES
 from afdb.articulation.features import COLUMN
 from afdb.cli.output import emit
 from afdb.corpus import Corpus
 from afdb.formats.audio import read_audio
+from afdb.measures.transitions import MEASURES
 from afdb.recordings.scores import stored_scores
 from benchmarks.harness import SHARED_DATA
 from testbed.corpora import frames_corpus

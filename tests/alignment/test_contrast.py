@@ -6,9 +6,9 @@ import pytest
 
 from afdb.alignment.places.votes import Ballot
 from afdb.analyses.contrast import analysis
-from afdb.analyses.contrast.transitions import measure_transitions
 from afdb.articulation.features import COLUMN
 from afdb.errors import AfdbError
+from afdb.measures.transitions import measure_transitions
 from testbed.corpora import frames_corpus
 from testbed.readings import PLOSIVES, made_up_text, read
 

@@ -15,20 +15,17 @@ import polars as pl
 from afdb.alignment.places.matching import no_place, read_places
 from afdb.alignment.trajectories import reference_labels
 from afdb.analyses.contrast.curves import curve_tables, cut_curves
-from afdb.analyses.contrast.scoring import speaker_values, summary_table
-from afdb.analyses.contrast.transitions import MEASURES, measure_transitions
+from afdb.analyses.contrast.scoring import summary_table
 from afdb.analyses.interface import Result
 from afdb.analyses.options import CohortParameters
 from afdb.analyses.summaries import cohort_tables
-from afdb.articulation.features import COLUMN
 from afdb.cohort.members import Cohort
 from afdb.cohort.selection import select_cohort
 from afdb.errors import AfdbError
+from afdb.measures.transitions import measured_places, speaker_values
 from afdb.patterns.language.parser import parse
 from afdb.patterns.search import matches
-from afdb.recordings.stored import stored_scores
 from afdb.store.snapshot import Snapshot
-from afdb.timebase import frame_at
 
 _MINIMUM = (2, 3)
 _DRAWS = 2000
@@ -110,21 +107,14 @@ def _measured(
     snapshot: Snapshot, cohort: Cohort, places: pl.DataFrame, features: list[str]
 ) -> tuple[pl.DataFrame, list[np.ndarray]]:
     """The places with their measures and `member` number, and each member's curves."""
-    members = cohort.members.select("recording_id", group=cohort.group).with_row_index("member")
-    places = places.join(members, "recording_id", maintain_order="left").sort("member", maintain_order=True)
-    bounds = np.searchsorted(places["member"].to_numpy(), np.arange(members.height + 1))
-    spans = frame_at(places.select("start_s", "anchor_s", "end_s").to_numpy())
-    used = places["used"].to_numpy()
-    number = {recording_id: member for member, recording_id in enumerate(cohort.recording_ids)}
-    measures, curves = np.empty((places.height, len(MEASURES))), [np.empty(0)] * members.height
-    for recording_id, scores in stored_scores(snapshot, cohort.recording_ids):
-        member = number[recording_id]
-        rows, tracks = slice(*bounds[member : member + 2]), scores[:, [COLUMN[name] for name in features]]
-        measures[rows] = measure_transitions(
-            tracks[:, 0], tracks[:, 1] if len(features) > 1 else None, spans[rows]
-        )
-        curves[member] = cut_curves(tracks, spans[rows, 1][used[rows]])
-    return places.hstack(pl.DataFrame(measures, list(MEASURES), orient="row")), curves
+    members = cohort.members.select("recording_id", group=cohort.group)
+    places = places.join(members, "recording_id", maintain_order="left")
+    curves = [np.empty(0)] * len(cohort)
+
+    def cut(member: int, tracks: np.ndarray, anchors: np.ndarray) -> None:
+        curves[member] = cut_curves(tracks, anchors)
+
+    return measured_places(snapshot, cohort.recording_ids, places, features, cut), curves
 
 
 def _place_table(snapshot: Snapshot, cohort: Cohort, transitions: pl.DataFrame) -> dict[str, pl.DataFrame]:

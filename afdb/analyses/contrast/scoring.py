@@ -3,16 +3,11 @@
 import numpy as np
 import polars as pl
 
-from afdb.alignment.places.votes import MAJORITY
-from afdb.analyses.contrast.transitions import MEASURES
 from afdb.cohort.members import Cohort
+from afdb.measures.transitions import MEASURES
 from afdb.statistics.covariates import adjusted, coefficient
 from afdb.statistics.intervals import Estimate, difference, finite, mean, ratio, t_estimate
 from afdb.statistics.testing import holm
-
-# These scale with the place; the others may be zero or negative, and shift with it.
-_PROPORTIONAL = ("attainment", "rise_time_s")
-_LEAST_WEIGHT = 0.01
 
 _SUMMARY = {
     "measure": pl.String,
@@ -20,58 +15,6 @@ _SUMMARY = {
     **dict.fromkeys(["difference", "low", "high", "p"], pl.Float64),
     **dict.fromkeys(["n_patient", "n_control"], pl.Int64),
 }
-
-
-def speaker_values(transitions: pl.DataFrame, is_control: np.ndarray) -> dict[str, np.ndarray]:
-    """Each member's value of each measure; NaN without any.
-
-    Speakers read different places, and places differ. So each transition is set against the other
-    controls at its place, and the result is put on the scale of the controls' own mean.
-    """
-    member, count = transitions["member"].to_numpy(), len(is_control)
-    values = {}
-    for measure in MEASURES:
-        measured = transitions[measure].to_numpy()
-        if "place_id" not in transitions.columns:
-            values[measure] = _means(member, measured, np.isfinite(measured), count)
-            continue
-        expected, weight = _expected(measured, transitions, is_control[member])
-        observed, expected = (_means(member, each, weight, count) for each in (measured, expected))
-        if (level := mean(observed[is_control]).value) is None:
-            values[measure] = observed
-        elif measure in _PROPORTIONAL:
-            relative = observed / np.maximum(expected, 1e-9)
-            values[measure] = relative * level / max(np.nanmean(relative[is_control]), 1e-9)
-        else:
-            relative = observed - expected
-            values[measure] = relative + level - np.nanmean(relative[is_control])
-    return values | {"missed": np.clip(values["missed"], 0, 1)}
-
-
-def _means(key: np.ndarray, values: np.ndarray, weight: np.ndarray, count: int = 0) -> np.ndarray:
-    total = np.bincount(key, weight, count)
-    return np.bincount(key, np.where(weight > 0, values, 0) * weight, count) / np.where(total, total, np.nan)
-
-
-def _expected(
-    values: np.ndarray, transitions: pl.DataFrame, by_control: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each transition, the other controls' mean at its place, and its weight.
-
-    A control's places and means come from all controls but one. So that others are treated alike, they
-    get the average over those sets: of the weights too. A place weighs by its majority, rising from nearly
-    nothing: if one vote could switch it on in full, that would add chance that no test allows for.
-    """
-    place = transitions["place_id"].to_numpy()
-    counted = by_control & np.isfinite(values)
-    of_controls = np.where(counted, values, 0)
-    others = np.bincount(place, counted)[place] - counted
-    left_out = (np.bincount(place, of_controls)[place] - of_controls) / np.where(others > 0, others, np.nan)
-    majority = transitions["share"].to_numpy() - MAJORITY + _LEAST_WEIGHT
-    used = majority * (by_control & transitions["used"].to_numpy() & (others > 0))
-    expected = np.where(by_control, left_out, _means(place, left_out, used)[place])
-    weight = np.where(by_control, used, np.nan_to_num(_means(place, used, by_control))[place])
-    return expected, weight * np.isfinite(values)
 
 
 def summary_table(cohort: Cohort, values: dict[str, np.ndarray]) -> pl.DataFrame:
