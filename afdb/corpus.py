@@ -10,11 +10,10 @@ import polars as pl
 
 from afdb.alignment.status import require_aligned
 from afdb.analyses.runs import Rerun, rerun, run_analysis
-from afdb.errors import AfdbError
 from afdb.exchange.folder import write_export
 from afdb.measures.upkeep import measure_named, require_measured
-from afdb.patterns import search
 from afdb.patterns.language.parser import parse
+from afdb.patterns.search import Search, group_columns
 from afdb.store import maintenance
 from afdb.store.library import resolve
 from afdb.store.migration import Upgrade
@@ -151,26 +150,28 @@ class Corpus:
         pattern: str,
         *,
         where: str | None = None,
+        task: str | None = None,
         measures: bool = False,
         verdicts: str | None = None,
         aligned: bool = False,
         places: str | None = None,
     ) -> pl.DataFrame:
-        """The matches of a pattern, or of a named one, by recording and time.
+        """The matches of a pattern, or of a named one, with their word, phone, role and visit.
 
-        `where` is an SQL condition on recordings, speakers and tumours. `measures` adds each step's mean,
-        peak and duration. `verdicts` keeps the `accepted` or the `not-rejected` matches. `aligned` lists
-        every speaker at the same places, matched or not; `places` takes them from `controls` or `text`.
+        `where` is an SQL condition on recordings, speakers and tumours, and `task` is by default `reading`.
+        `measures` adds each step's mean, peak and duration. `verdicts` keeps the `accepted` or the
+        `not-rejected` matches. `aligned` lists every speaker at the same places, matched or not; `places`
+        takes them from `controls` or `text`.
         """
-        return self.store.read(
-            lambda snapshot: _rows(snapshot, pattern, where, measures, verdicts, aligned, places)
-        )
+        search = Search(pattern, where, task, verdicts=verdicts)
+        return self.store.read(lambda snapshot: _listing(snapshot, search, aligned, places, measures))
 
     def count(
         self,
         pattern: str,
         *,
         where: str | None = None,
+        task: str | None = None,
         by: Columns = None,
         verdicts: str | None = None,
         aligned: bool = False,
@@ -180,39 +181,36 @@ class Corpus:
 
         With `aligned`, also the number of `places` read and the `matched_share` of them.
         """
+        search = Search(pattern, where, task, verdicts=verdicts)
+        if not (aligned or places):
+            return self.store.read(lambda snapshot: search.counts(snapshot, by))
+        from afdb.alignment.places.search import place_counts
 
-        def counted(snapshot: Snapshot) -> pl.DataFrame:
-            if aligned or places:
-                rows = _rows(snapshot, pattern, where, False, verdicts, aligned, places)
-                return search.place_counts(snapshot, rows, by)
-            return search.counts(snapshot, pattern, where=where, by=by, verdicts=verdicts)
-
-        return self.store.read(counted)
+        return self.store.read(lambda snapshot: place_counts(snapshot, search, places or "controls", by))
 
     def explain(
         self,
         pattern: str,
         *,
         where: str | None = None,
+        task: str | None = None,
         count: bool = False,
         by: Columns = None,
         measures: bool = False,
         verdicts: str | None = None,
     ) -> str:
         """The SQL that `query`, or `count`, would run. `sql` can run it too."""
-        return self.store.read(
-            lambda snapshot: (
-                search.counts_query(snapshot, pattern, where, None, by, verdicts)
-                if count or by
-                else search.matches_query(snapshot, pattern, where, None, measures, verdicts)
-            ),
-        )
+        search = Search(pattern, where, task, verdicts=verdicts)
+        if count or by:
+            return self.store.read(lambda snapshot: search.counts_sql(snapshot, by))
+        return self.store.read(lambda snapshot: search.listing_sql(snapshot, measures=measures))
 
     def plot_matches(
         self,
         pattern: str,
         *,
         where: str | None = None,
+        task: str | None = None,
         by: Columns = None,
         verdicts: str | None = None,
         aligned: bool = False,
@@ -222,9 +220,9 @@ class Corpus:
         from afdb.views.overlay import draw_overlay
 
         def drawn(snapshot: Snapshot) -> "Figure":
-            columns = search.group_columns(snapshot, by or "role")
-            rows = _rows(snapshot, pattern, where, False, verdicts, aligned, places)
-            return draw_overlay(snapshot, parse(pattern), rows, columns)
+            rows = _listing(snapshot, Search(pattern, where, task, verdicts=verdicts), aligned, places, False)
+            columns = group_columns(snapshot, by or "role")
+            return draw_overlay(snapshot, parse(pattern), rows.drop("role", "visit"), columns)
 
         return self.store.read(drawn)
 
@@ -431,25 +429,14 @@ class Corpus:
         readmit(self.store, speaker_id)
 
 
-def _rows(
-    snapshot: Snapshot,
-    pattern: str,
-    where: str | None,
-    measures: bool,
-    verdicts: str | None,
-    aligned: bool,
-    places: str | None,
+def _listing(
+    snapshot: Snapshot, search: Search, aligned: bool, places: str | None, measures: bool
 ) -> pl.DataFrame:
     if not (aligned or places):
-        return search.matches(snapshot, pattern, where=where, measures=measures, verdicts=verdicts)
-    if measures:
-        raise AfdbError(
-            "An aligned place may hold no run to measure. `afdb run CORPUS contrast` measures there."
-        )
-    from afdb.alignment.places.matching import aligned_matches
+        return search.listing(snapshot, measures=measures)
+    from afdb.alignment.places.search import place_listing
 
-    rows = aligned_matches(snapshot, pattern, where=where, places=places or "controls")
-    return search.judged_places(snapshot, pattern, rows, verdicts) if verdicts else rows
+    return place_listing(snapshot, search, places or "controls", measures=measures)
 
 
 def _upgrades() -> Sequence[Upgrade]:

@@ -10,6 +10,9 @@ Where = Annotated[
     str | None,
     typer.Option(metavar="SQL", help="SQL condition on the columns of recordings, speakers and tumours."),
 ]
+Task = Annotated[
+    str | None, typer.Option(metavar="NAME", help="reading, vowel, syllables or free.  [default: reading]")
+]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw to a .png, .svg or .pdf file.")]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps. auto takes a CUDA GPU if there is one.")

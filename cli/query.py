@@ -9,9 +9,9 @@ import afdb
 from afdb.cli.options import CorpusPath, Plot, Where
 from afdb.cli.output import Format, Output, emit
 from afdb.errors import AfdbError
+from afdb.patterns.search import Search
 from afdb.progress import log
 from afdb.store.library import named_queries
-from afdb.store.sql import checked_condition
 
 
 def query(
@@ -83,7 +83,12 @@ def query(
             raise AfdbError("--explain only prints SQL, so it does not go with --aligned, --plot or --output")
         sql = opened.explain(pattern, where=where, count=count, by=by, measures=measures, verdicts=verdicts)
         return typer.echo(sql)
-    options: dict[str, Any] = {"where": where, "verdicts": verdicts, "aligned": aligned, "places": places}
+    options: dict[str, Any] = {
+        "where": where,
+        "verdicts": verdicts,
+        "aligned": aligned,
+        "places": places,
+    }
     if plot:
         from afdb.cli.plot import write_figure
 
@@ -93,7 +98,6 @@ def query(
         if count
         else opened.query(pattern, measures=measures, **options)
     )
-    if rows.is_empty():
-        chosen = not where or opened.sql(f"FROM cohort WHERE {checked_condition(where)} LIMIT 1").height
-        log.info("Nothing matches the pattern." if chosen else "No recording meets the --where condition.")
+    if not (rows["matches"].sum() if count else rows.height):
+        log.info(opened.store.read(Search(pattern, where).why_nothing))
     return emit(rows, format, output)

@@ -1,94 +1,120 @@
-"""Listing and counting a pattern's matches in a snapshot."""
+"""Listing and counting a pattern's matches in a snapshot, and reading the scores round them."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
 from afdb.patterns.language.parser import parse
-from afdb.patterns.sql.compiler import VERDICT_FILTERS, counts_sql, matches_sql
-from afdb.patterns.sql.scope import scope_of
+from afdb.patterns.sql.compiler import VERDICT_FILTERS, counts_sql, matches_sql, set_aside_sql
+from afdb.patterns.sql.measures import described_sql, measured_features
+from afdb.patterns.sql.scope import Scope, Tell, around, scope_of, why_nothing
+from afdb.progress import log
 from afdb.store.snapshot import Snapshot
-from afdb.store.sql import identifier
+from afdb.store.sql import identifier, literal
+from afdb.timebase import FRAMES_PER_SECOND, frame_at_sql
+
+Columns = str | Iterable[str] | None
 
 _COUNT_COLUMNS = ("matches", "speech_s", "per_minute")
+_SET_ASIDE_COLUMNS = {"recording_id": "VARCHAR", "start_s": "DOUBLE", "end_s": "DOUBLE", "lost_s": "DOUBLE"}
+_set_aside: WeakKeyDictionary[Snapshot, str | None] = WeakKeyDictionary()
 
 
-def matches(
-    snapshot: Snapshot,
-    pattern: str,
-    *,
-    where: str | None = None,
-    recording_ids: Iterable[str] | None = None,
-    measures: bool = False,
-    verdicts: str | None = None,
-) -> pl.DataFrame:
-    """Rows of `match_id, recording_id, speaker_id, start_s, anchor_s, end_s`, by recording and time."""
-    return snapshot.sql(matches_query(snapshot, pattern, where, recording_ids, measures, verdicts))
+@dataclass(frozen=True)
+class Search:
+    """A pattern, and where to look for it. Notes on recordings that are left out go to `tell`.
+
+    By default it searches the readings, unless `recording_ids` are given or the tasks are counted apart.
+    """
+
+    pattern: str
+    where: str | None = None
+    task: str | None = None
+    recording_ids: Iterable[str] | None = None
+    verdicts: str | None = None
+    tell: Tell = log.warning
+
+    def __post_init__(self) -> None:
+        if self.verdicts not in (None, *VERDICT_FILTERS):
+            raise AfdbError(f"verdicts must be {' or '.join(VERDICT_FILTERS)}, not {self.verdicts!r}")
+
+    def task_for(self, by: Sequence[str] = ()) -> str | None:
+        """None stands for every task."""
+        return self.task
+
+    def scope(self, snapshot: Snapshot, by: Sequence[str] = ()) -> Scope:
+        return scope_of(
+            snapshot,
+            parse(self.pattern),
+            where=self.where,
+            task=self.task_for(by),
+            recording_ids=self.recording_ids,
+            tell=self.tell,
+        )
+
+    def matches(self, snapshot: Snapshot, *, steps: bool = False) -> pl.DataFrame:
+        """Rows of `match_id, recording_id, speaker_id, start_s, anchor_s, end_s`, by recording and time.
+
+        `steps` adds each step's `feature_N`, `start_N` and `end_N`.
+        """
+        return snapshot.stored.sql(self._matches_sql(snapshot, steps=steps, scores=False))
+
+    def listing_sql(self, snapshot: Snapshot, *, measures: bool = False) -> str:
+        """The matches with their word, phone, role and visit."""
+        order = "listed.anchor_s, length(match_id), match_id"
+        return described_sql(self._matches_sql(snapshot, steps=measures, scores=True), order)
+
+    def listing(self, snapshot: Snapshot, *, measures: bool = False) -> pl.DataFrame:
+        return snapshot.stored.sql(self.listing_sql(snapshot, measures=measures))
+
+    def counts_sql(self, snapshot: Snapshot, by: Columns = None) -> str:
+        columns = group_columns(snapshot, by)
+        scope = self.scope(snapshot, columns)
+        set_aside = _set_aside_rows(snapshot, scope)
+        return counts_sql(parse(self.pattern), scope, by=columns, verdicts=self.verdicts, set_aside=set_aside)
+
+    def counts(self, snapshot: Snapshot, by: Columns = None) -> pl.DataFrame:
+        """`matches`, `speech_s` and `per_minute` for each speaker, or each value of columns of `cohort`."""
+        return snapshot.stored.sql(self.counts_sql(snapshot, by))
+
+    def why_nothing(self, snapshot: Snapshot) -> str:
+        """The likely cause, for a search that found nothing."""
+        return why_nothing(snapshot, parse(self.pattern), where=self.where, task=self.task_for())
+
+    def _matches_sql(self, snapshot: Snapshot, *, steps: bool, scores: bool) -> str:
+        pattern, scope = parse(self.pattern), self.scope(snapshot)
+        measured = measured_features(snapshot, pattern) if steps else None
+        return matches_sql(pattern, scope, verdicts=self.verdicts, measured=measured, scores=scores)
 
 
-def counts(
-    snapshot: Snapshot,
-    pattern: str,
-    *,
-    where: str | None = None,
-    by: str | Iterable[str] | None = None,
-    recording_ids: Iterable[str] | None = None,
-    verdicts: str | None = None,
-) -> pl.DataFrame:
-    """`matches`, `speech_s` and `per_minute` for each speaker, or each value of columns of `cohort`."""
-    return snapshot.sql(counts_query(snapshot, pattern, where, recording_ids, by, verdicts))
+def matches(snapshot: Snapshot, pattern: str, recording_ids: Iterable[str]) -> pl.DataFrame:
+    """The bare matches in these recordings, whatever their task."""
+    return Search(pattern, recording_ids=recording_ids).matches(snapshot)
 
 
-def place_counts(snapshot: Snapshot, places: pl.DataFrame, by: str | Iterable[str] | None) -> pl.DataFrame:
-    """`counts` for aligned places, with the number of places read and the share that matched."""
-    keys = ", ".join(f"cohort.{identifier(name)}" for name in group_columns(snapshot, by))
-    tally = places.group_by("recording_id").agg(hits=pl.col("matched").sum(), places=pl.len())
-    return snapshot.sql(
-        f"""SELECT {keys}, sum(tally.hits) AS matches, round(sum(speech_s), 6) AS speech_s,
-            60 * sum(tally.hits) / nullif(sum(speech_s), 0) AS per_minute,
-            sum(tally.places) AS places, sum(tally.hits) / sum(tally.places) AS matched_share
-        FROM cohort JOIN tally USING (recording_id) GROUP BY ALL ORDER BY ALL""",
-        tally=tally,
-    )
+def described(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows like those of `matches`, in their order, with their word, phone, role and visit."""
+    query = described_sql("FROM given", "row", rows["recording_id"].unique().to_list())
+    return snapshot.stored.sql(query, given=rows.with_row_index("row")).sort("row").drop("row")
 
 
-def judged_places(snapshot: Snapshot, pattern: str, places: pl.DataFrame, verdicts: str) -> pl.DataFrame:
-    """Aligned places, where a match that the verdicts rule out counts as missed. Every row stays."""
-    recording_ids = places["recording_id"].unique()
-    kept = matches(snapshot, pattern, recording_ids=recording_ids, verdicts=verdicts)
-    kept = kept.select("recording_id", "match_id", kept=True)
-    joined = places.join(kept, ["recording_id", "match_id"], "left", maintain_order="left")
-    return joined.with_columns(matched=pl.col("kept").is_not_null()).drop("kept")
+def _set_aside_rows(snapshot: Snapshot, scope: Scope) -> str | None:
+    """The rows of `set_aside_sql` as a constant, or None. Working them out would take longer than a count."""
+    if snapshot not in _set_aside:
+        rows = pl.DataFrame()
+        marked = snapshot.row_count("intrusions") or snapshot.row_count("segments")
+        if marked and snapshot.stored.sql("FROM set_aside LIMIT 1").height:
+            rows = snapshot.stored.sql(set_aside_sql(replace(scope, selective=False)))
+        decoded = f"from_json({literal(rows.write_json())}, '{json.dumps([_SET_ASIDE_COLUMNS])}')"
+        _set_aside[snapshot] = f"(SELECT unnest({decoded}, recursive := true))" if rows.height else None
+    return _set_aside[snapshot]
 
 
-def matches_query(
-    snapshot: Snapshot,
-    pattern: str,
-    where: str | None,
-    recording_ids: Iterable[str] | None,
-    measures: bool,
-    verdicts: str | None,
-) -> str:
-    parsed = parse(pattern)
-    scope = scope_of(snapshot, parsed, where, recording_ids)
-    return matches_sql(parsed, scope, measures=measures, verdicts=_checked(verdicts))
-
-
-def counts_query(
-    snapshot: Snapshot,
-    pattern: str,
-    where: str | None,
-    recording_ids: Iterable[str] | None,
-    by: str | Iterable[str] | None,
-    verdicts: str | None,
-) -> str:
-    parsed = parse(pattern)
-    scope = scope_of(snapshot, parsed, where, recording_ids)
-    return counts_sql(parsed, scope, by=group_columns(snapshot, by), verdicts=_checked(verdicts))
-
-
-def group_columns(snapshot: Snapshot, by: str | Iterable[str] | None) -> list[str]:
+def group_columns(snapshot: Snapshot, by: Columns) -> list[str]:
     """The columns of `cohort` that the user means, in any letter case, and with commas between them."""
     if not by:
         return ["speaker_id"]
@@ -110,7 +136,22 @@ def group_columns(snapshot: Snapshot, by: str | Iterable[str] | None) -> list[st
     return list(dict.fromkeys(columns))
 
 
-def _checked(verdicts: str | None) -> str | None:
-    if verdicts not in (None, *VERDICT_FILTERS):
-        raise AfdbError(f"verdicts must be {' or '.join(VERDICT_FILTERS)}, not {verdicts!r}")
-    return verdicts
+def curves(
+    snapshot: Snapshot, anchors: pl.DataFrame, features: Sequence[str], *, before: int = 10, after: int = 10
+) -> pl.DataFrame:
+    """Each row of `anchors`, which has `recording_id` and `anchor_s`, once for each frame near its anchor.
+
+    The new columns are `curve` (the row's number), `offset_s` and the features. Frames outside
+    the recording are left out.
+    """
+    anchors = anchors.with_row_index("curve")
+    scores = snapshot.sql(
+        f"""SELECT curve, shift / {FRAMES_PER_SECOND} AS offset_s, {", ".join(map(identifier, features))}
+        FROM {around("frames", anchors["recording_id"].unique().to_list())} JOIN (
+            SELECT curve, recording_id, shift, {frame_at_sql("anchor_s")} + shift::INTEGER AS frame
+            FROM anchors, range({-int(before)}, {int(after) + 1}) AS shifts(shift)
+        ) USING (recording_id, frame)
+        ORDER BY curve, shift""",
+        anchors=anchors.select("curve", "recording_id", "anchor_s"),
+    )
+    return anchors.join(scores, "curve", maintain_order="right")

@@ -62,8 +62,9 @@ def judge(store: Store, pattern: str, verdicts: Mapping[str, Verdict | None]) ->
     spelling = str(parse(pattern))
 
     def locate(snapshot: Snapshot) -> pl.DataFrame:
-        found = matches(snapshot, pattern).filter(pl.col("match_id").is_in(list(verdicts)))
-        return found.join(snapshot.sql("SELECT recording_id, frames_hash FROM recordings"), "recording_id")
+        recordings = snapshot.sql("SELECT recording_id, frames_hash FROM recordings")
+        found = matches(snapshot, pattern, recordings["recording_id"])
+        return found.filter(pl.col("match_id").is_in(list(verdicts))).join(recordings, "recording_id")
 
     found = store.read(locate).with_columns(pattern=pl.lit(spelling))
     if unknown := set(verdicts) - set(found["match_id"]):

@@ -12,8 +12,8 @@ from matplotlib.patheffects import withStroke
 
 from afdb.articulation.features import PRESENT
 from afdb.errors import AfdbError
-from afdb.patterns.curves import curves
 from afdb.patterns.language.syntax import MS_PER_FRAME, Pattern
+from afdb.patterns.search import curves
 from afdb.progress import log
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier

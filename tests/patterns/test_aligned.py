@@ -29,6 +29,21 @@ def test_a_speaker_without_matches_is_counted_at_every_place(corpus):
     assert f"{each} places" in corpus.plot_matches(PATTERN, aligned=True).axes[1].get_title()
 
 
+@pytest.mark.parametrize("pattern", [PATTERN, "<+vowel>-<+plosive>-<+vowel>"])
+def test_a_missed_place_is_measured_like_a_matched_one(corpus, pattern):
+    rows = corpus.query(pattern, aligned=True, measures=True)
+    assert set(rows["step2_feature"]) == {"manner_stop"}
+    plain = corpus.query(pattern, measures=True)
+    both = rows.join(plain, ["recording_id", "match_id"])
+    assert both.height == plain.height >= 3
+    for column, within in (("step1_mean", 0.1), ("step2_mean", 0.1), ("step2_duration_s", 0.02)):
+        assert (both[column] - both[f"{column}_right"]).abs().median() <= within
+    missed = rows.filter(role="patient")
+    assert not missed["matched"].any()
+    assert missed["step2_mean"].median() == pytest.approx(0.4 * both["step2_mean"].median(), abs=0.1)
+    assert missed.equals(corpus.query(pattern, aligned=True, measures=True, where="role = 'patient'"))
+
+
 def test_a_rejected_match_keeps_its_place(corpus):
     places = corpus.query(PATTERN, aligned=True)
     corpus.judge(PATTERN, {places["match_id"][0]: "rejected"})

@@ -22,7 +22,9 @@ def query(cli, corpus):
 
 def test_listing(query):
     rows = query("vowel-plosive", "--where", "role = 'control'").rows
-    assert list(rows[0]) == ["match_id", "recording_id", "speaker_id", "start_s", "anchor_s", "end_s"]
+    assert (
+        " ".join(rows[0]) == "match_id recording_id speaker_id start_s anchor_s end_s word phone role visit"
+    )
     assert [(row["speaker_id"], row["anchor_s"]) for row in rows] == [("sb", 0.02), ("sb", 0.06), ("sb", 0.1)]
 
 

@@ -110,7 +110,9 @@ def test_the_largest_pattern_runs(tmp_path):
 
 def test_measures_of_steps_without_a_feature_and_of_shorter_alternatives(tiered):
     only_tier = tiered.query('<word="kat">', measures=True)
-    assert only_tier.select("^step.*$").rows() == [(None, None, None, 0.04)]
+    assert only_tier["step1_feature", "step1_manner_stop", "step1_duration_s"].rows() == [
+        ("voice_voiced", (1 / 16 + 7 / 8) / 2, 0.04)
+    ]
     uneven = tiered.query("<+vowel>|<-stop>-<+stop>", measures=True, where="recording_id = 'a'")
     assert uneven.select("^step.*$").rows() == [
         ("manner_vowel", 7 / 8, 7 / 8, 0.02, None, None, None, None),

@@ -55,7 +55,7 @@ def text_places(snapshot: Snapshot, text_id: str, pattern: str) -> np.ndarray:
             f"Text {text_id} has no phones to take places from: that needs audio and the text's words. "
             "Take the places from the controls, or add the text with `afdb import CORPUS texts` and align."
         )
-    found = matches(_IdealReading(snapshot, text_id, labels), pattern).unique(
+    found = matches(_IdealReading(snapshot, text_id, labels), pattern, [text_id]).unique(
         "anchor_s", keep="first", maintain_order=True
     )
     return frame_at(found.select("start_s", "anchor_s", "end_s").to_numpy())

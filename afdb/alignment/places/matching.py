@@ -1,6 +1,7 @@
 """Every speaker at the same places of the text, whether the pattern matches there or not."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,10 +9,9 @@ import polars as pl
 from afdb.alignment.places.votes import Ballot, Places, nearest
 from afdb.alignment.trajectories import alignment_status, frames_by_text
 from afdb.errors import AfdbError
-from afdb.patterns.search import matches
+from afdb.patterns.search import Search, matches
 from afdb.progress import log
 from afdb.store.snapshot import Snapshot
-from afdb.store.sql import checked_condition
 from afdb.timebase import frame_at, seconds_at
 
 PLACES = ("controls", "text")
@@ -31,30 +31,34 @@ _SCHEMA = {
 }
 
 
-def aligned_matches(
-    snapshot: Snapshot, pattern: str, *, where: str | None = None, places: str = "controls"
-) -> pl.DataFrame:
-    """A row for each selected recording at each place that it read. See `read_places`.
+def aligned_matches(snapshot: Snapshot, search: Search, places: str) -> pl.DataFrame:
+    """A row for each recording that is `wanted` or a `voter`, at each place that it read. See `read_places`.
 
-    All controls of a text vote for its places, whatever `where` selects.
+    All controls of a text vote for its places, whatever the search's filter selects.
     """
     if places not in PLACES:
         raise AfdbError(f"places must be {' or '.join(PLACES)}, not {places!r}")
-    readers = _readers(snapshot, where, need_voters=places == "controls")
-    found = matches(snapshot, pattern, recording_ids=readers["recording_id"].to_list())
-    rows = read_places(snapshot, pattern, readers, found, from_text=places == "text")
-    rows = rows.filter("used").drop("used", "share").join(readers.filter("wanted"), "recording_id", "semi")
-    if readers.height and rows.is_empty():
+    readers = _readers(snapshot, search, need_voters=places == "controls")
+    found = matches(snapshot, search.pattern, recording_ids=readers["recording_id"].to_list())
+    rows = read_places(snapshot, search.pattern, readers, found, from_text=places == "text")
+    rows = (
+        rows.filter("used")
+        .drop("used", "share")
+        .join(readers["recording_id", "wanted", "voter"], "recording_id")
+    )
+    if readers.height and not rows["wanted"].any():
         log.warning("%s", no_place(places))
     return rows.sort("recording_id", "place_id")
 
 
-def _readers(snapshot: Snapshot, where: str | None, need_voters: bool) -> pl.DataFrame:
+def _readers(snapshot: Snapshot, search: Search, need_voters: bool) -> pl.DataFrame:
     """The aligned recordings that are `wanted`, and the controls of their texts."""
+    wanted = search.scope(snapshot).condition
+    searchable = replace(search, where=None, tell=lambda note: None).scope(snapshot).condition
     rows = snapshot.sql(
         f"""SELECT recording_id, speaker_id, text_id, role IS NOT DISTINCT FROM 'control' AS voter,
-            recording_id IN (SELECT recording_id FROM cohort WHERE {checked_condition(where)}) AS wanted
-        FROM cohort ORDER BY recording_id"""
+            recording_id IN (SELECT recording_id FROM cohort WHERE {wanted}) AS wanted
+        FROM cohort WHERE {searchable} ORDER BY recording_id"""
     )
     rows = rows.filter(pl.col("wanted") | pl.col("voter") & pl.col("wanted").any().over("text_id"))
     rows = rows.hstack(alignment_status(snapshot, rows["recording_id"].to_list())[["aligned", "reason"]])

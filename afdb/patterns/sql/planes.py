@@ -7,24 +7,28 @@ import math
 from collections.abc import Iterable
 
 from afdb.patterns.language.syntax import FeatureTest, Step, TierTest
-from afdb.patterns.sql.scope import Scope, tier_rows
+from afdb.patterns.sql.scope import Scope, label_condition, tier_rows
 from afdb.patterns.sql.statement import Statement, listed
 from afdb.recordings.frame_index import BLOCK_FRAMES, FRAMES_BEFORE, LEVELS, WORD_BITS
-from afdb.store.sql import literal
 from afdb.timebase import frame_at_sql
 
 _ALL_BITS = f"{2**WORD_BITS - 1}::UBIGINT"
 
 
-def define_blocks(statement: Statement, steps: Iterable[Step], scope: Scope) -> dict[Step, str]:
-    """Define `blocks`, and return the name of each step's word in it. A block may be absent if none holds."""
+def define_blocks(
+    statement: Statement, steps: Iterable[Step], scope: Scope, set_aside: str | None
+) -> dict[Step, str]:
+    """Define `blocks`, and return the name of each step's word in it. A block may be absent if none holds.
+
+    No step holds in the intervals `set_aside`.
+    """
     words: dict[Step, str] = {}
     names: dict[str, str] = {}
     conditions: dict[str, int] = {}
     planes: list[str] = []
     for step in steps:
         indexed = [test for test in step.features if test.sign and scope.indexed]
-        packed = [_define_tier_plane(statement, test, scope) for test in step.tiers]
+        packed = [_define_tier_plane(statement, test) for test in step.tiers]
         terms = {test.feature if test.sign == "+" else f"(~{test.feature})" for test in indexed}
         terms |= {f"coalesce({plane}.bits, 0)" for plane in packed}
         if scored := sorted({_comparison(test) for test in step.features if test not in indexed}):
@@ -39,8 +43,13 @@ def define_blocks(statement: Statement, steps: Iterable[Step], scope: Scope) -> 
     first, *others = dict.fromkeys([scope.narrowed("frame_index")] * reads_index + planes)
     join = "LEFT JOIN" if reads_index else "FULL JOIN"
     sources = [first, *(f"{join} {plane} USING (recording_id, block)" for plane in others)]
+    counting = ""
+    if set_aside:
+        sources.append(f"LEFT JOIN {define_plane(statement, set_aside)} aside USING (recording_id, block)")
+        counting = " & (~coalesce(aside.bits, 0))"
+    columns = ["recording_id, block", *(f"{word}{counting} AS {name}" for word, name in names.items())]
     query = f"""
-        SELECT {listed(["recording_id, block", *(f"{word} AS {name}" for word, name in names.items())])}
+        SELECT {listed(columns)}
         FROM {" ".join(sources)}"""
     statement.define("blocks", query)
     return words
@@ -85,19 +94,23 @@ def _comparison(test: FeatureTest) -> str:
     return f"({test.feature} {operator} {bound / LEVELS}::FLOAT)::UTINYINT"
 
 
-def _define_tier_plane(statement: Statement, test: TierTest, scope: Scope) -> str:
+def _define_tier_plane(statement: Statement, test: TierTest) -> str:
+    return define_plane(statement, f"(FROM {tier_rows(test.tier)} WHERE {label_condition(test)})")
+
+
+def define_plane(statement: Statement, rows: str) -> str:
+    """The `bits` of the frames in any of `rows`, which have `recording_id`, `start_s` and `end_s`."""
     intervals = statement.numbered(
-        "labelled",
+        "intervals",
         f"""
         SELECT recording_id,
             {frame_at_sql("least(greatest(start_s, 0), 1e7)")} + {FRAMES_BEFORE} AS first_bit,
             least({frame_at_sql("least(greatest(end_s, 0), 1e7)")}, frame_count) + {FRAMES_BEFORE} AS end_bit
-        FROM {tier_rows(test.tier)} JOIN chosen USING (recording_id)
-        WHERE {_label_condition(test)}""",
+        FROM {rows} JOIN chosen USING (recording_id)""",
     )
     first_block = f"greatest(first_bit - {WORD_BITS - BLOCK_FRAMES}, 0) // {BLOCK_FRAMES}"
     return statement.numbered(
-        "tier_plane",
+        "plane",
         f"""
         SELECT recording_id, block, bit_or(xor(
             {_bits_below("first_bit")},
@@ -111,15 +124,3 @@ def _define_tier_plane(statement: Statement, test: TierTest, scope: Scope) -> st
 
 def _bits_below(bit: str) -> str:
     return f"{_ALL_BITS} >> greatest({WORD_BITS} + block * {BLOCK_FRAMES} - {bit}, 0)::UBIGINT"
-
-
-def _label_condition(test: TierTest) -> str:
-    label, wanted = "nfc_normalize(label)", literal(test.label)
-    if test.operator.endswith("~"):
-        condition = f"regexp_matches({label}, {wanted})"
-    elif test.tier == "words":
-        # A word is the same word at the start of a sentence. In phone alphabets, case matters.
-        condition = f"lower({label}) = lower({wanted})"
-    else:
-        condition = f"{label} = {wanted}"
-    return f"NOT ({condition})" if test.operator.startswith("!") else condition

@@ -3,8 +3,8 @@
 import polars as pl
 
 from afdb.patterns import search
-from afdb.patterns.curves import curves
 from afdb.patterns.language.syntax import MS_PER_FRAME
+from afdb.patterns.search import curves
 from afdb.statistics.intervals import mean
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition, identifier
@@ -28,9 +28,9 @@ def group_curves(snapshot: Snapshot, listing: Listing, by: str) -> dict[str, obj
         return {"groups": [], "remark": "This pattern wants no feature high, so there is none to draw."}
     features = list(dict.fromkeys([feature, pattern.first_feature or feature]))
     recordings, remark = _sample(snapshot, listing.where, by)
-    found = search.matches(
-        snapshot, pattern.text, recording_ids=recordings["recording_id"], verdicts=listing.verdicts
-    )
+    found = search.Search(
+        pattern.text, recording_ids=recordings["recording_id"], verdicts=listing.verdicts
+    ).matches(snapshot)
     if found.is_empty():
         return {"groups": [], "remark": f"There are no matches to draw.{remark}"}
     anchors = found.select("recording_id", "speaker_id", "anchor_s").join(recordings, "recording_id")

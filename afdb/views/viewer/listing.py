@@ -9,8 +9,8 @@ from itertools import islice
 import polars as pl
 
 from afdb.errors import AfdbError
-from afdb.patterns import search
 from afdb.patterns.language.parser import parse
+from afdb.patterns.search import Search
 from afdb.patterns.verdicts import Judged
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition
@@ -63,9 +63,7 @@ class Listing:
     @cached_property
     def _counts(self) -> pl.DataFrame:
         return self._store.read(
-            lambda now: search.counts(
-                now, self.pattern.text, where=self.where, by=_KEYS, verdicts=self.verdicts
-            )
+            lambda now: Search(self.pattern.text, self.where, verdicts=self.verdicts).counts(now, _KEYS)
         )
 
     def match(self, index: int) -> dict:
@@ -90,7 +88,7 @@ class Listing:
     def _matches_in(self, recordings: pl.DataFrame) -> pl.DataFrame:
         ids = recordings["recording_id"]
         found = self._store.read(
-            lambda now: search.matches(now, self.pattern.text, recording_ids=ids, verdicts=self.verdicts)
+            lambda now: Search(self.pattern.text, recording_ids=ids, verdicts=self.verdicts).matches(now)
         )
         return found.join(recordings, "recording_id", maintain_order="left")
 

@@ -92,9 +92,9 @@ class SearchRoutes:
     def counts(self, number: int) -> Answer:
         listing = self._sighted(number)
         rows = self._store.read(
-            lambda snapshot: search.counts(
-                snapshot, listing.pattern.text, where=listing.where, by=_by(), verdicts=listing.verdicts
-            )
+            lambda snapshot: search.Search(
+                listing.pattern.text, listing.where, verdicts=listing.verdicts
+            ).counts(snapshot, _by())
         )
         return {"counts": shown_table(rows, _MAX_GROUPS), "total": rows["matches"].sum()}
 
