@@ -25,6 +25,7 @@ from afdb.store.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from afdb.erasure.columns import ColumnErasure
     from afdb.erasure.forget import Erasure
     from afdb.erasure.remove import Removal
     from afdb.patterns.verdicts import Verdict
@@ -427,6 +428,18 @@ class Corpus:
         from afdb.erasure.forget import readmit
 
         readmit(self.store, speaker_id)
+
+    def forget_column(self, column: str, *, dry_run: bool = False) -> "ColumnErasure":
+        """Erase a sheet's column for good, from old snapshots too. Runs that used it lose their results."""
+        from afdb.erasure.columns import forget_column, preview
+
+        return (preview if dry_run else forget_column)(self.store, column)
+
+    def readmit_column(self, column: str) -> None:
+        """Let a forgotten column be imported again. Nothing is restored."""
+        from afdb.erasure.columns import readmit_column
+
+        readmit_column(self.store, column)
 
 
 def _listing(

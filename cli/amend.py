@@ -14,11 +14,13 @@ from afdb.errors import AfdbError, some
 from afdb.progress import log
 
 if TYPE_CHECKING:
+    from afdb.corpus import Corpus
     from afdb.erasure.forget import Erasure
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 _LISTED = 10
+_OUTSIDE = "Source files, exports and backups lie outside the corpus: erase those yourself."
 
 
 def correct(
@@ -87,26 +89,36 @@ def remove(
 
 def forget(
     corpus: CorpusPath,
-    speaker: Annotated[str, typer.Argument(metavar="SPEAKER", help="The speaker's id.")],
+    speaker: Annotated[str | None, typer.Argument(metavar="[SPEAKER]", help="The speaker's id.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Erase this column instead. Repeatable.")
+    ] = None,
     yes: Yes = False,
     absent: Annotated[
         bool, typer.Option("--absent", help="Allow an id that the corpus does not hold.")
     ] = False,
     readmit: Annotated[
         bool,
-        typer.Option("--readmit", help="Let a forgotten speaker be ingested again, as after new consent."),
+        typer.Option("--readmit", help="Let what was forgotten in again, as after new consent."),
     ] = False,
 ) -> None:
     """Erase a speaker for good: audio, rows, id, old snapshots, and the results built from them.
 
-    Later ingests skip the speaker. After a crash, give the same command again.
+    Or erase a sheet's column, for everybody. Later ingests skip what was erased. After a crash, give the
+    same command again.
 
     \b
     Examples:
       afdb forget study P07
       afdb forget study P07 --readmit
+      afdb forget study --column name --column birth_date
     """
     opened = afdb.open(corpus)
+    if column and speaker is None and not absent:
+        _forget_columns(opened, column, yes=yes, readmit=readmit)
+        return
+    if column or speaker is None:
+        raise AfdbError("Name either a SPEAKER or a --column")
     if readmit:
         if not yes:
             _confirm(f"Let {speaker} be ingested again?")
@@ -125,6 +137,28 @@ def forget(
         typer.echo(line)
 
 
+def _forget_columns(opened: "Corpus", columns: list[str], *, yes: bool, readmit: bool) -> None:
+    if readmit:
+        if not yes:
+            _confirm(f"Let {', '.join(columns)} be imported again?")
+        for column in columns:
+            opened.readmit_column(column)
+        log.info("%s may be imported again. Nothing has been restored.", ", ".join(columns))
+        return
+    plans = [opened.forget_column(column, dry_run=True) for column in columns]
+    runs = sorted({run_id for plan in plans for run_id in plan.runs})
+    losses = [f"{table}.{plan.column}, in old snapshots too" for plan in plans for table in plan.tables]
+    losses.append("all staged files")
+    if runs:
+        losses.append(f"the results of runs: {some(runs, len(runs))}")
+    if not yes:
+        _confirm("\n  ".join(["This erases, and cannot be undone:", *losses]) + "\nGo on?")
+    for column in columns:
+        opened.forget_column(column)
+    typer.echo("\n  ".join(["Erased:", *losses]))
+    typer.echo(_OUTSIDE)
+
+
 def _losses(erasure: "Erasure") -> Iterator[str]:
     yield "their rows, the snapshots that hold them, and all staged files"
     for what, items in (
@@ -134,10 +168,12 @@ def _losses(erasure: "Erasure") -> Iterator[str]:
         ("the reference, and everybody's alignments, of", erasure.references),
         ("the results of runs", erasure.runs),
         ("imported classifiers, which may have learnt from them", erasure.models),
-        ("their id where it stood in", erasure.redacted),
     ):
         if items:
             yield f"{what}: {some(items, _LISTED)}"
+    if erasure.cells:
+        yield "their id in these other cells:"
+        yield from (f"  {cell}" for cell in erasure.cells)
 
 
 def _next_steps(erasure: "Erasure", corpus: str) -> Iterator[str]:
@@ -149,9 +185,11 @@ def _next_steps(erasure: "Erasure", corpus: str) -> Iterator[str]:
         yield f"  afdb rerun {corpus} {run_id} --current"
     if erasure.doubtful:
         yield f"Look at {', '.join(erasure.doubtful)}: the id stands there too, perhaps by coincidence."
+    if erasure.namesakes:
+        yield f"Look at speaker {', '.join(erasure.namesakes)}, who stays: it may be the same person."
     if erasure.foreign_files:
         yield f"Look at these files in the folder, which are not afdb's: {', '.join(erasure.foreign_files)}"
-    yield "Source files, exports and backups lie outside the corpus: erase those yourself."
+    yield _OUTSIDE
 
 
 def _confirm(question: str) -> None:

@@ -55,7 +55,7 @@ def build(parameters: type[Built], values: Mapping[str, Any]) -> Built:
             raise AfdbError(f"No parameter is named {name}.{did_you_mean(name, known)}")
         if REDACTED in str(value):
             raise AfdbError(
-                f"{known[name].flag} named a speaker who was forgotten. Give it anew with --set {name}=..."
+                f"{known[name].flag} named something that was forgotten. Give it anew with --set {name}=..."
             )
         if value is not None and value != "":
             try:

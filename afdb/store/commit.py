@@ -3,7 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from itertools import chain
 from pathlib import Path
@@ -180,6 +180,19 @@ class Commit:
         if files != self.manifest.tables.get(table, []):
             self.manifest.tables[table] = files
             self.manifest.revisions[table] = self.base.number + 1
+
+
+@contextmanager
+def rewriting(kept: Snapshot) -> Iterator[Commit]:
+    """Change a state that a run keeps, as only an erasure may. The caller holds the lock."""
+    commit = Commit(kept)
+    try:
+        commit.save_migration()
+        yield commit
+        if commit.manifest != kept.manifest:
+            commit.write_manifest(snapshot_path(kept.root, kept.number))
+    finally:
+        commit.abandon()
 
 
 def _batches(rows: Rows) -> Iterable[pl.DataFrame]:

@@ -44,6 +44,9 @@ def mend_age(migration):
 def test_reading_writes_nothing_and_finds_todays_columns(path):
     before, corpus = files(path), afdb.open(path)
     for snapshot in (corpus.store.snapshot(), corpus.store.kept_snapshot(11).stored):
+        # Rows that the registry did not know of would outlive an erasure.
+        stored = {name for name, own in snapshot.manifest.tables.items() if own and not registry.run_of(name)}
+        assert stored <= {table.name for table in registry.tables()}
         for table in (table for table in registry.tables() if not table.is_measure):
             types = snapshot.sql(f"FROM {table.name} LIMIT 0").schema
             assert dict(schema.table(table.name).types).items() <= dict(types).items(), table.name
