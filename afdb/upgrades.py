@@ -3,11 +3,13 @@
 A step lives with the code that owns its tables. A new table needs none: it reads as empty.
 """
 
+from afdb.alignment.status import add_text_evidence
 from afdb.store.migration import Upgrade
 
 _TO_FORMAT_2 = Upgrade(
     reshape=[
         # Each calls `add_columns`.
+        add_text_evidence,
     ],
     mend=[
         # Each calls `replace` and `note`.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from afdb.alignment.warping.assessment import align_recording
+from afdb.alignment.warping.assessment import Reading, align_recording
 from afdb.alignment.warping.tracks import Track
 from benchmarks.harness import Bench, Figure, best_time
 from benchmarks.processes import afdb_cost
@@ -45,7 +45,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     fastest = min(times, key=times.__getitem__)
     print(", ".join(f"{name} {seconds:.2f} s" for name, seconds in times.items()), file=sys.stderr)
     # afdb's time includes the test for another text, the glitches and the quality of each stretch.
-    own = best_time(lambda: align_recording(Track.of(second), Track.of(first)), 5)
+    own = best_time(lambda: align_recording(Reading(second), Track.of(first)), 5)
     yield Figure(f"Align two recordings of {len(first):,} x 28", own, 5, times[fastest], fastest)
 
     minutes = 30 * bench.scale

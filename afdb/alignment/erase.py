@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from afdb.recordings.set_aside import TALK
 from afdb.store.commit import Commit
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
@@ -46,5 +47,6 @@ def drop_texts(commit: Commit, text_ids: Iterable[str], recording_ids: Iterable[
         commit.delete(table, texts)
     for table in _PATH_TABLES:
         commit.delete(table, recordings)
+    commit.delete("intrusions", recordings.with_columns(kind=pl.lit(TALK)))
     tiers = pl.DataFrame({"source": "model", "tier": ["words", "phones"]})
     commit.delete("segments", recordings.join(tiers, how="cross"))

@@ -1,50 +1,106 @@
 """The work for one text or one recording. It needs no corpus, so it can run on another machine."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
 from afdb.alignment.reference.building import Reference, build_reference
+from afdb.alignment.text.evidence import Evidence, weigh_text
 from afdb.alignment.text.timing import TextAlignment, align_text
-from afdb.alignment.warping.assessment import NO_SPEECH, Assessment, align_recording
+from afdb.alignment.warping.assessment import (
+    LEAST_SPEECH_FRAMES,
+    NO_SPEECH,
+    Assessment,
+    Reading,
+    align_recording,
+)
 from afdb.alignment.warping.paths import Anchor
+from afdb.alignment.warping.talk import with_its_silence
 from afdb.alignment.warping.tracks import Track
-from afdb.articulation.estimator import Estimator
+from afdb.articulation.features import COLUMN, PRESENT
 from afdb.articulation.pronunciation import Word
-from afdb.recordings.stored import Weights, stored_audio
-from afdb.timebase import seconds_at
+from afdb.recordings.posteriors import Posteriors
+from afdb.recordings.speech import SetAside
+from afdb.timebase import frame_at
 
-# Long audio is read two minutes at a time, with more context than an estimator uses.
-_PIECE_FRAMES, _OVERLAP_FRAMES = 12_000, 100
 # Each recording of over 20 minutes takes hundreds of megabytes.
 _LONG_FRAMES = 120_000
 _ONE_AT_A_TIME = Lock()
 
-
-class Spoken(NamedTuple):
-    """A recording's stored audio and its text's words. `content` is the file, for a worker that lacks it."""
-
-    words: Sequence[Word]
-    root: Path
-    audio_file: str
-    content: bytes | None
+# This much speech outside the words stays out of a reference. This much is talk, whatever warping says.
+_UNSHARED_FRAMES, _SURE_TALK_FRAMES = 50, 150
+# So many words that fit this well are reading, though the reference ends before them.
+_WORDS_BEYOND, _FIT_BEYOND = 3, 0.2
 
 
 @dataclass(frozen=True)
-class RecordingJob:
-    """`reference` is None for a text in whose recordings nobody speaks."""
+class WordsJob:
+    posteriors: Posteriors = field(repr=False)
+    words: Sequence[Word] = field(repr=False)
+    hidden: SetAside
+
+
+class FoundWords(NamedTuple):
+    """The words of a text of `word_count` in one recording, and the evidence that they were read."""
+
+    text: TextAlignment
+    evidence: Evidence
+    word_count: int
+
+    def gaps(self, frame_count: int) -> tuple[slice, list[slice], slice]:
+        """The frames before the text's first word, between neighbouring words, and after its last.
+
+        Where words are missing, speech may be an attempt at them, so there is no gap.
+        """
+        words, nothing = self.text.words, slice(0, 0)
+        between = [
+            slice(frame_at(word.end_s), frame_at(following.start_s))
+            for word, following in pairwise(words)
+            if following.position == word.position + 1 and following.start_s > word.end_s
+        ]
+        opens, closes = words[0].position == 0, words[-1].position == self.word_count - 1
+        opening = slice(0, frame_at(words[0].start_s)) if opens else nothing
+        return opening, between, slice(frame_at(words[-1].end_s), frame_count) if closes else nothing
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`hidden` is set aside before any alignment, and `kept` counts by the user's word.
+
+    It has `sure_words` if it certainly holds them.
+    """
 
     recording_id: str
     scores: np.ndarray = field(repr=False)
-    reference: Track | None = field(repr=False)
-    anchors: Sequence[Anchor]
-    spoken: Spoken | None = field(repr=False)
+    hidden: SetAside
+    kept: SetAside
+    sure_words: FoundWords | None = field(repr=False)
+
+    def reading_alone(self, may_go_on: bool) -> np.ndarray:
+        """The scores without what is set aside or lies outside the words.
+
+        If the reading `may_go_on` after the text's last word, the other readers decide where it ends.
+        """
+        left_out = self.hidden.mask(len(self.scores))
+        if self.sure_words:
+            opening, between, closing = self.sure_words.gaps(len(self.scores))
+            gaps = [opening, *between] if may_go_on else [opening, *between, closing]
+            left_out |= self.speech_in([(gap, _UNSHARED_FRAMES) for gap in gaps])
+        return self.scores[~left_out] if (~left_out).sum() >= LEAST_SPEECH_FRAMES else self.scores
+
+    def speech_in(self, gaps: Sequence[tuple[slice, float]]) -> np.ndarray:
+        """The speech, with its silence, in those gaps that hold at least their number of frames of it."""
+        frames = len(self.scores)
+        speech = (self.scores[:, COLUMN["manner_null"]] < PRESENT) & ~self.hidden.mask(frames)
+        found = np.zeros(frames, dtype=bool)
+        for gap, least in gaps:
+            found[gap] = speech[gap].sum() >= least
+        return with_its_silence(found & speech & ~self.kept.mask(frames), speech)
 
 
 class ReferenceJob(NamedTuple):
@@ -54,36 +110,55 @@ class ReferenceJob(NamedTuple):
     start: int | None
 
 
-class Aligned(NamedTuple):
-    """A recording's path through its reference, and its words and phones if the text gives them."""
+@dataclass(frozen=True)
+class PathJob:
+    """`reference` is None for a text in whose recordings nobody speaks."""
 
-    recording_id: str
-    path: Assessment
-    text: TextAlignment | None = None
+    recording: Recording
+    reference: Track | None = field(repr=False)
+    anchors: Sequence[Anchor]
+
+
+def words_job(job: WordsJob) -> FoundWords:
+    phones, log_posteriors = job.posteriors
+    hidden = job.hidden.mask(len(log_posteriors))
+    with _turn(len(hidden)):
+        text = align_text(log_posteriors, phones, job.words, hidden)
+        return FoundWords(text, weigh_text(log_posteriors, phones, job.words, text, hidden), len(job.words))
 
 
 def reference_job(job: ReferenceJob) -> Reference:
     return build_reference(*job)
 
 
-def recording_job(weights: Weights | None, job: RecordingJob) -> Aligned:
+def path_job(job: PathJob) -> tuple[str, Assessment]:
+    """The recording's id and its path."""
+    recording, frames = job.recording, len(job.recording.scores)
     if job.reference is None:
-        return Aligned(job.recording_id, Assessment(NO_SPEECH))
-    with _ONE_AT_A_TIME if len(job.scores) > _LONG_FRAMES else nullcontext():
-        path = align_recording(Track.of(job.scores), job.reference, job.anchors)
-        if path.reason is not None or job.spoken is None or weights is None:
-            return Aligned(job.recording_id, path)
-        estimator = weights.on_worker()
-        log_posteriors = _log_posteriors(estimator, job.spoken, len(job.scores))
-        return Aligned(job.recording_id, path, align_text(log_posteriors, estimator.phones, job.spoken.words))
+        return recording.recording_id, Assessment(NO_SPEECH)
+    reading = Reading(recording.scores, recording.hidden.mask(frames), recording.kept.mask(frames))
+    reading, words = replace(reading, anchors=job.anchors), recording.sure_words
+    if words:
+        opening, _, closing = words.gaps(frames)
+        # The typed text may end before the passage does, but not by more than the whole reference.
+        talk = recording.speech_in([(opening, _SURE_TALK_FRAMES), (closing, job.reference.speech.sum())])
+        reading = replace(reading, talk=talk, is_vouched_for=True)
+    with _turn(frames):
+        path = align_recording(reading, job.reference)
+    return recording.recording_id, _without_reading_on(path, words.text, frames) if words else path
 
 
-def _log_posteriors(estimator: Estimator, spoken: Spoken, frames: int) -> np.ndarray:
-    log_posteriors = np.empty((frames, len(estimator.phones)), dtype=np.float32)
-    edges = np.linspace(0, frames, -(-frames // _PIECE_FRAMES) + 1).astype(int).tolist()
-    for first, last in pairwise(edges):
-        before = min(first, _OVERLAP_FRAMES)
-        times = seconds_at(first - before), seconds_at(last + _OVERLAP_FRAMES)
-        audio = stored_audio(spoken.root, spoken.audio_file, *times, content=spoken.content)
-        log_posteriors[first:last] = estimator.outputs(*audio)[1][before : before + last - first]
-    return log_posteriors
+def _without_reading_on(path: Assessment, text: TextAlignment, frame_count: int) -> Assessment:
+    """Words of the text after the reference's end are no talk."""
+    if not len(path.talk) or path.talk[-1, 1] < frame_count:
+        return path
+    beyond = [word for word in text.words if frame_at(word.start_s) >= path.talk[-1, 0]]
+    if len(beyond) < _WORDS_BEYOND or np.median([word.fit for word in beyond]) < _FIT_BEYOND:
+        return path
+    end = frame_at(beyond[-1].end_s)
+    closing = [[end, frame_count]] if frame_count - end >= _SURE_TALK_FRAMES else []
+    return replace(path, talk=np.array([*path.talk[:-1], *closing], dtype=np.int64).reshape(-1, 2))
+
+
+def _turn(frame_count: int) -> AbstractContextManager:
+    return _ONE_AT_A_TIME if frame_count > _LONG_FRAMES else nullcontext()

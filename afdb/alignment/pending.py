@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from afdb.alignment.status import anchor_rows, recording_states
+from afdb.alignment.text.evidence import ENOUGH_READERS
 from afdb.alignment.warping.assessment import LEAST_SPEECH_FRAMES
 from afdb.errors import AfdbError, did_you_mean
 from afdb.store.snapshot import Snapshot
@@ -27,7 +28,7 @@ _REFERENCES = """
 class PendingWork:
     """`work` has the recordings to align. Its `build` marks texts that get a new reference, and `source`
     ranks the recordings to build it from. `dropped` are the texts whose reference goes, and `outdated`
-    the recordings whose rows go.
+    the recordings whose rows go. `evidence` has the `text_id` and the `Evidence` of those that stay.
     """
 
     work: pl.DataFrame
@@ -35,6 +36,7 @@ class PendingWork:
     dropped: list[str]
     outdated: list[str]
     start: frozenset[str]
+    evidence: pl.DataFrame
 
     @property
     def is_empty(self) -> bool:
@@ -74,7 +76,10 @@ def pending_work(
     # The places of a text's anchors are agreed among all recordings that carry some.
     anchored = read.join(anchors, "recording_id", "semi")
     tied = anchored.join(anchored.join(work, "recording_id", "semi"), "text_id", "semi")
-    work = _with_sources(pl.concat([work, tied]).unique("recording_id"))
+    # More readers may overturn the verdict on a text's words, if that was `wrong` or rested on few.
+    judged = read.filter(pl.col("text_margin").is_not_null()).join(work, "text_id", "semi")
+    unsettled = judged.filter(pl.col("wrong_text") | (pl.len().over("text_id") < ENOUGH_READERS))
+    work = _with_sources(pl.concat([work, tied, unsettled]).unique("recording_id"))
     outdated = pl.concat([each["recording_id"] for each in (work.filter("tried"), states.filter("stale"))])
     return PendingWork(
         work.select("recording_id", "text_id", "frame_count", "audio_file", "inputs", "build", "source"),
@@ -82,6 +87,9 @@ def pending_work(
         dropped.to_list(),
         outdated.unique().sort().to_list(),
         frozenset(start),
+        read.join(work, "recording_id", "anti")[
+            "text_id", "text_margin", "sureness", "explained"
+        ].drop_nulls(),
     )
 
 

@@ -5,18 +5,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from io import BytesIO
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from afdb.alignment.jobs import Aligned
+from afdb.alignment.jobs import FoundWords
+from afdb.alignment.warping.assessment import Assessment
 from afdb.articulation.features import FEATURES
+from afdb.recordings.set_aside import TALK
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.store import Store
+from afdb.timebase import seconds_at
 
 _HELD_FRAMES = 400_000
+
+
+class Aligned(NamedTuple):
+    """A recording's path through its reference, and its words if it has audio and its text has any."""
+
+    recording_id: str
+    text_id: str
+    inputs: str
+    path: Assessment
+    words: FoundWords | None
+    is_wrong_text: bool
 
 
 class Results(ExitStack):
@@ -38,13 +52,26 @@ class Results(ExitStack):
         self._references[text_id] = scores
         self._grown(len(scores))
 
-    def add_recording(self, aligned: Aligned, text_id: str, inputs: str) -> None:
-        recording_id, path, text = aligned
+    def add_recording(self, aligned: Aligned) -> None:
+        recording_id, text_id, inputs, path, found, is_wrong_text = aligned
         figures = path.coverage, path.quality, path.glitches, path.extra_s, path.beyond_s
+        text = found.text if found and path.reason is None and not is_wrong_text else None
         words = (len(text.words), text.fit) if text else (None, None)
+        evidence = found.evidence if found and found.evidence.sureness else (None, None, None)
         self._rows["alignment_quality"].append(
-            (recording_id, text_id, path.reason is None, path.reason, *figures, *words, inputs)
+            (
+                recording_id,
+                text_id,
+                path.reason is None,
+                path.reason,
+                *figures,
+                *words,
+                inputs,
+                is_wrong_text,
+                *evidence,
+            )
         )
+        self._rows["intrusions"] += [(recording_id, *span, TALK) for span in seconds_at(path.talk).tolist()]
         self._rows["alignment_stretches"] += [(recording_id, *stretch) for stretch in path.stretches]
         for tier, spans in {"words": text.words, "phones": text.phones}.items() if text else ():
             self._rows["segments"] += [

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from afdb.errors import AfdbError
+from afdb.recordings.set_aside import USER_MARKS
+from afdb.store.migration import Migration
 from afdb.store.registry import Entry
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 
-_STALE = "aligned before a change of its text, text_id or anchors"
+_STALE = "aligned before a change of its text, text_id, anchors or tier set_aside"
 _UNTRIED = "NOT tried AND text_id IS NOT NULL"
 
 _ANCHORS = """
@@ -27,13 +29,19 @@ _STATES = f"""
         )) AS anchors
         FROM marks GROUP BY text_id
     ),
+    corrections AS (
+        SELECT recording_id, string_agg(concat_ws(' ', start_s, end_s, kind), ' '
+            ORDER BY start_s, end_s, kind) AS corrected
+        FROM ({USER_MARKS}) GROUP BY recording_id
+    ),
     wanted AS (
         SELECT recording_id, speaker_id, text_id, frames_hash, frame_count, speech_s, audio_file,
             md5(concat_ws(
                 chr(10), text_id, frames_hash, language, text,
-                CASE WHEN recording_id IN (SELECT recording_id FROM marks) THEN anchors END
+                CASE WHEN recording_id IN (SELECT recording_id FROM marks) THEN anchors END, corrected
             )) AS inputs
         FROM recordings LEFT JOIN texts USING (text_id) LEFT JOIN ties USING (text_id)
+        LEFT JOIN corrections USING (recording_id)
     )
     SELECT wanted.*, done.* EXCLUDE (recording_id, text_id, inputs), done.inputs IS NOT NULL AS tried,
         tried AND done.inputs <> wanted.inputs AS stale
@@ -74,6 +82,13 @@ def require_aligned(snapshot: Snapshot, tables: list[Entry], recordings: pl.Data
     _refuse(states.filter("stale"), _STALE)
     if any(table.made_by == "align" and "text" in table.made_from for table in tables):
         _refuse(states, "not aligned yet")
+
+
+def add_text_evidence(migration: Migration) -> None:
+    """Format 1 did not judge texts."""
+    migration.add_columns(
+        "alignment_quality", wrong_text=False, text_margin=None, sureness=None, explained=None
+    )
 
 
 def _refuse(states: pl.DataFrame, fault: str) -> None:

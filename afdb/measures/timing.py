@@ -3,17 +3,34 @@
 import polars as pl
 
 from afdb.measures.kinds import Computed, Kind
-from afdb.recordings.phones import phone_tier, without_phones
+from afdb.recordings.phones import all_phones, without_phones
+from afdb.recordings.speech import set_aside
 from afdb.store.snapshot import Snapshot
 
 SHORTEST_PAUSE_S = 0.15
 
 
 def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Computed:
-    phones = phone_tier(snapshot, recordings)
+    phones = _in_speakers_time(snapshot, all_phones(snapshot, recordings))
     rows = timing(phones, "recording_id")
     unread = dict.fromkeys(without_phones(phones, rows), "no label of its phone tier is a known phone")
     return Computed({"timing_measures": [rows]}, without_phones(recordings, phones) | unread)
+
+
+def _in_speakers_time(snapshot: Snapshot, phones: pl.DataFrame) -> pl.DataFrame:
+    """The phones on a clock that stands still in what is set aside. One that is partly hidden is unknown."""
+    times, first = phones["start_s", "end_s"].to_numpy(writable=True), 0
+    asides = set_aside(snapshot, phones["recording_id"].unique())
+    for count, recording_id in phones["recording_id"].rle().struct.unnest().rows():
+        if aside := asides[recording_id]:
+            times[first : first + count] -= aside.seconds_before(times[first : first + count])
+        first += count
+    return phones.with_columns(
+        start_s=times[:, 0],
+        end_s=times[:, 1],
+        manner=pl.when("counts").then("manner"),
+        syllabic=pl.col("syllabic") & pl.col("counts"),
+    )
 
 
 def timing(phones: pl.DataFrame, key: str) -> pl.DataFrame:

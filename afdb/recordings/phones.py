@@ -6,6 +6,7 @@ import polars as pl
 
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS, GROUPS
 from afdb.articulation.phones import phone_table
+from afdb.recordings.set_aside import outside_set_aside
 from afdb.recordings.tiers import tier_sql
 from afdb.store.snapshot import Snapshot
 
@@ -19,9 +20,16 @@ _MEANING = {
 
 
 def phone_tier(snapshot: Snapshot, recordings: pl.DataFrame, *, only_user: bool = False) -> pl.DataFrame:
-    """The recordings' phones in order, without pauses, `described`."""
-    query = f"FROM ({tier_sql('phones', only_user=only_user)}) ORDER BY recording_id, start_s, end_s, label"
-    rows = snapshot.sql(query, wanted=recordings.select("recording_id"))
+    """The recordings' phones in order, `described`, without pauses and without those that are set aside."""
+    return all_phones(snapshot, recordings, only_user=only_user).filter("counts").drop("counts")
+
+
+def all_phones(snapshot: Snapshot, recordings: pl.DataFrame, *, only_user: bool = False) -> pl.DataFrame:
+    """`phone_tier`, also with the phones that overlap what is set aside. For those, `counts` is false."""
+    query = f"""SELECT *, {outside_set_aside("phones")} AS counts
+        FROM ({tier_sql("phones", only_user=only_user)}) phones
+        ORDER BY recording_id, start_s, end_s, label"""
+    rows = snapshot.about(recordings["recording_id"]).sql(query, wanted=recordings.select("recording_id"))
     users = rows.filter(pl.col("source") == "user").group_by("recording_id").agg(pl.col("label").unique())
     alphabets = {recording: phone_table().alphabet_of(labels) for recording, labels in users.rows()}
     alphabet = pl.col("recording_id").replace_strict(alphabets, default="ipa", return_dtype=pl.String)

@@ -6,17 +6,19 @@ This is the rule as SQL sees it, in the view `set_aside`. `recordings.speech` ap
 from afdb.store.sql import literal
 
 NOISE, TONE, TALK = "noise", "tone", "talk"
-TIER, KEEP = "set_aside", "keep"
+KEEP = "keep"
 
-_TIER_NAMES = "set[-_ ]?aside"
+USER_MARKS = """
+    SELECT recording_id, greatest(start_s, 0) AS start_s, end_s, lower(trim(label)) AS kind, source
+    FROM segments WHERE source = 'user' AND regexp_full_match(lower(trim(tier)), 'set[-_ ]?aside')"""
+KEPT_BY_USER = f"(FROM ({USER_MARKS}) WHERE kind = {literal(KEEP)})"
+BEFORE_ALIGNING = f"(FROM set_aside WHERE source = 'user' OR kind <> {literal(TALK)})"
 
 # The marks cut a recording into pieces. On each piece the user's label goes before afdb's.
 SET_ASIDE_VIEW = f"""
     WITH marks AS (
         SELECT recording_id, start_s, end_s, kind, 'model' AS source FROM intrusions
-        UNION ALL
-        SELECT recording_id, greatest(start_s, 0), end_s, lower(trim(label)), source FROM segments
-        WHERE source = 'user' AND regexp_full_match(lower(trim(tier)), {literal(_TIER_NAMES)})
+        UNION ALL {USER_MARKS}
     ), pieces AS (
         SELECT recording_id, edge AS start_s,
             lead(edge) OVER (PARTITION BY recording_id ORDER BY edge) AS end_s

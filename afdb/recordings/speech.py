@@ -1,14 +1,13 @@
 """The speaker's own part of a recording: all but the stretches of the view `set_aside`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from afdb.formats.audio import Audio
-from afdb.recordings.set_aside import SET_ASIDE_VIEW
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
@@ -28,6 +27,17 @@ class SetAside:
 
     def __bool__(self) -> bool:
         return bool(self.spans)
+
+    def with_spans(self, spans: Iterable[Sequence[int]]) -> "SetAside":
+        """These stretches and some more, joined where they touch."""
+        joined: list[tuple[int, int]] = []
+        for first, end in sorted(
+            (int(first), int(end)) for first, end in (*self.spans, *spans) if end > first
+        ):
+            if joined and first <= joined[-1][1]:
+                first, end = joined[-1][0], max(end, joined.pop()[1])
+            joined.append((first, end))
+        return SetAside(tuple(joined))
 
     def mask(self, frame_count: int) -> np.ndarray:
         """For each frame, whether it is set aside."""
@@ -69,14 +79,16 @@ class SetAside:
         return np.rint(seconds_at(np.array(self.spans)) * rate).astype(np.int64)
 
 
-def set_aside(snapshot: Snapshot, recording_ids: Iterable[str]) -> defaultdict[str, SetAside]:
-    """What is set aside in each of these recordings. Any other key gives an empty `SetAside`."""
-    rows = snapshot.sql(
-        f"""SELECT recording_id, start_s, end_s FROM ({SET_ASIDE_VIEW}) SEMI JOIN wanted USING (recording_id)
-        ORDER BY recording_id, start_s""",
-        wanted=id_table("recording_id", recording_ids),
+def set_aside(
+    snapshot: Snapshot, recording_ids: Iterable[str], rows: str = "set_aside"
+) -> defaultdict[str, SetAside]:
+    """What is set aside in each of these recordings, or is in other `rows`. Any other key gives nothing."""
+    wanted = id_table("recording_id", recording_ids)
+    found = snapshot.about(wanted["recording_id"]).sql(
+        f"SELECT recording_id, start_s, end_s FROM {rows} SEMI JOIN wanted USING (recording_id)",
+        wanted=wanted,
     )
     spans = defaultdict(list)
-    for recording_id, start_s, end_s in rows.iter_rows():
+    for recording_id, start_s, end_s in found.iter_rows():
         spans[recording_id].append((frame_at(start_s), frame_at(end_s)))
-    return defaultdict(SetAside, {name: SetAside(tuple(found)) for name, found in spans.items()})
+    return defaultdict(SetAside, {name: SetAside().with_spans(each) for name, each in spans.items()})

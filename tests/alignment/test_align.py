@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from afdb.alignment import aligner, pending, results
+from afdb.alignment import pending, results, stages
 from afdb.alignment.erase import drop_references
 from afdb.alignment.trajectories import aligned_frames, aligned_scores, alignment_status, reference_labels
 from afdb.errors import AfdbError
@@ -164,13 +164,13 @@ def test_a_changed_text_id_is_never_served_stale(corpus):
 
 
 def test_work_is_redone_if_its_inputs_change_before_the_commit(corpus, monkeypatch):
-    align_group = aligner._Aligner.align_group
+    align_group = stages.Stages.align_group
 
     def with_another_writer(self, group):
         align_group(self, group)
         set_text_id(corpus, "r1", "second")
 
-    monkeypatch.setattr(aligner._Aligner, "align_group", with_another_writer)
+    monkeypatch.setattr(stages.Stages, "align_group", with_another_writer)
     corpus.align()
     assert alignment_status(corpus.store.snapshot(), list(SCORES))["aligned"].all()
     assert corpus.sql("SELECT text_id FROM reference_sources WHERE recording_id = 'r1'").rows() == [
@@ -197,7 +197,7 @@ def test_erasing_a_source_removes_its_reference_alone(corpus):
     with corpus.store.commit() as commit:
         assert drop_references(commit, ["r3"]) == ["text"]
     assert {rows[0][0] for rows in contents(corpus)} == {"lone", "second"}
-    assert corpus.sql("SELECT DISTINCT recording_id FROM alignments").rows() == [("lone",)]
+    assert corpus.store.snapshot().sql("SELECT DISTINCT recording_id FROM alignments").rows() == [("lone",)]
     assert corpus.align()["aligned"].sum() == 6
 
 

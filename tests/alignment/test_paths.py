@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from afdb.alignment.reference.building import build_reference
 from afdb.alignment.text.viterbi import Chain, Omissions, best_path
 from afdb.alignment.warping import pairwise
-from afdb.alignment.warping.assessment import align_recording
+from afdb.alignment.warping.assessment import Reading, align_recording
 from afdb.alignment.warping.dtw import BOTH, EXTRA, LONGER, NO_PAUSE, PAUSE, SHORTER, UNREAD, Side, warp
 from afdb.alignment.warping.paths import WarpPath
 from afdb.alignment.warping.tracks import Track
@@ -23,7 +23,7 @@ CHATTER = read(made_up_text(2, 8), 3).scores
 
 
 def aligned(scores, reference=FIRST.scores, anchors=()):
-    return align_recording(Track.of(scores), Track.of(reference), anchors)
+    return align_recording(Reading(scores, anchors=anchors), Track.of(reference))
 
 
 def share_on_time(onsets, frames, source=None):

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import afdb
-from afdb.alignment import jobs
 from afdb.alignment.trajectories import aligned_frames, reference_labels
 from afdb.errors import AfdbError
 from testbed.corpora import TEXT, spoken_corpus
@@ -91,10 +90,3 @@ def test_real_onsets_are_carried_between_speakers(shared_data, tmp_path):
     first, *others = aligned_frames(corpus.store.snapshot(), "stella", names)
     source, *targets = (times.filter(recording_id=name)["start_s"].to_numpy() for name in names)
     assert np.mean(abs(carried(source, first, np.array(others)) - targets) < 0.051) > 0.85
-
-
-def test_audio_read_in_pieces_gives_the_same_words(aligned, corpus, monkeypatch):
-    monkeypatch.setattr(jobs, "_PIECE_FRAMES", 130)
-    corpus.align(rebuild=True)
-    whole, pieces = (words_of(each, "p1")["start_s"].to_numpy() for each in (aligned, corpus))
-    assert pieces == pytest.approx(whole, abs=0.031)

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from afdb.acoustics.stretches import runs_of
 from afdb.alignment.reference.extent import Addition, agreed_frames, find_additions
 from afdb.alignment.warping.dtw import NO_PAUSE
 from afdb.alignment.warping.other_text import is_another_text
 from afdb.alignment.warping.pairwise import coarse_path, refined
 from afdb.alignment.warping.paths import WarpPath
-from afdb.alignment.warping.tracks import Track, runs_of
+from afdb.alignment.warping.tracks import Track
 
 _CANDIDATES, _JUDGES = 5, 8
 _JUDGED_FRAMES = 3000

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from afdb.acoustics.stretches import runs_of
 from afdb.alignment.warping.dtw import EXTRA
 from afdb.alignment.warping.paths import WarpPath
-from afdb.alignment.warping.tracks import Track, runs_of
+from afdb.alignment.warping.tracks import Track
 
 # Extra speech of this many frames may be text that the reference lacks, if others have it as near.
 _LEAST_ADDITION = 30

@@ -22,7 +22,11 @@ _OTHER_PHONE_COST, _WORST_COST = 1.5, 6.0
 _GROUP_COSTS = {"manner": 2.5, "place": 1.0, "voice": 0.7, "frontback": 0.4, "round": 0.3, "static": 0.2}
 # Extra speech, outside the text, costs more a frame than even very poor speech, so it never replaces a word.
 _EXTRA_FRAME_COST, _EXTRA_COST, _PAUSE_COST = 3.5, 10.0, 5.0
-_OMISSIONS = Omissions(skip=25.0, word=0.2, stop=15.0)
+# Between words, only seconds of it are cheap enough to be judged as that before and after the reading is.
+_INTERRUPTION_COST = 150.0
+# Where the recording is set aside, a pause is free and any phone costs this much a frame.
+_HIDDEN_COST = 0.7
+OMISSIONS = Omissions(skip=25.0, word=0.2, stop=15.0)
 # Before and after the reading, speech that fits this much worse than the reader's words is extra.
 _EXTRA_MARGIN = 1.0
 # So is a stretch after a last skip that is briefer than this: a remark can hold a word of the text by chance.
@@ -76,6 +80,7 @@ def _chains(words: Sequence[Word], phones: tuple[str, ...]) -> list[Chain]:
             Chain(end - 1, end, [column for column in columns for _ in range(SHORTEST_PHONE_FRAMES)]),
             Chain(end, end, [silence] * SHORTEST_PAUSE_FRAMES, _PAUSE_COST),
             Chain(end, end, [inner_extra if end < len(words) else outer_extra], _EXTRA_COST),
+            Chain(end, end, [outer_extra], _INTERRUPTION_COST),
         ]
     return chains
 
@@ -94,7 +99,7 @@ def _words_before_extra(words: list[Span]) -> int:
     return int(np.argmin(np.append(0, np.cumsum(excess))))
 
 
-def _find_phones(
+def find_phones(
     scores: np.ndarray,
     phones: tuple[str, ...],
     words: dict[int, Word],
@@ -136,18 +141,31 @@ def _join_words(phones: list[Span], words: Sequence[Word]) -> list[Span]:
     ]
 
 
-def align_text(log_posteriors: np.ndarray, phones: Sequence[str], words: Sequence[Word]) -> TextAlignment:
+def phone_scores(
+    log_posteriors: np.ndarray, phones: tuple[str, ...], hidden: np.ndarray | None
+) -> np.ndarray:
+    """How far each frame supports each phone, as a logarithm, with partial credit for similar phones."""
+    scores = np.log(np.exp(log_posteriors) @ _likeness(phones))
+    if hidden is not None:
+        scores[hidden] = -_HIDDEN_COST * (np.arange(len(phones)) != phones.index(SILENCE))
+    return scores
+
+
+def align_text(
+    log_posteriors: np.ndarray, phones: Sequence[str], words: Sequence[Word], hidden: np.ndarray | None = None
+) -> TextAlignment:
     """Find the words of a text in a recording.
 
     `log_posteriors` and `phones` are an estimator's; `words` come from `pronounce`. The reader may pause,
-    talk before, between or after the words, skip some and stop early. Unread words are left out.
+    talk before, between or after the words, skip some and stop early. Unread words are left out. In the
+    `hidden` frames anything may have been said, or nothing.
     """
     if not len(words) or not len(log_posteriors):
         return TextAlignment([], [], 0.0)
     phones = tuple(phones)
-    scores = np.log(np.exp(log_posteriors) @ _likeness(phones))
+    scores = phone_scores(log_posteriors, phones, hidden)
     # The first pass decides which words were read. Extra speech is costly there, so no poor word is lost.
-    first = _find_phones(scores, phones, dict(enumerate(words)), _EXTRA_FRAME_COST, _OMISSIONS)
+    first = find_phones(scores, phones, dict(enumerate(words)), _EXTRA_FRAME_COST, OMISSIONS)
     read = _join_words(first, words)
     if not read:
         return TextAlignment([], [], 0.0)
@@ -157,7 +175,7 @@ def align_text(log_posteriors: np.ndarray, phones: Sequence[str], words: Sequenc
     extra_cost = min(_EXTRA_MARGIN - float(np.log(np.median([word.fit for word in read]))), _EXTRA_FRAME_COST)
     kept = {word.position: words[word.position] for word in read}
     guide = np.searchsorted([word.end_s for word in read], seconds_at(np.arange(len(scores))))
-    found = _find_phones(scores, phones, kept, extra_cost, Omissions(), guide) or [
+    found = find_phones(scores, phones, kept, extra_cost, Omissions(), guide) or [
         s for s in first if s.position in kept
     ]
     return TextAlignment(_join_words(found, words), found, _fit(found))

@@ -18,20 +18,24 @@ _BEST_IS_EXTRA, _BEST_IS_UNREAD, _EXTRA_GOES_ON, _UNREAD_GOES_ON = 8, 16, 32, 64
 
 
 class Side(NamedTuple):
-    """A sequence of vectors, at most 1 long, and for each the cost of not matching it."""
+    """A sequence of vectors, at most 1 long, and for each the cost of not matching it.
+
+    A recording's distances to the reference's frames are its `farthest` less the vectors' product.
+    """
 
     vectors: np.ndarray
     pause: np.ndarray
     gap: np.ndarray
     opening: np.ndarray
+    farthest: np.ndarray | float = 1.0
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _distances(vector, columns, low, high, out):  # type: ignore[no-untyped-def]
+def _distances(vector, farthest, columns, low, high, out):  # type: ignore[no-untyped-def]
     """Cosine distances to the reference frames that end at the nodes `low` to `high`."""
     first = max(low, 1)
     row = out[first : high + 1]
-    row[:] = 1
+    row[:] = farthest
     for dimension in range(len(vector)):
         value, column = vector[dimension], columns[dimension, first - 1 : high]
         for index in range(len(row)):
@@ -100,7 +104,7 @@ def _warp(vectors, row_costs, columns, costs, low, high, stiffness, edge_opening
     for i in range(rows + 1):
         a, b = low[i], high[i] + 1
         if i:
-            _distances(vectors[i - 1], columns, a, b - 1, distance)
+            _distances(vectors[i - 1], row_costs[3, i], columns, a, b - 1, distance)
         _fill_row(
             distance[a:b],
             (totals[0, a:b], totals[1, a:b], totals[2, a:b]),
@@ -114,9 +118,9 @@ def _warp(vectors, row_costs, columns, costs, low, high, stiffness, edge_opening
 
 
 def _by_node(side: Side) -> np.ndarray:
-    costs = np.empty((3, len(side.vectors) + 1))
-    costs[:, 0] = 0, _NEVER, _NEVER
-    costs[:, 1:] = side.pause, side.gap, side.opening
+    costs = np.empty((4, len(side.vectors) + 1))
+    costs[:, 0] = 0, _NEVER, _NEVER, 1
+    costs[:3, 1:], costs[3, 1:] = (side.pause, side.gap, side.opening), side.farthest
     return costs
 
 

@@ -4,10 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from afdb.acoustics.stretches import runs_of
 from afdb.alignment.warping.dtw import LONGER, SHORTER, warp
 from afdb.alignment.warping.pairwise import STIFFNESS, fine_side, side_of
 from afdb.alignment.warping.paths import WarpPath
-from afdb.alignment.warping.tracks import Track, moving_mean, runs_of
+from afdb.alignment.warping.tracks import Track, moving_mean
 
 # Frames of speech that meet a single frame of the other recording, at equal tempo: longer than any phone.
 GLITCH_FRAMES = 25
@@ -23,8 +24,9 @@ _MAX_REPAIR_STEPS = 2000
 def find_glitches(path: WarpPath, recording: Track, reference: Track) -> np.ndarray:
     """The first step of each glitch and the one after its last: (glitches, 2), in order."""
     tempo = path.tempo(recording, reference)
+    hidden = recording.hidden[path.frames] > 0
     longer = runs_of((path.steps == LONGER) & recording.speech[path.frames])
-    shorter = runs_of((path.steps == SHORTER) & reference.speech[path.reference_frames])
+    shorter = runs_of((path.steps == SHORTER) & reference.speech[path.reference_frames] & ~hidden)
     found = np.concatenate(
         [
             longer[longer[:, 1] - longer[:, 0] >= GLITCH_FRAMES * max(tempo, 1)],

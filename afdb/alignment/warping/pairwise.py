@@ -27,6 +27,8 @@ _EDGE_PLAY = 60
 # Where a gap is known to be, it costs less than stretching the speech beside it would.
 _KNOWN_GAP = 0.45
 _BARRED = 1e6
+# What is set aside is this far from any sound: as far as ordinary speech is from its counterpart.
+_HIDDEN_DISTANCE = 0.35
 
 _SLOWEST = 3.5
 _SAME_TEMPO = 1.25
@@ -142,7 +144,8 @@ def side_of(track: Track, opening: float, pause_reach: int = 1) -> Side:
     """
     pause = 0.02 + 1.5 * track.sound + 0.25 * moving_mean(track.sound, pause_reach)
     gap = np.minimum(pause - 1e-3, GAP)  # Once open, a gap takes in the pauses beside it.
-    return Side(track.vectors, pause, gap, opening * (0.75 + 0.25 * track.sound))
+    farthest = 1 - (1 - _HIDDEN_DISTANCE) * track.hidden
+    return Side(track.vectors, pause, gap, opening * (0.75 + 0.25 * track.sound), farthest)
 
 
 def fine_side(track: Track, left_out: np.ndarray) -> Side:

@@ -70,7 +70,7 @@ class WarpPath:
         frames, columns = self.frames, self.reference_frames
         similarity = np.einsum("ij,ij->i", recording.vectors[frames], reference.vectors[columns])
         weight = recording.sound[frames] * self.uses_frame + reference.sound[columns] * self.uses_reference
-        return similarity, weight * self.matching
+        return similarity, weight * self.matching * (1 - recording.hidden[frames])
 
     def quality(self, recording: Track, reference: Track) -> float:
         """The mean similarity of the matched speech: 1 for equal frames, 0 for unrelated ones."""
@@ -79,6 +79,7 @@ class WarpPath:
 
     def tempo(self, recording: Track, reference: Track) -> float:
         """The time that the matched speech takes, over its time in the reference."""
-        spent = recording.sound[self.frames[self.matching & self.uses_frame]].sum()
-        spent_in_reference = reference.sound[self.reference_frames[self.matching & self.uses_reference]].sum()
+        heard = self.matching & (recording.hidden[self.frames] < 0.5)
+        spent = recording.sound[self.frames[heard & self.uses_frame]].sum()
+        spent_in_reference = reference.sound[self.reference_frames[heard & self.uses_reference]].sum()
         return float((spent + 1) / (spent_in_reference + 1))

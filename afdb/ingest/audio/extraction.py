@@ -12,15 +12,19 @@ from typing import TypedDict, cast
 import numpy as np
 import soxr
 
+from afdb.acoustics.intrusions import find_intrusions
 from afdb.acoustics.quality import QualityMeter
 from afdb.acoustics.spectrum import RATE
+from afdb.acoustics.stretches import runs_of
 from afdb.articulation.estimator import Estimator
+from afdb.articulation.features import COLUMN, PRESENT
 from afdb.formats.audio import Channel, open_channel
 from afdb.formats.decoding import AudioError
 from afdb.formats.flac import flac_writer, holds_rate, quantised
 from afdb.recordings.frame_index import LEVELS
 from afdb.recordings.scores import speech_facts
-from afdb.timebase import frame_count
+from afdb.recordings.set_aside import NOISE, TONE
+from afdb.timebase import frame_count, seconds_at
 
 MIN_SECONDS = 0.2
 
@@ -50,7 +54,7 @@ class AudioPart:
 
 
 class AudioFacts(TypedDict, total=False):
-    """Columns of `recordings`, and how many channels the file has. The last four need an estimator."""
+    """Columns of `recordings`, the file's number of channels, and the rows of `intrusions`."""
 
     channel: int
     channel_count: int
@@ -63,6 +67,7 @@ class AudioFacts(TypedDict, total=False):
     speech_s: float
     speech_share: float
     audio_file: str
+    intrusions: list[tuple[float, float, str]]
 
 
 @dataclass(frozen=True)
@@ -103,10 +108,21 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
         facts.update(cast(AudioFacts, meter.figures()))
         if estimator is None:
             return Extraction(facts, np.empty(0, np.uint8))
-        scores = estimator.scores(resampled.finish(), RATE)[: frame_count(meter.samples, channel.rate)]
+        samples = resampled.finish()
+        scores = estimator.scores(samples, RATE)[: frame_count(meter.samples, channel.rate)]
         facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
+        facts["intrusions"] = _intrusions(samples, scores)
         scores *= LEVELS
         return Extraction(facts, np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8))
+
+
+def _intrusions(samples: np.ndarray, scores: np.ndarray) -> list[tuple[float, float, str]]:
+    masks = find_intrusions(samples, scores[:, COLUMN["manner_null"]] < PRESENT)
+    return [
+        (start_s, end_s, kind)
+        for kind, mask in zip((NOISE, TONE), masks, strict=True)
+        for start_s, end_s in seconds_at(runs_of(mask)).tolist()
+    ]
 
 
 class _Resampled:

@@ -11,7 +11,7 @@ from afdb.formats.decoding import AudioError
 from afdb.ingest.audio.planning import IngestPlan, IngestRequest
 from afdb.ingest.audio.source_files import SourceFiles, stamp_of
 from afdb.ingest.audio.sources import read_sources
-from afdb.ingest.audio.staging import Outcome, StagingArea, check_audio
+from afdb.ingest.audio.staging import Outcome, StagingArea, append_intrusions, check_audio
 from afdb.ingest.sheets.forms import Renames, SheetSource
 from afdb.ingest.tables.speakers import read_speakers
 from afdb.ingest.tables.texts import read_texts
@@ -134,6 +134,7 @@ def _stage_and_commit(
                 if not isinstance(facts := outcomes[key], AudioError):
                     commit.add_file(stage.audio(key), facts["audio_file"], link=True)
             append_scores(commit, ((name, stage.scores(key)) for name, key in plan.to_score.items()))
+            append_intrusions(commit, {name: outcomes[key] for name, key in plan.to_score.items()})
         files.remember(plan.paths)
     with store.locked():
         stage.clear(parts)

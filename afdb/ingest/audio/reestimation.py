@@ -9,7 +9,7 @@ from afdb.errors import AfdbError
 from afdb.formats.decoding import AudioError
 from afdb.ingest.audio.extraction import AudioPart
 from afdb.ingest.audio.pipeline import OvertakenError, attach_weights, retried
-from afdb.ingest.audio.staging import StagingArea
+from afdb.ingest.audio.staging import StagingArea, append_intrusions
 from afdb.ingest.report import Report
 from afdb.ingest.tables.recordings import IMPORTED
 from afdb.recordings.scores import append_scores
@@ -50,6 +50,7 @@ def _attempt(store: Store, weights: Path, device: str, scheduler: str | None) ->
         append_scores(
             commit, ((name, stage.scores(key)) for name, key in rows[["recording_id", "_key"]].iter_rows())
         )
+        append_intrusions(commit, dict(zip(rows["recording_id"], facts, strict=True)))
         attach_weights(commit, weights, digest)
     with store.locked():
         stage.clear(parts)

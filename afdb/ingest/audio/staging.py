@@ -16,6 +16,7 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from afdb.articulation.estimator import Estimator, load_estimator
 from afdb.articulation.features import FEATURES
@@ -24,6 +25,8 @@ from afdb.ingest.audio.extraction import AudioFacts, AudioPart, Extraction, extr
 from afdb.progress import log
 from afdb.recordings.estimator import Weights
 from afdb.recordings.frame_index import LEVELS
+from afdb.store import schema
+from afdb.store.commit import Commit
 from afdb.store.files import sha256, sync
 from afdb.store.manifest import AUDIO
 from afdb.store.store import Store
@@ -143,6 +146,15 @@ class StagingArea:
             if not self._with_audio or sha256(self.audio(key)) == Path(facts["audio_file"]).stem:
                 return facts
         return None
+
+
+def append_intrusions(commit: Commit, outcomes: Mapping[str, Outcome]) -> None:
+    """Store the noises and tones that were found in these recordings."""
+    found = {
+        name: facts["intrusions"] for name, facts in outcomes.items() if not isinstance(facts, AudioError)
+    }
+    if rows := [(name, *row) for name, intrusions in found.items() for row in intrusions]:
+        commit.append("intrusions", pl.DataFrame(rows, schema.table("intrusions").types, orient="row"))
 
 
 def check_audio(parts: Mapping[str, AudioPart]) -> dict[str, Outcome]:

@@ -1,0 +1,142 @@
+"""Whether a text's words were read at all: by one reader, and by all its readers together.
+
+A poor reading fits its text badly, and a wrong text fits any reading badly. So a fit is held against that
+of the same sounds in another order, and a reader against the other readers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from afdb.alignment.text.timing import OMISSIONS, Span, TextAlignment, find_phones, phone_scores
+from afdb.articulation.phones import SILENCE
+from afdb.articulation.pronunciation import Word
+from afdb.timebase import frame_at
+
+# No wrong text has a fit of this much, plus this over the root of its phones, so no decoys need be tried.
+_AMPLE_FIT, _AMPLE_SPREAD, _FEWEST_PHONES = 0.14, 0.65, 16
+_SHUFFLES, _EXTRA_FRAME_COST = 2, 2.5
+# Speech outside the words counts against them, up to this many frames: any more may be talk.
+_UNEXPLAINED_FRAMES = 80
+_JUDGED_FRAMES, _JUDGED_WORDS = 6000, 300
+
+# Nineteen in twenty wrong texts stay under a margin of this much, plus this over the root of their phones.
+_LUCK, _LUCK_SPREAD = 0.03, 1.0
+_CONVINCING = 0.15
+# With fewer readers, a text is only wrong if it is long, explains little of the speech, or fits not at all.
+ENOUGH_READERS = 3
+_LONG_PHONES, _LEAST_EXPLAINED, _LEAST_MARGIN = 80, 0.35, 0.08
+_FITTING_SHARE = 0.25
+# Speech is clear if the estimator has this share of its usual sureness in the text.
+_SURENESS_SHARE = 0.88
+
+
+class Evidence(NamedTuple):
+    """One reader's. `margin` runs from about 0 for unrelated words to 1 for words that certainly were read.
+
+    `sureness` is the estimator's in the speech, whatever was said. `explained` is the words' share of it.
+    """
+
+    margin: float
+    sureness: float
+    explained: float = 1.0
+
+
+def weigh_text(
+    log_posteriors: np.ndarray,
+    phones: tuple[str, ...],
+    words: Sequence[Word],
+    found: TextAlignment,
+    hidden: np.ndarray,
+) -> Evidence:
+    """The evidence that the `words`, which `align_text` has `found`, were read."""
+    speech = (log_posteriors.argmax(axis=1) != phones.index(SILENCE)) & ~hidden
+    sureness = float(np.exp(log_posteriors[speech].max(axis=1)).sum() / max(speech.sum(), 1))
+    if len(found.phones) >= _FEWEST_PHONES and found.fit >= _AMPLE_FIT + _AMPLE_SPREAD / np.sqrt(
+        len(found.phones)
+    ):
+        return Evidence(1.0, sureness)
+    judged = slice(start := frame_at(found.words[0].start_s) if found.words else 0, start + _JUDGED_FRAMES)
+    judged = judged if len(speech) > _JUDGED_FRAMES else slice(None)
+    scores, speech = phone_scores(log_posteriors[judged], phones, hidden[judged]), speech[judged]
+    spans, decoys = _best_spans(scores, phones, words[:_JUDGED_WORDS]), _decoys(words[:_JUDGED_WORDS])
+    path, in_words = _path_scores(scores, phones, spans)
+    by_luck = np.mean(
+        [_path_scores(scores, phones, _best_spans(scores, phones, each))[0].sum() for each in decoys]
+    )
+    gain, shortfall = path.sum() - by_luck, (scores.max(axis=1) - path)[in_words].sum()
+    shortfall += _EXTRA_FRAME_COST * min((speech & ~in_words).sum(), _UNEXPLAINED_FRAMES)
+    margin = gain / max(abs(gain) + shortfall, 1e-6)
+    return Evidence(float(margin), sureness, float((in_words & speech).sum() / max(speech.sum(), 1)))
+
+
+def _best_spans(scores: np.ndarray, phones: tuple[str, ...], words: Sequence[Word]) -> list[Span]:
+    return find_phones(scores, phones, dict(enumerate(words)), _EXTRA_FRAME_COST, OMISSIONS)
+
+
+def _path_scores(
+    scores: np.ndarray, phones: tuple[str, ...], spans: list[Span]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's score on the path of some phones, and whether it lies in one."""
+    path = np.maximum(scores[:, phones.index(SILENCE)], -_EXTRA_FRAME_COST)
+    in_words = np.zeros(len(scores), dtype=bool)
+    for span in spans:
+        frames = slice(frame_at(span.start_s), frame_at(span.end_s))
+        path[frames], in_words[frames] = np.log(span.fit), True
+    return path, in_words
+
+
+def _decoys(words: Sequence[Word]) -> list[list[Word]]:
+    """The words said backwards: from the last to the first, and in random orders."""
+    backwards, random = [word._replace(phones=word.phones[::-1]) for word in words], np.random.default_rng(0)
+    shuffled = ([backwards[at] for at in random.permutation(len(words))] for _ in range(_SHUFFLES))
+    return [backwards[::-1], *shuffled]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the evidence of all `readers` says of a text of `phone_count` phones."""
+
+    phone_count: int
+    readers: Sequence[Evidence]
+
+    @property
+    def _by_luck(self) -> float:
+        return _LUCK + _LUCK_SPREAD / np.sqrt(max(self.phone_count, _FEWEST_PHONES))
+
+    def convinces(self, reader: Evidence) -> bool:
+        """Whether this reader certainly read the text."""
+        return reader.margin > self._by_luck + _CONVINCING
+
+    @cached_property
+    def is_wrong(self) -> bool:
+        """Whether the words are not what these recordings say."""
+        is_telling = len(self.readers) >= ENOUGH_READERS or self.phone_count >= _LONG_PHONES
+        fitting = [
+            self.convinces(reader)
+            or (
+                reader.margin > (self._by_luck if is_telling else _LEAST_MARGIN)
+                and reader.explained >= _LEAST_EXPLAINED
+            )
+            for reader in self.readers
+        ]
+        return bool(fitting) and sum(fitting) < _FITTING_SHARE * len(fitting)
+
+    def reads_another(self, reader: Evidence) -> bool:
+        """Whether one reader of a short text says other words, about as clearly as the others say these.
+
+        Unclear speech fits no words, which is no evidence against it. Warping judges the longer texts.
+        """
+        if self.phone_count >= _LONG_PHONES or reader.margin > self._by_luck - _LUCK:
+            return False
+        return reader.sureness >= self._least_sureness
+
+    @cached_property
+    def _least_sureness(self) -> float:
+        sure = [reader.sureness for reader in self.readers if self.convinces(reader)]
+        return (
+            _SURENESS_SHARE * float(np.median(sure)) if 2 * len(sure) >= max(len(self.readers), 1) else np.inf
+        )
