@@ -74,11 +74,13 @@ class Corpus:
         self,
         *sources: Source,
         speakers: Source | None = None,
+        visits: Source | None = None,
         texts: Source | None = None,
         text_id: str | None = None,
         visit: str | None = None,
         names: str | None = None,
-        columns: Mapping[str, str] | None = None,
+        columns: Mapping[str, str | None] | None = None,
+        missing: Sequence[str] = (),
         channel: int | None = None,
         model: str | Path | None = None,
         device: str = "auto",
@@ -87,22 +89,25 @@ class Corpus:
         skip_bad: bool = False,
         dry_run: bool = False,
     ) -> pl.DataFrame:
-        """Add the recordings that are new in audio files, folders, or sheets with `file` and `speaker_id`.
+        """Add the recordings that are new in audio files, folders, a sheet of recordings or a workbook.
 
         `names` is a template for file names, such as `{speaker_id}_{visit}`. `columns` renames sheets'
-        headers. `channel` counts from 1. `model` is by default the corpus's own estimator.
+        headers, or drops those that it maps to None. `missing` lists codes for missing values. `channel`
+        counts from 1. `model` is by default the corpus's own estimator.
         """
         from afdb.ingest.audio.pipeline import ingest
+        from afdb.ingest.sheets.options import SheetOptions
 
         return ingest(
             self.store,
             sources,
+            SheetOptions(columns or {}, missing),
             speakers=speakers,
+            visits=visits,
             texts=texts,
             text_id=text_id,
             visit=visit,
             names=names,
-            columns=columns,
             channel=channel,
             model=model,
             device=device,
@@ -116,20 +121,24 @@ class Corpus:
         self,
         kind: str,
         *sources: Source,
-        columns: Mapping[str, str] | None = None,
+        columns: Mapping[str, str | None] | None = None,
+        missing: Sequence[str] = (),
+        scale: str | None = None,
+        rater: str | None = None,
         text_id: str | None = None,
         replace: bool = False,
         skip_bad: bool = False,
         dry_run: bool = False,
     ) -> pl.DataFrame:
-        """Add `speakers`, `texts`, `ratings`, `segments` or `frames`, from files or data frames."""
+        """Add `speakers`, `visits`, `texts`, `ratings`, `segments`, `frames` or columns of `recordings`."""
+        from afdb.ingest.sheets.options import SheetOptions
         from afdb.ingest.tables.imports import import_
 
         return import_(
             self.store,
             kind,
             sources,
-            columns=columns,
+            SheetOptions(columns or {}, missing, scale, rater),
             text_id=text_id,
             replace=replace,
             skip_bad=skip_bad,
@@ -399,13 +408,13 @@ class Corpus:
 
         Returns what changed, as rows of `column`, `old` and `new`.
         """
-        from afdb.erasure.correct import correct_speaker
+        from afdb.ingest.tables.correct import correct_speaker
 
         return correct_speaker(self.store, speaker_id, values)
 
     def correct_recording(self, recording_id: str, values: Mapping[str, Any]) -> pl.DataFrame:
         """Like `correct`, for a recording's speaker, text, visit or other columns from its sheet."""
-        from afdb.erasure.correct import correct_recording
+        from afdb.ingest.tables.correct import correct_recording
 
         return correct_recording(self.store, recording_id, values)
 

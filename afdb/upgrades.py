@@ -4,15 +4,19 @@ A step lives with the code that owns its tables. A new table needs none: it read
 """
 
 from afdb.alignment.status import add_text_evidence
+from afdb.ingest.tables.upgrade import add_sheet_columns, mend_tumours, name_identifying_columns
 from afdb.store.migration import Upgrade
 
 _TO_FORMAT_2 = Upgrade(
     reshape=[
         # Each calls `add_columns`.
         add_text_evidence,
+        add_sheet_columns,
     ],
     mend=[
         # Each calls `replace` and `note`.
+        mend_tumours,
+        name_identifying_columns,
     ],
 )
 

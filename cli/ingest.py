@@ -8,7 +8,7 @@ import typer
 import afdb
 from afdb.cli.options import CorpusPath, Device, Scheduler
 from afdb.cli.output import Format, Output, emit
-from afdb.errors import AfdbError
+from afdb.ingest.sheets.options import column_pairs
 from afdb.progress import log
 
 TextId = Annotated[
@@ -17,7 +17,16 @@ TextId = Annotated[
 Columns = Annotated[
     list[str] | None,
     typer.Option(
-        "--column", metavar="HEADER=NAME", help="Read a sheet's column under another name. Repeatable."
+        "--column",
+        metavar="HEADER=NAME",
+        help="Read a sheet's column under another name, or drop it if there is none. Repeatable.",
+    ),
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[HEADER=]CODE",
+        help="A code for a missing value, in all columns or in one. HEADER= says it has none. Repeatable.",
     ),
 ]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite stored audio and values that differ.")]
@@ -29,13 +38,19 @@ def ingest(
     corpus: CorpusPath,
     sources: Annotated[
         list[Path],
-        typer.Argument(metavar="SOURCE...", help="Audio files, folders, or sheets with file and speaker_id."),
+        typer.Argument(
+            metavar="SOURCE...", help="Audio files, folders, a sheet of recordings, or a workbook."
+        ),
     ],
     speakers: Annotated[
         Path | None, typer.Option(metavar="SHEET", help="The speakers, with role, sex, age and tumour data.")
     ] = None,
+    visits: Annotated[
+        Path | None,
+        typer.Option(metavar="SHEET", help="The visits: speaker_id, visit, date and what was measured."),
+    ] = None,
     texts: Annotated[
-        Path | None, typer.Option(metavar="SHEET", help="The texts: text_id, language, text.")
+        Path | None, typer.Option(metavar="SHEET", help="The texts: text_id, language, text, task.")
     ] = None,
     text_id: TextId = None,
     visit: Annotated[str | None, typer.Option(metavar="NAME", help="The visit, where no sheet says.")] = None,
@@ -48,6 +63,7 @@ def ingest(
         ),
     ] = None,
     columns: Columns = None,
+    missing: Missing = None,
     channel: Annotated[
         int | None,
         typer.Option(
@@ -74,16 +90,19 @@ def ingest(
     \b
     Examples:
       afdb ingest study recordings.csv --speakers speakers.xlsx --texts texts.csv
+      afdb ingest study clinic.xlsx audio/
       afdb ingest study audio/ --names '{speaker_id}_{visit}' --text-id story --dry-run
     """
     summary = afdb.open(corpus, create=True).ingest(
         *sources,
         speakers=speakers,
+        visits=visits,
         texts=texts,
         text_id=text_id,
         visit=visit,
         names=names,
-        columns=_renames(columns),
+        columns=column_pairs(columns or []),
+        missing=missing or [],
         channel=channel,
         model=model,
         device=device,
@@ -99,7 +118,7 @@ def ingest(
 def import_(
     corpus: CorpusPath,
     kind: Annotated[
-        Literal["speakers", "texts", "ratings", "segments", "frames"],
+        Literal["speakers", "visits", "recordings", "texts", "ratings", "segments", "frames"],
         typer.Argument(help="What the files hold."),
     ],
     files: Annotated[
@@ -107,6 +126,14 @@ def import_(
         typer.Argument(metavar="FILE...", help="Sheets; for segments also TextGrids, ELAN files or folders."),
     ],
     columns: Columns = None,
+    missing: Missing = None,
+    scale: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="What was rated, in a sheet with a column for each listener."),
+    ] = None,
+    rater: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Who rated, in a sheet with a column for each scale.")
+    ] = None,
     text_id: TextId = None,
     replace: Replace = False,
     skip_bad: SkipBad = False,
@@ -114,7 +141,7 @@ def import_(
     format: Format = "table",
     output: Output = None,
 ) -> None:
-    """Add speakers, texts, ratings, segments, or another estimator's frames.
+    """Add speakers, visits, texts, ratings, segments, another estimator's frames, or columns of recordings.
 
     New rows are added and empty cells filled. A stored value is overwritten only with --replace,
     but a tier always takes the place of your earlier tier of that name.
@@ -122,13 +149,17 @@ def import_(
     \b
     Examples:
       afdb import study speakers clinic.sav
+      afdb import study visits visits.xlsx --missing=-99
       afdb import study segments corrected/p01_before.TextGrid
       afdb import other frames scores.parquet --text-id story
     """
     summary = afdb.open(corpus, create=True).import_(
         kind,
         *files,
-        columns=_renames(columns),
+        columns=column_pairs(columns or []),
+        missing=missing or [],
+        scale=scale,
+        rater=rater,
         text_id=text_id,
         replace=replace,
         skip_bad=skip_bad,
@@ -155,13 +186,6 @@ def reestimate(
       afdb reestimate study --model paper
     """
     emit(afdb.open(corpus).reestimate(model, device=device, scheduler=scheduler), format, output)
-
-
-def _renames(columns: list[str] | None) -> dict[str, str]:
-    pairs = [column.rpartition("=") for column in columns or []]
-    if not all(header and name for header, _, name in pairs):
-        raise AfdbError("--column takes a header and a name, as in --column 'Pat. nr=speaker_id'")
-    return {header: name for header, _, name in pairs}
 
 
 def _note_dry_run(dry_run: bool) -> None:

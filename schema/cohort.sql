@@ -1,4 +1,23 @@
--- One row a recording, with its speaker's and tumour's data.
+-- One row a recording, with its speaker's, tumour's and visit's data. age is the age at the visit where that
+-- is known. speech_task is reading, vowel, syllables or free. task is the same, unless the recordings sheet has
+-- a column of that name with other values.
 -- @exported
 CREATE VIEW cohort AS
-SELECT * FROM recordings LEFT JOIN speakers USING (speaker_id) LEFT JOIN tumours USING (speaker_id);
+WITH named AS (
+    SELECT
+        (SELECT bool_and(lower(task) IN ('reading', 'vowel', 'syllables', 'free')) FROM recordings) AS by_recordings,
+        (SELECT bool_and(lower(task) IN ('reading', 'vowel', 'syllables', 'free')) FROM texts) AS by_texts
+)
+SELECT
+    r.* EXCLUDE (task),
+    s.* EXCLUDE (speaker_id) REPLACE (coalesce(r.recording_age, v.age, s.age) AS age),
+    u.* EXCLUDE (speaker_id),
+    v.* EXCLUDE (speaker_id, visit, days_since_treatment, age),
+    lower(coalesce(if(by_recordings, r.task, NULL), if(by_texts, t.task, NULL), 'reading')) AS speech_task,
+    if(NOT by_recordings, r.task, speech_task) AS task
+FROM recordings r
+    LEFT JOIN speakers s ON s.speaker_id = r.speaker_id
+    LEFT JOIN tumours u ON u.speaker_id = r.speaker_id
+    LEFT JOIN visits v ON v.speaker_id = r.speaker_id AND v.visit = r.visit
+    LEFT JOIN texts t ON t.text_id = r.text_id,
+    named;

@@ -22,5 +22,7 @@ CREATE TABLE recordings (
     clipping DOUBLE, -- Share of samples at full scale
     snr_db DOUBLE, -- Level of the speech above the noise
     bandwidth_hz DOUBLE, -- The highest frequency that holds signal
-    speech_share DOUBLE NOT NULL -- speech_s over duration_s
+    speech_share DOUBLE NOT NULL, -- speech_s over duration_s
+    task VARCHAR, -- reading, vowel, syllables or free; where null, the text's
+    recording_age DOUBLE -- In years, where it is known for the recording itself
 );

@@ -1,9 +1,9 @@
 """Removing recordings. The snapshots that runs keep still hold them: only `forget` rewrites history."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from afdb.errors import AfdbError, did_you_mean
+from afdb.ingest.tables.recordings import check_recordings
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
@@ -34,11 +34,3 @@ def remove(store: Store, recording_ids: Iterable[str]) -> Removal:
         removal = preview(commit.base, recording_ids)
         commit.delete_everywhere("recording_id", removal.recordings)
     return removal
-
-
-def check_recordings(snapshot: Snapshot, recording_ids: Collection[str]) -> None:
-    known = set(snapshot.sql("SELECT recording_id FROM recordings").to_series())
-    if unknown := [name for name in recording_ids if name not in known]:
-        raise AfdbError(
-            f"{snapshot.root}: there is no recording {', '.join(unknown)}.{did_you_mean(unknown[0], known)}"
-        )

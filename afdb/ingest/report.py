@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.progress import log
 
 # Rows carry their origin, such as `speakers.csv, row 12`, in this column.
@@ -24,6 +24,10 @@ class Report:
         self.notes: list[str] = []
         # Notes on stored values that change.
         self.changes: list[str] = []
+        # For each sheet, what became of each column.
+        self.accounts: dict[str, dict[str, str]] = defaultdict(dict)
+        # How many rows have each value, such as each role.
+        self.tallies: list[str] = []
         self._counts: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(_COUNTS, 0))
 
     def problem(self, place: str, cause: str) -> None:
@@ -37,9 +41,17 @@ class Report:
         for name, number in counts.items():
             self._counts[table][name] += number
 
+    def tally(self, values: pl.Series) -> None:
+        counts = values.drop_nulls().alias("value").value_counts().sort("value")
+        parts = [f"{value} {count:,}" for value, count in counts.iter_rows()]
+        parts += [f"unknown {values.null_count():,}"] if values.has_nulls() else []
+        self.tallies.append(f"{values.name}: {some(parts, 20)}")
+
     def skip_or_refuse(self, table: str, rows: pl.DataFrame, found: "Report", skip: bool) -> pl.DataFrame:
         """Take over a report on some rows, and return those without a problem."""
         self.notes += found.notes
+        for sheet, columns in found.accounts.items():
+            self.accounts[sheet] |= columns
         for name, counts in found._counts.items():
             self.count(name, **counts)
         sound = rows.filter(~pl.col(PLACE).is_in([place for place, _ in found.problems]))
@@ -60,7 +72,13 @@ class Report:
             log.warning("%s", _printable(note))
 
     def finish(self) -> pl.DataFrame:
-        """Tell the notes and changes, and return each table's counts of rows."""
+        """Tell how the sheets were read, the notes and the changes. Return each table's counts of rows."""
+        for sheet, columns in self.accounts.items():
+            width = min(max(map(len, columns), default=0), 30)
+            lines = [f"{sheet}:", *(f"  {header:{width}}  -> {fate}" for header, fate in columns.items())]
+            log.info("%s", "\n".join(map(_printable, lines)))
+        for tally in self.tallies:
+            log.info("%s", _printable(tally))
         self.notes += self.changes
         self.tell_notes()
         rows = [{"table": table, **counts} for table, counts in self._counts.items()]

@@ -1,7 +1,11 @@
 import hashlib
+import json
 
+import polars as pl
 import pytest
+import xlsxwriter
 
+import afdb
 from afdb import AfdbError
 
 
@@ -42,3 +46,29 @@ def write_textgrid(path, end_s, **tiers):
             lines += [*times, '"' + label.replace('"', '""') + '"']
     path.write_text("\n".join(map(str, lines)) + "\n", encoding="utf-16")
     return path
+
+
+def write_workbook(path, **tabs):
+    """Each tab lists its rows."""
+    with xlsxwriter.Workbook(path, {"default_date_format": "dd-mm-yyyy"}) as book:
+        for name, lines in tabs.items():
+            tab = book.add_worksheet(name)
+            for number, line in enumerate(lines):
+                tab.write_row(number, 0, line)
+    return path
+
+
+def stored_text(corpus):
+    """The cells of every table file, and the manifest."""
+    tables = [pl.read_parquet(path).write_json() for path in corpus.path.rglob("*.parquet")]
+    return "".join(tables) + (corpus.path / "manifest.json").read_text()
+
+
+def as_released(corpus, **tables):
+    """The corpus in format 1, with these tables as release 0.1.0 stored them."""
+    with corpus.store.commit() as commit:
+        for name, cells in tables.items():
+            commit.manifest.tables[name], commit.manifest.revisions[name] = commit.write(name, [cells]), 1
+    manifest = corpus.path / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 1}))
+    return afdb.open(corpus.path)

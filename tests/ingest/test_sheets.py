@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afdb.formats.sheets import grids
-from afdb.formats.sheets.reading import read_sheet
+from afdb.formats.sheets.reading import read_sheets
 from afdb.ingest.sheets.cells import numbers, typed
+from afdb.ingest.sheets.forms import Form
+from afdb.ingest.sheets.options import SheetOptions
 from tests.ingest.helpers import contents, counts, problems, rows
 
 EVERYONE = """SELECT speaker_id, role, sex, age, t_stage, weight, town
@@ -60,17 +62,6 @@ def test_sheets_as_people_save_them(corpus, sheet, text, encoding):
     assert rows(corpus, EVERYONE) == EXPECTED
 
 
-def test_redcap_values_that_differ_by_event_get_a_column_each(corpus, sheet):
-    corpus.import_("speakers", sheet(REDCAP))
-    extra = corpus.sql("FROM speakers WHERE speaker_id = '007'").drop("speaker_id", "role", "sex", "age")
-    assert extra.row(0, named=True) == {
-        "weight": 72.25,
-        "town": "Ëlst",
-        "pain_baseline_arm_1": 2,
-        "pain_month_6_arm_1": 5,
-    }
-
-
 def test_a_workbook(corpus, tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "clinic.xlsx") as book:
         book.add_worksheet("Read me").write(0, 0, "Confidential")
@@ -82,7 +73,8 @@ def test_a_workbook(corpus, tmp_path):
             tab.write_row(7, 1, [12345, "HC", "M", 48, None, 80, "Goes"])
     assert "Name one" in problems(corpus.import_, "speakers", path)[0]
     assert problems(corpus.import_, "speakers", f"{path}#old") == [
-        f"{path}#old, row 6: age '999' is out of range (0 to 120)"
+        f"{path}#old, row 6: age '999' is out of range (0 to 120). "
+        "If it means missing, name it with --missing."
     ]
     corpus.import_("speakers", f"{path}#Patients")
     assert rows(corpus, EVERYONE) == EXPECTED
@@ -158,7 +150,7 @@ def test_a_file_that_is_no_sheet(corpus, tmp_path, name):
 
 def test_other_columns_get_usable_names_and_types(cli, corpus, sheet):
     path = sheet(
-        "Nr,Group,Weight (kg),2nd visit,Smoker?,Postcode,Duration_s,x'); --,Site ID,Pt\n"
+        "Nr,Group,Weight (kg),2nd visit,Smoker?,Ward,Duration_s,x'); --,Site ID,Pt\n"
         "a,A,70,31/01/2024,yes,0123,4,NA,1,17\nb,B,-,01/02/2024,No,4567,5,text,2,18\n"
     )
     assert cli("import", corpus.path, "speakers", path, "--column", "nr=speaker_id").status == 0
@@ -169,7 +161,7 @@ def test_other_columns_get_usable_names_and_types(cli, corpus, sheet):
         "weight_kg": None,
         "column_2nd_visit": date(2024, 2, 1),
         "smoker": False,
-        "postcode": "4567",
+        "ward": "4567",
         "speaker_duration_s": 5,
         "x": "text",
         "site_id": "2",
@@ -236,13 +228,14 @@ def test_cells_come_back_as_they_were_written(tmp_path_factory, cells, separator
     western = not set("ʃŋəː") & set(text.getvalue())
     encoding = data.draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", *["cp1252"] * western]))
     (path := tmp_path_factory.mktemp("sheet") / "a.csv").write_bytes(text.getvalue().encode(encoding))
-    assert read_sheet(path, lambda row: len({"id", "note"} & set(row))).cells.rows() == cells
+    assert read_sheets(path, lambda row: len({"id", "note"} & set(row)))[0].cells.rows() == cells
 
 
 def test_other_projects_sheets(shared_data):
-    sheets = {path.name: read_sheet(path) for path in (shared_data / "formats" / "sheets").iterdir()}
+    sheets = {path.name: read_sheets(path)[0] for path in (shared_data / "formats" / "sheets").iterdir()}
     for name in ("readxl__deaths.xls", "readxl__deaths.xlsx"):
         assert sheets[name].cells.row(0)[:3] == ("David Bowie", "musician", "69")
         assert sheets[name].row_numbers[0] == 6
-    assert sheets["pyreadstat__sample_missing.sav"].cells["mylabl"].to_list()[-2:] == ["Male", None]
+    labelled = Form.of(sheets["pyreadstat__sample_missing.sav"], SheetOptions()).sheet.cells["mylabl"]
+    assert labelled.to_list()[-2:] == ["Male", None]
     assert len(sheets) == 21

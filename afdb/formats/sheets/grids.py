@@ -1,10 +1,8 @@
 """The cells of a CSV, Excel, SPSS, Stata or Parquet file, all as text, so that `007` stays `007`."""
 
 import csv
-import re
-import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -12,20 +10,17 @@ from pathlib import Path
 import polars as pl
 
 from afdb.errors import AfdbError
-
-MAX_MEGABYTES = 200
-MAX_COLUMNS = 5_000
-MAX_CELLS = 20_000_000
-MAX_CELL_CHARACTERS = 1_000_000
+from afdb.formats.sheets.limits import MAX_CELL_CHARACTERS, MAX_MEGABYTES, check_size
+from afdb.formats.sheets.workbooks import read_tabs
 
 SEPARATORS = ",;\t|"
 _EXCEL = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _STATISTICAL = {".sav", ".zsav", ".dta"}
 SHEET_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".parquet"} | _EXCEL | _STATISTICAL)
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
-
 Row = Sequence[str | None]
+# What each code of a column stands for.
+Legend = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -39,6 +34,7 @@ class Grid:
     first_row: int = 1
     tab: str | None = None
     separator: str | None = None
+    legends: Mapping[str, Legend] = field(default_factory=dict)
 
 
 def read_grids(path: Path) -> list[Grid]:
@@ -48,9 +44,9 @@ def read_grids(path: Path) -> list[Grid]:
         raise AfdbError(f"{path}: larger than the limit of {MAX_MEGABYTES} MB for a sheet")
     suffix = path.suffix.lower()
     if suffix in _EXCEL:
-        return _tabs(path)
+        return [Grid(rows.__iter__, tab=tab) for tab, rows in read_tabs(path).items()]
     if suffix in _STATISTICAL:
-        return [frame_grid(_labelled(path))]
+        return [_statistical(path)]
     if suffix == ".parquet":
         try:
             rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
@@ -77,14 +73,6 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def check_size(path: object, rows: int, columns: int) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
-        raise AfdbError(
-            f"{path}: the cells reach row {rows:,} and column {columns:,}; "
-            f"the limit is {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
-        )
-
-
 def _text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
@@ -109,39 +97,8 @@ def _split(path: Path, text: str, separator: str) -> Iterator[Row]:
         raise AfdbError(f"{path}, row {number + 1}: {cause}") from error
 
 
-def _tabs(path: Path) -> list[Grid]:
-    import fastexcel
-
-    try:
-        _check_unpacked_size(path)
-        book = fastexcel.read_excel(path.read_bytes())
-        tabs = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
-        ]
-        return [Grid(tab.to_polars().iter_rows, tab=tab.name) for tab in tabs if tab.visible == "visible"]
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        cause = str(error).partition("\n")[0]
-        raise AfdbError(
-            f"{path}: cannot be read as a workbook; is it damaged or locked? ({cause})"
-        ) from error
-
-
-def _check_unpacked_size(path: Path) -> None:
-    """The reader sets memory aside for every cell up to the furthest one that is filled."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MAX_MEGABYTES * 1e6:
-            raise AfdbError(f"{path}: unpacks to more than the limit of {MAX_MEGABYTES} MB for a sheet")
-        for name in archive.namelist():
-            if "worksheets/" in name and (cells := _FILLED_CELL.findall(archive.read(name))):
-                letters = max({letters for letters, _ in cells}, key=lambda each: (len(each), each))
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
-                check_size(path, max(int(row) for _, row in cells), columns)
-
-
-def _labelled(path: Path) -> pl.DataFrame:
-    """An SPSS or Stata file. Declared missing values are null, and codes give way to their labels."""
+def _statistical(path: Path) -> Grid:
+    """An SPSS or Stata file's codes, with their labels as legends. Declared missing values are null."""
     import pyreadstat
 
     read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
@@ -151,11 +108,9 @@ def _labelled(path: Path) -> pl.DataFrame:
         columns, about = read(path, output_format="dict")
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
         raise AfdbError(f"{path}: cannot be read as SPSS or Stata data ({error})") from error
-    texts = []
-    for name, values in columns.items():
-        labels = about.variable_value_labels.get(name, {})
-        plain = as_text(pl.Series(name, list(values), strict=False))
-        # A scale that names only its ends, such as 1 `poor` to 7 `good`, stays a scale.
-        unlabelled = any(value not in labels for value, cell in zip(values, plain, strict=True) if cell)
-        texts.append(plain if unlabelled else pl.Series(name, map(labels.get, values), pl.String))
-    return pl.DataFrame(texts)
+    cells = pl.DataFrame([pl.Series(name, list(values), strict=False) for name, values in columns.items()])
+    legends = {
+        name: {str(code).removesuffix(".0"): label.strip() for code, label in labels.items()}
+        for name, labels in about.variable_value_labels.items()
+    }
+    return replace(frame_grid(cells), legends=legends)

@@ -1,9 +1,8 @@
-"""Finding the table in a sheet as people save it: under a title, on any tab, with any separator."""
+"""Finding the tables in a file as people save it: under a title, on any tab, with any separator."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -12,14 +11,20 @@ import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
 from afdb.formats.sheets.formulas import unescaped
-from afdb.formats.sheets.grids import Grid, Row, check_size, frame_grid, read_grids
+from afdb.formats.sheets.grids import Grid, Legend, Row, frame_grid, read_grids
+from afdb.formats.sheets.limits import check_size
 from afdb.formats.tiers.segments import numbered
-from afdb.progress import log
 
 _TITLE_ROWS = 50
-_TOTAL = re.compile(r"((grand )?totals?|totaal|summe|gesamt|average|gemiddelde):?", re.IGNORECASE)
+_TOTAL = (
+    "(grand |sub-?)?totals?|(sub)?totaal|summe|gesamt|"
+    "mean|median|average|gemiddelde?|mediaan|mittelwert|moyenne"
+)
+# These could be somebody's initials or name.
+_STATISTIC = r"n|sd|std|stdev|sem|iqr|min|max|minimum|maximum|range|sum|som|count|aantal|anzahl|avg"
 # No id or file name looks like this.
-_NOTE = re.compile(r"[*`#]|\w+ ?[:=] |(\S+ ){3}[^.]*\.?$")
+_NOTE = r"^([*`#]\s|[\w ]+(:( |$)| = )|(\S+ ){3}[^.]*\.?$|(?i:pati[eë]nt(s|en)|[ck]ontrol+(s|es|en))$)"
+_FILE_NAME = r"\.\w{3,4}$"
 
 # How many of a row's cells are headers that the caller knows.
 HeaderCount = Callable[[list[str]], int]
@@ -27,33 +32,52 @@ HeaderCount = Callable[[list[str]], int]
 
 @dataclass(frozen=True)
 class Sheet:
-    """Trimmed text cells under their headers, null where empty, and the row numbers that the user sees."""
+    """Trimmed text cells under their headers, null where empty, and the row numbers that the user sees.
+
+    `headings` has the title or heading that each row stands under. `skipped` are the numbers of the rows
+    that hold a heading, a total or a note.
+    """
 
     name: str
     cells: pl.DataFrame
     row_numbers: pl.Series
+    headings: pl.Series
     separator: str | None = None
+    tab: str | None = None
+    legends: Mapping[str, Legend] = field(default_factory=dict)
+    skipped: tuple[int, ...] = ()
+    all_tabs: tuple[str, ...] = ()
+
+    def rows_where(self, kept: pl.Series) -> "Sheet":
+        return replace(
+            self,
+            cells=self.cells.filter(kept),
+            row_numbers=self.row_numbers.filter(kept),
+            headings=self.headings.filter(kept),
+        )
 
 
-def read_sheet(path: str | PathLike[str], known_headers: HeaderCount = lambda cells: 0) -> Sheet:
-    """Read a sheet. `book.xlsx#Patients` names a tab; otherwise the headers decide."""
+def read_sheets(path: str | PathLike[str], known_headers: HeaderCount = lambda cells: 0) -> list[Sheet]:
+    """A file's table, or that of each tab that is not empty. `book.xlsx#Patients` names one tab."""
     file, tab = split_tab(Path(path))
     grids = read_grids(file)
-    if tab is not None:
-        tabs = [grid.tab or "" for grid in grids]
-        if not (grids := [grid for grid in grids if (grid.tab or "").casefold() == tab.casefold()]):
-            raise AfdbError(f"{file}: no tab is called {tab!r}.{did_you_mean(tab, tabs)}")
+    tabs = tuple(grid.tab for grid in grids if grid.tab)
+    if (
+        not (
+            grids := [grid for grid in grids if tab is None or (grid.tab or "").casefold() == tab.casefold()]
+        )
+        and tab
+    ):
+        raise AfdbError(f"{file}: no tab is called {tab!r}.{did_you_mean(tab, tabs)}")
     found = [(*header, grid) for grid in grids if (header := _header(grid, known_headers))]
     if not found:
         for grid in grids[:1]:
             list(grid.rows())  # Raises if the rows cannot be read at all.
         raise AfdbError(f"{path}: the sheet is empty")
-    best, index, grid = max(found, key=lambda each: each[0][:1] if each[2].tab else each[0])
-    if grid.tab and len(found) > 1:
-        if best[0] and len(fitting := [each.tab for fit, _, each in found if fit[0] == best[0]]) > 1:
-            raise AfdbError(f"{file}: the tabs {fitting} all fit. Name one, as in '{file}#{grid.tab}'.")
-        log.warning("%s: reading the tab %r only", file, grid.tab)
-    return _table(str(path), grid, index)
+    if len(found) > 1 and grids[0].tab:
+        return [replace(_table(f"{path}#{grid.tab}", grid, index), all_tabs=tabs) for _, index, grid in found]
+    _, index, grid = max(found, key=lambda each: each[0])
+    return [replace(_table(str(path), grid, index), all_tabs=tabs)]
 
 
 def frame_sheet(name: str, rows: pl.DataFrame) -> Sheet:
@@ -72,24 +96,36 @@ def _header(grid: Grid, known_headers: HeaderCount) -> tuple[tuple[int, int], in
     rows = []
     with suppress(AfdbError):  # Another separator may fit.
         for row in islice(grid.rows(), _TITLE_ROWS if grid.first_row else 1):
-            rows.append([cell.strip() for cell in row if cell and cell.strip()])
+            rows.append(_filled(row))
     if not (widest := max(map(len, rows), default=0)):
         return None
     fits = [(known_headers(row) if row else -1, len(row) > 1) for row in rows]
     if not max(fits)[0]:
         fits = [(0, len(row) == widest) for row in rows]
     index = fits.index(max(fits))
+    # The first of two header rows only groups the columns of the second.
+    if (
+        fits[index][0]
+        and fits[index + 1 : index + 2] == [fits[index]]
+        and rows[index + 1][0] == rows[index][0]
+    ):
+        index += 1
     return (fits[index][0], len(rows[index])), index
 
 
+def _filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell and cell.strip()]
+
+
 def _table(name: str, grid: Grid, header_index: int) -> Sheet:
-    rows = enumerate(islice(grid.rows(), header_index, None), grid.first_row + header_index)
+    rows = enumerate(grid.rows(), grid.first_row)
+    titles = [cell for _, row in islice(rows, header_index) for cell in _filled(row)[:1]]
     header: Row = next(rows)[1]
     width = len(header)
     check_size(name, 1, width)
     body, numbers, overlong = [], [], []
     for number, row in rows:
-        if any(cell and cell.strip() for cell in row[width:]):
+        if _filled(row[width:]):
             overlong.append(
                 f"{name}, row {number}: {len(row)} cells under {width} headers. "
                 f"Put quotation marks round a value that holds {grid.separator!r}."
@@ -100,11 +136,13 @@ def _table(name: str, grid: Grid, header_index: int) -> Sheet:
             check_size(name, len(body), width)
     if overlong:
         raise AfdbError("\n  ".join(overlong))
+    cells, row_numbers = _cells(header, body, grid), pl.Series(numbers, dtype=pl.Int64)
     # Data frames, SPSS and Parquet have no room for a note.
-    while grid.first_row and body and _is_footer(body[-1], width):
-        log.warning("%s, row %d: left out, as a total or a note under the table", name, numbers.pop())
-        body.pop()
-    return Sheet(name, _cells(header, body, grid), pl.Series(numbers, dtype=pl.Int64), grid.separator)
+    labels = _row_labels(cells) if grid.first_row and body else pl.Series([None] * len(body), dtype=pl.String)
+    headings = labels.forward_fill().fill_null(titles[-1]) if titles else labels.forward_fill()
+    skipped = tuple(row_numbers.filter(labels.is_not_null()))
+    sheet = Sheet(name, cells, row_numbers, headings, grid.separator, grid.tab, grid.legends, skipped)
+    return sheet.rows_where(labels.is_null()) if skipped else sheet
 
 
 def _cells(header: Row, body: list[Row], grid: Grid) -> pl.DataFrame:
@@ -121,10 +159,29 @@ def _cells(header: Row, body: list[Row], grid: Grid) -> pl.DataFrame:
     return pl.DataFrame([each for each, title in zip(cells, titles, strict=True) if title or each.count()])
 
 
-def _is_footer(row: Row, width: int) -> bool:
-    cells = [cell.strip() for cell in row if cell and cell.strip()]
-    alone = len(cells) == 1 and width > 1 and bool(_NOTE.match(cells[0]))
-    return alone or bool(cells and _TOTAL.fullmatch(cells[0]))
+def _row_labels(cells: pl.DataFrame) -> pl.Series:
+    """The first cell of each row that is a heading, a total or a note; null for the rows of data."""
+    first = cells.to_series()
+    label = cells.select(pl.coalesce(pl.all())).to_series()
+    alone = cells.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series()
+    note = label.str.contains(_NOTE)
+    total, statistic = (label.str.contains(rf"(?i)^({words})([ :(].*)?$") for words in (_TOTAL, _STATISTIC))
+    if not (alone | total | statistic | note).any():
+        return pl.Series(dtype=pl.String).extend_constant(None, len(label))
+    # An id has a digit if the others have one, and no space if they have none.
+    labelled = total | statistic | label.str.ends_with(":")
+    others = first.filter(~(alone | labelled)).drop_nulls()
+    odd = pl.Series([False] * len(label))
+    if len(others) and others.str.contains(r"\d").all():
+        odd |= ~label.str.contains(r"\d")
+    if len(others) and not others.str.contains(" ").any():
+        odd |= label.str.contains(" ")
+    odd &= first.is_not_null() & ~label.str.contains(_FILE_NAME)
+    # Under the table, a total and all that follows it. The text `mean` of a word list is no total.
+    worded = cells.select(pl.sum_horizontal(pl.all().str.contains(r"\p{L}{2}")) > 2).to_series()
+    last = (alone | (total | statistic) & ~worded).reverse().cum_min().reverse()
+    footer = (last & total & label.is_unique()).cum_max()
+    return label.set(~(alone & (note | odd) | labelled & odd | footer).fill_null(True), None)
 
 
 def _trimmed(column: pl.Series, escaped: bool) -> pl.Series:

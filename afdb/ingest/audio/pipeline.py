@@ -10,11 +10,13 @@ from afdb.errors import AfdbError
 from afdb.formats.decoding import AudioError
 from afdb.ingest.audio.planning import IngestPlan, IngestRequest
 from afdb.ingest.audio.source_files import SourceFiles, stamp_of
-from afdb.ingest.audio.sources import read_sources
+from afdb.ingest.audio.sources import Sources, read_sources
 from afdb.ingest.audio.staging import Outcome, StagingArea, append_intrusions, check_audio
-from afdb.ingest.sheets.forms import Renames, SheetSource
-from afdb.ingest.tables.speakers import read_speakers
-from afdb.ingest.tables.texts import read_texts
+from afdb.ingest.sheets.forms import SheetSource
+from afdb.ingest.sheets.options import SheetOptions
+from afdb.ingest.tables.imports import import_sheets
+from afdb.ingest.tables.recordings import is_export
+from afdb.ingest.tables.speakers import listed_speakers
 from afdb.progress import log
 from afdb.recordings.estimator import corpus_weights
 from afdb.recordings.scores import append_scores
@@ -34,13 +36,14 @@ class OvertakenError(Exception):
 def ingest(
     store: Store,
     sources: Sequence[SheetSource],
+    options: SheetOptions,
     *,
     speakers: SheetSource | None = None,
+    visits: SheetSource | None = None,
     texts: SheetSource | None = None,
     text_id: str | None = None,
     visit: str | None = None,
     names: str | None = None,
-    columns: Renames = None,
     channel: int | None = None,
     model: str | Path | None = None,
     device: str = "auto",
@@ -51,9 +54,10 @@ def ingest(
 ) -> pl.DataFrame:
     if channel is not None and not 1 <= channel < 2**15:
         raise AfdbError(f"There is no channel {channel}: channels are counted from 1")
-    found = read_sources(sources, names, columns)
-    found.speakers += [] if speakers is None else [read_speakers(speakers, columns)]
-    found.texts += [] if texts is None else [read_texts(texts, columns)]
+    named = {"speakers": speakers, "visits": visits, "texts": texts}
+    found = read_sources(sources, named, names, options, store.read(listed_speakers))
+    if store.read(lambda snapshot: _is_own_export(snapshot, found)):
+        return import_sheets(store, found.sheets, replace=replace, skip_bad=skip_bad, dry_run=dry_run)
 
     def attempt() -> pl.DataFrame:
         weights = store.read(lambda snapshot: _weights(snapshot, model))
@@ -94,6 +98,14 @@ def attach_weights(commit: Commit, weights: Path, digest: str) -> None:
     if sha256(commit.root / name) != digest:
         raise AfdbError(f"{weights} changed while it was in use, or {name} is damaged. Nothing was changed.")
     commit.manifest.attachments["estimator"] = name
+
+
+def _is_own_export(snapshot: Snapshot, sources: Sources) -> bool:
+    """Whether the one source is this corpus's table of recordings, whose audio it has."""
+    if len(sources.recordings) > 1 or not is_export(form := sources.recordings[0].form):
+        return False
+    stored = snapshot.sql("SELECT recording_id FROM recordings").to_series()
+    return form.text("recording_id").is_in(stored.implode()).any()
 
 
 def _weights(snapshot: Snapshot, model: str | Path | None) -> Path:

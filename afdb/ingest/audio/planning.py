@@ -14,7 +14,6 @@ from afdb.ingest.audio.staging import Outcome
 from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sheets.merging import stacked
 from afdb.ingest.sheets.references import stems, without_forgotten
-from afdb.ingest.tables.ratings import plan_ratings
 from afdb.ingest.tables.recordings import (
     check_estimator,
     computed_columns,
@@ -24,8 +23,7 @@ from afdb.ingest.tables.recordings import (
     with_defaults,
 )
 from afdb.ingest.tables.segments import NO_SEGMENTS, note_overruns, tier_changes
-from afdb.ingest.tables.speakers import plan_speakers, refuse_unlisted
-from afdb.ingest.tables.texts import plan_texts
+from afdb.ingest.tables.speakers import refuse_unlisted
 from afdb.store.snapshot import Snapshot
 
 _SPAN = ("source_start_s", "source_end_s")
@@ -59,9 +57,12 @@ class IngestPlan:
         self._snapshot, self._request, self._files = snapshot, request, files
         # `_bad_rows` has the problems of single recordings, which --skip-bad may leave out.
         self.report, self._bad_rows = Report(), Report()
+        request.sources.sheets.account_for(self.report)
+        self.report.notes += request.sources.notes
         self.parts: dict[str, AudioPart] = {}
         self._paths: list[str] = []
         rows = stacked([self._listed(listing) for listing in request.sources.recordings], self.report)
+        self._listed_ids = rows["recording_id"].drop_nulls()
         rows = self._identified(with_defaults(rows, text_id=request.text_id, visit=request.visit))
         rows = self._compared(self._hashed(rows))
         rows, segments = self._with_annotations(rows)
@@ -88,8 +89,9 @@ class IngestPlan:
         start, end = (form.numbers(column, found, 0, MAX_HOURS * 3600) for column in ("start_s", "end_s"))
         form.refuse("end_s", end <= start.fill_null(0), "is not after the start", found)
         first = len(self._paths)
-        self._paths += listing.paths or [
-            self._files.locate(listing.folder, cell) if cell else "" for cell in files
+        self._paths += [
+            path or (self._files.locate(listing.folder, cell) if cell else "")
+            for path, cell in zip(listing.paths or [None] * len(files), files, strict=True)
         ]
         return described_rows(self._snapshot, form, found).with_columns(
             pl.col("recording_id").fill_null(stems(files)),
@@ -109,7 +111,7 @@ class IngestPlan:
         )
         rows = rows.join(stored, "recording_id", "left", maintain_order="left")
         unowned = rows.filter(pl.coalesce("speaker_id", "_stored_speaker").is_null())
-        if unowned.height > 1 and not self._request.sources.speakers:
+        if unowned.height > 1 and not self._request.sources.sheets.speakers:
             self.report.notes.append("Each file is its own speaker; --names takes speakers from file names")
         rows = rows.with_columns(speaker_id=pl.coalesce("speaker_id", "_stored_speaker", "recording_id"))
         return without_forgotten(self._snapshot, "recordings", rows, self.report, "speaker")
@@ -123,7 +125,7 @@ class IngestPlan:
         rows = rows.with_columns(audio_hash=pl.Series(map(self._files.hashes.get, paths), dtype=pl.String))
         rows = without_forgotten(self._snapshot, "recordings", rows, self.report, "audio")
         refuse_duplicates(rows, self._bad_rows)
-        refuse_unlisted(self._snapshot, rows, self._request.sources.speakers, self._bad_rows)
+        refuse_unlisted(self._snapshot, rows, self._request.sources.sheets.speakers, self._bad_rows)
         return rows
 
     def _compared(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -229,20 +231,16 @@ class IngestPlan:
         recordings = plan_recordings(
             snapshot, stored, report, replace=overwrite, scored=list(self.to_score), rerecorded=rerecorded
         )
-        speakers = plan_speakers(
+        skipped = set(self._listed_ids) - set(rows["recording_id"])
+        planned = sources.sheets.plan(
             snapshot,
-            [*sources.speakers, *sources.described],
             report,
-            listed=bool(sources.speakers),
             replace=overwrite,
-            also=rows["speaker_id"].unique(maintain_order=True),
-            taken=stored.columns,
+            skip_bad=self._request.skip_bad,
+            recordings=recordings,
+            skipped=skipped,
         )
-        texts = plan_texts(snapshot, sources.texts, report, replace=overwrite)
-        ratings = plan_ratings(
-            snapshot, sources.ratings, report, replace=overwrite, recordings=rows["recording_id"]
-        )
-        self.changes = (speakers, texts, recordings, ratings, tiers)
+        self.changes = (*planned, tiers)
 
     def _remark_on(self, to_score: pl.DataFrame) -> None:
         audio = ["audio_hash", "channel", *_SPAN]

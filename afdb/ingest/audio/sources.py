@@ -2,70 +2,77 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.formats.audio import AUDIO_SUFFIXES
 from afdb.formats.kaldi import read_kaldi
 from afdb.formats.sheets.grids import SHEET_SUFFIXES
 from afdb.formats.sheets.reading import frame_sheet, split_tab
 from afdb.ingest.audio.source_files import shown
-from afdb.ingest.clinical import tumours
-from afdb.ingest.clinical.sites import names_a_place
-from afdb.ingest.sheets.forms import Form, Renames, SheetSource
-from afdb.ingest.sheets.headers import RECORDING_COLUMNS, SPEAKER_COLUMNS, plain, recognise
-from afdb.ingest.tables.ratings import read_ratings
+from afdb.ingest.sheets.forms import Form, SheetSource, known_headers
+from afdb.ingest.sheets.headers import RECORDING_COLUMNS, recognise
+from afdb.ingest.sheets.options import SheetOptions
 from afdb.ingest.tables.segments import ANNOTATION_SUFFIXES
-from afdb.ingest.tables.speakers import read_speakers, without_false_friends
-from afdb.ingest.tables.texts import read_texts
+from afdb.ingest.tables.study import StudySheets, require_speakers
+from afdb.ingest.tables.tabs import LAYOUTS, tabs_of_kind
 from afdb.store.manifest import MANIFEST, STAGING, TABLES
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Recordings, with the folder that their `file` cells start from; or with exact `paths`."""
+    """Recordings, with the folder that their `file` cells start from. `paths` are those found already."""
 
     form: Form
     folder: Path = Path()
-    paths: Sequence[str] | None = None
+    paths: Sequence[str | None] | None = None
 
 
 @dataclass
 class Sources:
-    """`speakers` list who may speak. `described` are the speakers' columns in a sheet of recordings."""
-
+    sheets: StudySheets
     recordings: list[Listing] = field(default_factory=list)
-    speakers: list[Form] = field(default_factory=list)
-    described: list[Form] = field(default_factory=list)
-    texts: list[Form] = field(default_factory=list)
-    ratings: list[Form] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
-def read_sources(sources: Sequence[SheetSource], names: str | None, renames: Renames) -> Sources:
-    found, files = Sources(), []
+def read_sources(
+    sources: Sequence[SheetSource],
+    named: Mapping[str, SheetSource | None],
+    names: str | None,
+    options: SheetOptions,
+    listed_speakers: Collection[str],
+) -> Sources:
+    """`named` are the sheets that options give, by their kind. They take the place of a workbook's tabs."""
+    found, files = Sources(StudySheets(options)), []
+    for kind, sheet in named.items():
+        if sheet is not None:
+            found.sheets.read(kind, sheet)
+    kinds = [kind for kind in LAYOUTS if named.get(kind) is None]
     for source in sources:
         if isinstance(source, pl.DataFrame):
-            _add_sheet(found, source, Path(), renames)
+            _add_sheets(found, source, Path(), kinds)
         elif (path := Path(source)).is_dir():
             if (path / "wav.scp").exists():
                 _add_kaldi(found, path)
             else:
                 files += files_under(path, AUDIO_SUFFIXES, "audio files")
         elif split_tab(path)[0].suffix.lower() in SHEET_SUFFIXES:
-            _add_sheet(found, path, path.parent, renames)
+            _add_sheets(found, path, path.parent, kinds)
         elif path.suffix.lower() not in ANNOTATION_SUFFIXES:  # Those come with their audio.
             files.append(str(path))
-    if files:
-        found.recordings.append(_listing(list(dict.fromkeys(files)), names))
-    elif names:
+    if names and not files:
         raise AfdbError("--names applies to audio files and folders; a sheet has its own speaker_id column")
+    if files := _unlisted(found, list(dict.fromkeys(files)), names):
+        found.recordings.append(_listing(found, files, names, listed_speakers))
     if not found.recordings:
         raise AfdbError(
-            "Name audio files, folders or a sheet of recordings. `afdb import` takes TextGrids alone."
+            "Name audio files, folders or a sheet of recordings. "
+            "`afdb import` takes other sheets and TextGrids alone."
         )
     return found
 
@@ -92,68 +99,171 @@ def files_under(folder: Path, suffixes: Collection[str], kind: str) -> list[str]
     return found
 
 
-def _add_sheet(found: Sources, source: SheetSource, folder: Path, renames: Renames) -> None:
-    form = Form.read(source, RECORDING_COLUMNS, renames)
-    form.require("file", "speaker_id")
-    if form.sheet.cells.is_empty():
-        raise AfdbError(f"{form.sheet.name}: lists no recordings")
-    if personal := _personal_columns(form):
-        known = {"speaker_id": form.known["speaker_id"], **personal}
-        found.described.append(Form(form.sheet, known, ignored=form.sheet.cells.columns))
-    found.recordings.append(Listing(replace(form, ignored=list(personal.values())), folder))
-
-
-def _personal_columns(form: Form) -> dict[str, str]:
-    """The columns of a sheet of recordings that describe the speaker."""
-    known = without_false_friends(Form(form.sheet, recognise(form.others, SPEAKER_COLUMNS))).known
-    known.pop("speaker_id", None)
-    cells = form.sheet.cells
-    # Without a T category or a known site, `location` and `stage` may be about the session.
-    placed = any(names_a_place(cells[known[name]]) for name in ("location", "site") if name in known)
-    if not (placed or known.keys() & {"t_stage", "tnm", "clinical_t", "pathological_t"}):
-        known = {name: header for name, header in known.items() if name not in tumours.COLUMNS}
-    if "age" in known:
-        ages = pl.DataFrame([form.text("speaker_id"), cells[known["age"]].alias("age")]).drop_nulls().unique()
-        if ages["speaker_id"].is_duplicated().any() or plain(known["age"]) == "age at recording":
-            del known["age"]
-    return known
+def _add_sheets(found: Sources, source: SheetSource, folder: Path, kinds: Sequence[str]) -> None:
+    """Add every tab of a known kind. A lone table with files, or of no kind, lists recordings."""
+    study, first = found.sheets, len(found.sheets.recordings)
+    sheets = study.open(source, "recordings")
+    tabs = [(kind, tab) for kind in kinds for tab in tabs_of_kind(kind, sheets, study.options)]
+    if len(sheets) == 1 and (
+        not tabs or "file" in known_headers(sheets[0].cells.columns, study.options, RECORDING_COLUMNS)
+    ):
+        tabs = [("recordings", sheets[0])]
+    for kind, tab in tabs:
+        study.add(kind, tab)
+    for form in study.recordings[first:]:
+        form.require("file")
+        require_speakers(form)
+        found.recordings.append(Listing(form, folder))
 
 
 def _add_kaldi(found: Sources, folder: Path) -> None:
-    def named(form: Form, file: str) -> Form:
-        return replace(form, sheet=replace(form.sheet, name=str(folder / file)))
-
-    kaldi = read_kaldi(folder)
+    kaldi, study = read_kaldi(folder), found.sheets
     listed = "segments" if "start_s" in kaldi.recordings.columns else "wav.scp"
-    found.recordings.append(Listing(named(Form.read(kaldi.recordings, RECORDING_COLUMNS), listed)))
-    found.described.append(named(read_speakers(kaldi.speakers), "spk2*"))
-    if kaldi.texts.height:
-        found.texts.append(named(read_texts(kaldi.texts), "text"))
-    if kaldi.ratings.height:
-        found.ratings.append(named(read_ratings(kaldi.ratings), "*2score"))
+    study.add("recordings", frame_sheet(str(folder / listed), kaldi.recordings))
+    found.recordings.append(Listing(study.recordings[-1]))
+    study.add("speakers", frame_sheet(str(folder / "spk2*"), kaldi.speakers))
+    study.described.append(study.speakers.pop())  # The folder need not have all of the study's speakers.
+    for kind, file, rows in (("texts", "text", kaldi.texts), ("ratings", "*2score", kaldi.ratings)):
+        if rows.height:
+            study.add(kind, frame_sheet(str(folder / file), rows))
 
 
-def _listing(files: list[str], names: str | None) -> Listing:
-    paths = pl.Series("file", map(shown, files))
-    columns = _columns_from_names(paths, names) if names else []
+def _unlisted(found: Sources, files: list[str], names: str | None) -> list[str]:
+    """Give the sheets those of the audio files that they name, and return the ones to add by themselves."""
+    if not (files and found.recordings):
+        return files
+    by_ending: dict[str, list[str]] = {}
+    for file in files:
+        parts = _folded(str(Path(file).absolute())).split("/")
+        for ending in ("/".join(parts[start:]) for start in range(len(parts))):
+            for spelling in {ending, ending.rpartition(".")[0]}:
+                by_ending.setdefault(spelling, []).append(file)
+
+    def path_of(folder: Path, cell: str | None) -> str | None:
+        if cell and os.access(path := folder / cell.replace("\\", "/"), os.F_OK):
+            return str(path)
+        # A path from another computer may still end in the right name.
+        parts = _folded(cell or "").split("/")
+        fitting = next(
+            filter(None, (by_ending.get("/".join(parts[start:])) for start in range(len(parts)))), []
+        )
+        return fitting[0] if len(fitting) == 1 else None
+
+    found.recordings = [
+        replace(listing, paths=[path_of(listing.folder, cell) for cell in listing.form.text("file")])
+        for listing in found.recordings
+    ]
+    taken = {Path(path).resolve() for listing in found.recordings for path in listing.paths or () if path}
+    rest = [file for file in files if Path(file).resolve() not in taken]
+    if names or len(rest) in (0, len(files)):
+        return rest
+    found.notes.append(f"Skipped, because no sheet of recordings lists them: {some(map(shown, rest))}")
+    return []
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).replace("\\", "/").casefold()
+
+
+def _listing(
+    found: Sources, files: list[str], names: str | None, listed_speakers: Collection[str]
+) -> Listing:
+    paths, study = pl.Series("file", map(shown, files)), found.sheets
+    bare = pl.Series([Path(file).absolute().with_suffix("").as_posix() for file in paths])
+    speakers = {*listed_speakers, *_values([*study.speakers, *study.visits], "speaker_id")}
+    if names:
+        columns = _columns_from_template(paths, bare, names, speakers)
+    else:
+        known = {
+            "speaker_id": speakers,
+            "visit": _values(study.visits, "visit"),
+            "text_id": _values(study.texts, "text_id"),
+        }
+        if columns := _columns_from_ids(bare, known):
+            found.notes.append(
+                f"Each file's name gives its {', '.join(column.name for column in columns[:-1])}"
+            )
     sheet = frame_sheet("the file names", pl.DataFrame([paths, *columns]))
     return Listing(Form(sheet, recognise(sheet.cells.columns, RECORDING_COLUMNS), origins=paths), paths=files)
 
 
-def _columns_from_names(files: pl.Series, template: str) -> list[pl.Series]:
-    """The fields of a template such as `{speaker_id}/{visit}_*`, matched to the end of each path."""
-    parts = re.split(r"\{(\w+)\}", template)
-    fields = parts[1::2]
+def _values(forms: Iterable[Form], column: str) -> set[str]:
+    return {value for form in forms for value in form.text(column).drop_nulls()}
+
+
+def _any_of(values: Iterable[str]) -> str:
+    return "|".join(pl.escape_regex(value) for value in sorted(values, key=lambda each: (-len(each), each)))
+
+
+def _columns_from_ids(paths: pl.Series, known: Mapping[str, Collection[str]]) -> list[pl.Series]:
+    """The fields of names that are all made of a known speaker, then a visit, then a text; else nothing."""
+    known = {name: values for name, values in known.items() if values}
+    if "speaker_id" not in known or len(known) == 1:
+        return []
+    speaker, *others = (
+        f"(?<{name}>{_any_of(values).replace(' ', '[ _-]?')})" for name, values in known.items()
+    )
+    optional = "".join(f"(?:[-_ /]{other})?" for other in others)
+    groups = paths.str.extract_groups(f"(?i)/(?<recording_id>{speaker}{optional})$").struct.unnest()
+    if (
+        groups["speaker_id"].has_nulls()
+        or not (filled := [name for name in known if groups[name].count()])[1:]
+    ):
+        return []
+
+    def spelt(name: str) -> pl.Series:
+        spellings = {_squeezed(value): value for value in known[name]}
+        cells = (
+            cell if cell is None or cell in known[name] else spellings[_squeezed(cell)]
+            for cell in groups[name]
+        )
+        return pl.Series(name, cells, pl.String)
+
+    return [*map(spelt, filled), groups["recording_id"].str.replace_all("/", "_")]
+
+
+def _squeezed(name: str) -> str:
+    return re.sub("[ _-]", "", name).casefold()
+
+
+def _columns_from_template(
+    files: pl.Series, paths: pl.Series, template: str, speakers: Collection[str]
+) -> list[pl.Series]:
+    """The fields of a template such as `{speaker_id}/{visit}_*`, matched to the end of each path.
+
+    Where a name can be split in several ways, a field marked as `{visit+}` or the known speakers decide.
+    """
+    parts = re.split(r"\{(\w+\+?)\}", template)
+    fields = [name.removesuffix("+") for name in parts[1::2]]
     known = recognise(fields, RECORDING_COLUMNS)
     if "speaker_id" not in known or "file" in known or len(set(fields)) < len(fields):
         raise AfdbError(f"--names {template!r} needs {{speaker_id}} once, as in '{{speaker_id}}_{{visit}}'")
-    pattern = "([^/]+?)".join("[^/]*".join(map(pl.escape_regex, text.split("*"))) for text in parts[::2])
-    paths = pl.Series([Path(file).absolute().with_suffix("").as_posix() for file in files])
-    groups = paths.str.extract_groups(f"/({pattern})$").struct.unnest()
+    first, *after = ("[^/]*".join(map(pl.escape_regex, text.split("*"))) for text in parts[::2])
+
+    def split(patterns: Iterable[str]) -> pl.DataFrame:
+        pattern = first + "".join(f"({each}){text}" for each, text in zip(patterns, after, strict=True))
+        return paths.str.extract_groups(f"/({pattern})$").struct.unnest()
+
+    shortest, longest = "[^/]+?", "[^/]+"
+    groups = split(longest if name.endswith("+") else shortest for name in parts[1::2])
     if len(unmatched := files.filter(groups.to_series().is_null())):
         raise AfdbError(
             "\n  ".join([f"These names, without their extension, do not fit {template!r}:", *unmatched])
         )
+    if "+}" not in template:
+        other = split(longest if "*" not in text else shortest for text in parts[2::2])
+        if speakers and not groups.equals(other):
+            listed = split(_any_of(speakers) if name == known["speaker_id"] else shortest for name in fields)
+            groups, other = (
+                each.with_columns(column.fill_null(each[column.name]) for column in listed)
+                for each in (groups, other)
+            )
+        if len(unclear := files.filter(groups.to_struct() != other.to_struct())):
+            raise AfdbError(
+                f"{unclear[0]} is ambiguous: {template!r} fits it in more than one way. "
+                "Mark the field that may hold "
+                f"the separator with +, as in {template.replace('}', '+}', 1)!r}, or give --speakers."
+            )
     columns = [column.alias(name) for column, name in zip(groups.get_columns()[1:], fields, strict=True)]
     if "recording_id" not in known:  # Files in different folders may share a name.
         columns.append(groups.to_series().str.replace_all("/", "_").alias("recording_id"))

@@ -1,4 +1,4 @@
-"""Numbers, dates and truth values as people type them."""
+"""Numbers, dates, truth values and missing values as people type them."""
 
 import re
 from datetime import date
@@ -7,25 +7,61 @@ import polars as pl
 
 MISSING = frozenset(
     {"na", "n/a", "n.a.", "#n/a", "#null!", "nan", "null", "-", "--", "–", "—", ".", "?", "nvt", "n.v.t."}
-    | {"unknown", "missing", "not available", "not applicable", "onbekend", "unbekannt"}
+    | {"unknown", "missing", "not available", "not applicable", "onbekend", "unbekannt", "inconnu"}
 )
 
 TRUTH = {
-    **dict.fromkeys(("true", "yes", "checked", "ja", "waar", "wahr"), True),
-    **dict.fromkeys(("false", "no", "unchecked", "nee", "nein", "onwaar", "falsch"), False),
+    **dict.fromkeys(("true", "yes", "checked", "ja", "oui", "waar", "wahr"), True),
+    **dict.fromkeys(("false", "no", "unchecked", "nee", "nein", "non", "onwaar", "falsch"), False),
 }
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
-_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[ T]0?0:00(?::00(?:\.0+)?)?)?", re.ASCII)
+_DATE = re.compile(r"(\d{1,4})([-/. ])\s?(\d{1,2})\2\s?(\d{1,4})", re.ASCII)
+_TIME = re.compile(r"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M|Z|[+-]\d\d:?\d\d)?$", re.IGNORECASE)
+_NAMED_MONTH = re.compile(r"(?:(\d\d?)\w{0,2}\W+)?([^\W\d]{3,9})\W+(?:(\d\d?)\w{0,2}\W+)?(\d{4})")
+_MONTHS = (
+    "jan fe[bv]|fév m[aä]r|mrt|maart a[pv]r ma[iy]|mei jun|juin jul|juil aug|ao[uû] sep o[ck]t nov d[eé][cz]"
+)
 _SERIAL_DAYS = (10_000, 60_000)
 _DATE_NAME = re.compile(r"date|datum|_on$")
-_NAMED_MONTH_DATES = ("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+
+# Castor writes these for a value that is missing.
+_MARKED_MISSING = r"^(##user_missing_\d+##|missing \(.*\))$"
+_NO_ANSWER = re.compile(
+    r"(not|niet|nicht) (rated|asked|done|known|assessed|scored|answered|ingevuld|beoordeeld|bewertet)"
+    r"|no (answer|data|rating|response)|refused|don.?t know|can.?(no)?t .*|unrate?able",
+    re.IGNORECASE,
+)
+_NUMBER_CODE = r"^(-9|-?99+|-9+[5-8]|99+[5-8]|-?(888+|777+)|-88|-77)([.,]0+)?$"
+_DATE_CODE = r"^(\d\d?[-/.]\d\d?[-/.](YEAR)|(YEAR)-\d\d-\d\d)\b".replace("YEAR", r"2[2-9]\d\d|9999|1900|1899")
 
 
 def without_missing(cells: pl.Series) -> pl.Series:
-    return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+    lower = cells.str.to_lowercase()
+    return cells.set((lower.is_in(MISSING) | lower.str.contains(_MARKED_MISSING)).fill_null(False), None)
+
+
+def means_missing(label: str) -> bool:
+    """Whether a code's label says that there is no value."""
+    return label.lower() in MISSING or _NO_ANSWER.fullmatch(label) is not None
+
+
+def missing_codes(cells: pl.Series, separator: str | None) -> list[str]:
+    """The cells such as -99, 999 or 01-01-2999 that stand far apart from the column's other values."""
+    cells = cells.drop_nulls().unique(maintain_order=True)
+    found = cells.filter(cells.str.contains(_DATE_CODE)).to_list()
+    if (coded := cells.str.contains(_NUMBER_CODE)).any():
+        values = numbers(cells, separator)
+        others = values.filter(~coded).drop_nulls().to_list()
+        reach = 3 * max(map(abs, others), default=33)
+        found += [
+            cell
+            for cell, value in zip(cells.filter(coded), values.filter(coded), strict=True)
+            if abs(value) > reach or value < 0 <= min(others, default=0)
+        ]
+    return found
 
 
 def is_ambiguous_number(cell: str) -> bool:
@@ -60,7 +96,9 @@ def _number(cell: str, marks: set[str | None], usual: str) -> float | None:
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
-def typed(cells: pl.Series, separator: str | None) -> tuple[pl.Series, str | None]:
+def typed(
+    cells: pl.Series, separator: str | None, day_first: bool | None = None
+) -> tuple[pl.Series, str | None]:
     """A column as truth values, numbers or dates if all its cells are, else as text; and any doubt."""
     values = without_missing(cells)
     filled = values.drop_nulls()
@@ -83,36 +121,57 @@ def typed(cells: pl.Series, separator: str | None) -> tuple[pl.Series, str | Non
         return values, f"{others[0]!r} is not a number"
     if others.str.contains(r"^[+-]?\d+([.,]\d+)? ?[\p{L}%]{1,6}$").all():
         return values, f"{others[0]!r} is not a number; put a unit in the header"
-    return _dates(values)
-
-
-def _dates(values: pl.Series) -> tuple[pl.Series, str | None]:
-    spellings = values.drop_nulls().unique(maintain_order=True)
-    if not spellings.str.contains(r"\d{4}").all():
+    timed = filled.str.contains(r"\d:\d") & ~filled.str.contains(r"[ T]0?0:00(:00(\.0+)?)?$")
+    if timed.any() or not filled.str.contains(r"\d{4}").all():
         return values, None
-    readings = []
-    for day_first in (True, False):
+    days, ambiguous = dates(values, day_first)
+    if ambiguous:
+        return values, f"{ambiguous!r} may have the day or the month first; write dates as 2024-01-31"
+    return (days if days.count() == len(filled) else values), None
+
+
+def dates(cells: pl.Series, day_first: bool | None = None) -> tuple[pl.Series, str | None]:
+    """Dates, null where a cell is none; and a cell that could be read either way, which leaves all null.
+
+    The column's own cells say whether the day comes first. `day_first` decides where they do not.
+    """
+    spellings = cells.drop_nulls().unique(maintain_order=True)
+    day, month = ({cell: _date(cell, order) for cell in spellings} for order in (True, False))
+    lead = sum(map(bool, day.values())) - sum(map(bool, month.values()))
+    reading = day if (lead > 0 if lead else day_first) else month
+    doubtful = (cell for cell in spellings if not lead and day_first is None and day[cell] != month[cell])
+    if ambiguous := next(doubtful, None):
         reading = {}
-        for cell in spellings:
-            if (day := _date(cell, day_first)) is None:
-                break
-            reading[cell] = day
-        else:
-            readings.append(reading)
-    if readings and readings[0] != readings[-1]:
-        doubtful = next(cell for cell in spellings if readings[0][cell] != readings[-1][cell])
-        return values, f"{doubtful!r} may have the day or the month first; write dates as 2024-01-31"
-    return (pl.Series(values.name, map(readings[0].get, values), pl.Date) if readings else values), None
+    return pl.Series(cells.name, map(reading.get, cells), pl.Date), ambiguous
+
+
+def puts_day_first(cells: pl.DataFrame) -> bool | None:
+    """Whether a sheet's dates have the day first, if some show it and none contradict them."""
+    late = r"(1[3-9]|2\d|3[01])"
+    day, month = (
+        any(column.str.contains(pattern).any() for column in cells)
+        for pattern in (rf"^{late}[-/]\d\d?[-/]\d{{4}}", rf"^\d\d?[-/]{late}[-/]\d{{4}}")
+    )
+    return None if day == month else day
+
+
+def month_number(name: str) -> int | None:
+    """Of a month's name or its start, in English, Dutch, German or French."""
+    months = enumerate(_MONTHS.split(), 1)
+    return next((number for number, start in months if re.match(start, name, re.IGNORECASE)), None)
 
 
 def _date(cell: str, day_first: bool) -> date | None:
-    if not (parts := _DATE.fullmatch(cell)):
-        days = (pl.Series([cell]).str.to_date(form, strict=False).item() for form in _NAMED_MONTH_DATES)
-        return next(filter(None, days), None)
-    first, second, third = int(parts[1]), int(parts[3]), int(parts[4])
+    cell = re.sub(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", _TIME.sub("", cell))
+    if named := _NAMED_MONTH.fullmatch(cell):
+        year, month, day = named[4], str(month_number(named[2]) or 0), named[1] or named[3] or "0"
+    elif parts := _DATE.fullmatch(cell):
+        year, month, day = parts[1], parts[3], parts[4]
+        if len(year) < 4:
+            year, month, day = (day, month, year) if day_first or parts[2] == "." else (day, year, month)
+    else:
+        return None
     try:
-        if len(parts[1]) == 4:
-            return date(first, second, third)
-        return date(third, second, first) if day_first or parts[2] == "." else date(third, first, second)
+        return date(int(year), int(month), int(day)) if len(year) == 4 else None
     except ValueError:
         return None

@@ -1,20 +1,26 @@
-"""The headers that clinics use for afdb's columns, best first, in English, Dutch and German."""
+"""The headers that clinics use for afdb's columns, in English, Dutch, German and French."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
+# Each column's headers, without spaces. Those after a `|` count only if the sheet has none of the others.
 Aliases = Mapping[str, str]
 
 _SPEAKER = """speakerid speaker patientid participantid subjectid studyid patid pid patientcode
     participantcode speakercode subjectcode patientnumber patientno patientnr participantnumber subjectnumber
-    studynumber patientnummer studienummer proefpersoon spreker sprecher probandenid recordid patient
-    participant subject spkid spk id code"""
-_FILE = """file filename filepath audiofile audiofilename audiopath wavfile soundfile recordingfile path audio
-    wav bestand bestandsnaam datei dateiname"""
+    studynumber studyno studynr studycode patientnummer studienummer studienr studiecode proefpersoon spreker
+    sprecher probandenid patient participant subject spkid spk id code pseudonym | recordid"""
+_FILE = """file filename filepath audiofile audiofilename audiopath wavfile soundfile recordingfile
+    bestand bestandsnaam datei dateiname fichier | path audio wav"""
 _RECORDING = "recordingid utteranceid uttid recid"
 _TEXT_ID = "textid passageid promptid sentenceid"
+_VISIT = """visit timepoint visitname occasion meetmoment bezoek visite zeitpunkt messzeitpunkt |
+    redcapeventname eventname | session | visitid visitnumber visitno"""
+_DAYS = "dayssincetreatment daysaftertreatment daysposttreatment dagennabehandeling"
+_AGE = """age ageyears ageinyears ageyrs ageyr agey ageatrecording recordingage ageatvisit leeftijd
+    leeftijdjaren leeftijdjaar alter alterjahre ageatinclusion ageatbaseline ageatenrolment ageatenrollment"""
 
 # Whichever of these a sheet has are read together: `cT` and `pT` are not one column.
 STAGE_COLUMNS: Aliases = {
@@ -22,53 +28,70 @@ STAGE_COLUMNS: Aliases = {
         tumortstage stagetcategory""",
     "clinical_t": "clinicalt ct ctstage ctcategory clinicaltstage tstageclinical ctstadium",
     "pathological_t": """pathologicalt pt ptstage ptcategory pathologicaltstage pathologictstage
-        tstagepathological tstagepathologic ptstadium""",
+        tstagepathological tstagepathologic ptstadium | ypt yptstage""",
     "tnm": "tnm tnmstage tnmclassification tnmstadium tnmclassificatie tnmstaging",
     "clinical_tnm": "ctnm clinicaltnm",
-    "pathological_tnm": "ptnm pathologicaltnm",
-    "n_stage": "nstage n ncategory nstadium nclassification pn pnstage cn cnstage",
-    "m_stage": "mstage m mcategory mstadium mclassification pm cmstage",
+    "pathological_tnm": "ptnm pathologicaltnm | yptnm",
+    "n_stage": "nstage n ncategory nstadium nclassification",
+    "clinical_n": "clinicaln cn cnstage cncategory clinicalnstage nstageclinical",
+    "pathological_n": "pathologicaln pn pnstage pncategory pathologicalnstage nstagepathological | ypn",
+    "m_stage": "mstage m mcategory mstadium mclassification | cmstage cm | pmstage pm",
     "overall_stage": """overallstage stagegroup ajccstage uiccstage stage tumourstage tumorstage clinicalstage
-        cancerstage stadium tumorstadium""",
+        cancerstage stadium tumorstadium stade""",
 }
 
 SPEAKER_COLUMNS: Aliases = {
     "speaker_id": _SPEAKER,
-    "role": "role group groep gruppe rol studygroup patientcontrol casecontrol cohort condition status type",
+    "role": """role group groep gruppe groupe rol studygroup patientcontrol casecontrol
+        | cohort condition status type""",
     "sex": "sex gender geslacht geschlecht sekse sexe sexatbirth",
-    "age": """age ageyears ageinyears ageyrs ageyr agey ageatrecording leeftijd leeftijdjaren leeftijdjaar
-        alter alterjahre ageatinclusion ageatbaseline ageatenrolment ageatenrollment""",
-    "location": """location tumourlocation tumorlocation localisation localization tumourlocalisation
-        tumorlocalization locatie lokalisatie tumorlocatie tumorlokalisatie lokalisation tumorlokalisation""",
-    "site": """subsite tumoursubsite tumorsubsite tumoursite tumorsite primarysite primarytumoursite
-        primarytumorsite sublocation sublocatie sublokalisatie site""",
-    "topography": "topography icdo icdo3 icdocode icdo3code icdotopography icdosite icd10 icd10code icd",
+    "age": _AGE,
+    "location": """tumourlocation tumorlocation localisation localization tumourlocalisation
+        tumorlocalization lokalisatie tumorlocatie tumorlokalisatie lokalisation tumorlokalisation
+        | location locatie""",
+    "site": """tumoursite tumorsite primarysite primarytumoursite primarytumorsite siege sitetumoral |
+        site""",
+    "subsite": """subsite tumoursubsite tumorsubsite sublocation sublocatie sublokalisatie sublokalisation
+        soussite""",
+    "topography": "topography icdo icdo3 icdocode icdo3code icdotopography icdosite | icd10 icd10code icd",
     **STAGE_COLUMNS,
     "tnm_edition": "tnmedition tnmversion ajccedition uiccedition edition",
     "advanced": "advanced",
-    "treatment": "treatment therapy treatmenttype behandeling behandlung therapie",
+    "treatment": "treatment therapy treatmenttype behandeling behandlung therapie traitement",
 }
 
 RECORDING_COLUMNS: Aliases = {
-    "file": f"{_FILE} recording opname",
-    "recording_id": f"{_RECORDING} recording utterance",
+    "file": f"{_FILE} | recording opname",
+    "recording_id": f"{_RECORDING} | recording utterance",
     "speaker_id": _SPEAKER,
-    "text_id": f"{_TEXT_ID} passage",
-    "visit": "visit timepoint visitname occasion meetmoment bezoek redcapeventname eventname session",
-    "days_since_treatment": "dayssincetreatment daysaftertreatment daysposttreatment dagennabehandeling",
+    "text_id": f"{_TEXT_ID} | passage",
+    "visit": _VISIT,
+    "days_since_treatment": _DAYS,
+    "task": "task",
+    "recording_age": "recordingage ageatrecording ageatvisit",
     "channel": "channel kanaal kanal",
     "start_s": "starts",
     "end_s": "ends",
 }
 
+VISIT_COLUMNS: Aliases = {
+    "speaker_id": _SPEAKER,
+    "visit": _VISIT,
+    "visit_date": """visitdate dateofvisit datevisit recordingdate dateofrecording sessiondate assessmentdate
+        bezoekdatum meetdatum opnamedatum aufnahmedatum untersuchungsdatum datedevisite | date datum""",
+    "days_since_treatment": _DAYS,
+    "age": _AGE,
+}
+
 TEXT_COLUMNS: Aliases = {
-    "text_id": f"{_TEXT_ID} id name",
-    "language": "language lang languagecode taal sprache",
-    "text": "text tekst transcript transcription prompt passage sentence words",
+    "text_id": f"{_TEXT_ID} | id | name",
+    "language": "language lang languagecode taal sprache langue",
+    "text": "text tekst texte transcript transcription | prompt passage sentence words",
+    "task": "task",
 }
 
 RATING_COLUMNS: Aliases = {
-    "recording_id": f"{_RECORDING} recording utterance",
+    "recording_id": f"{_RECORDING} | recording utterance",
     "file": _FILE,
     "rater": "rater raterid listener listenerid judge evaluator beoordelaar luisteraar",
     "scale": "scale measure dimension schaal",
@@ -79,11 +102,18 @@ SEGMENT_COLUMNS: Aliases = {
     "recording_id": RATING_COLUMNS["recording_id"],
     "file": _FILE,
     "tier": "tier tiername layer",
-    "start_s": "starts start starttime starttimes begin begintime onset onsets tmin xmin times time",
+    "start_s": "starts start starttime starttimes begin begintime onset onsets tmin xmin | times time",
     "end_s": "ends end endtime endtimes stop offset offsets tmax xmax",
-    "label": "label text annotation mark word phone",
+    "label": "label text annotation mark | word phone",
     "source": "source",
 }
+
+# `Sex (M/F)` is sex, but `Age (months)` is not age in years.
+_CHANGES_THE_MEANING = re.compile(
+    r"[(\[](in )?(months?|maanden|monate|mois|weeks?|days?|ms|min|choice=.*|decades?|"
+    r"(group|categor|class|band|range|code)\w*)[)\]]",
+    re.IGNORECASE,
+)
 
 
 def plain(text: str) -> str:
@@ -101,27 +131,55 @@ def names_an_id(header: str) -> bool:
     return snake_case(header).rpartition("_")[2] == "id"
 
 
+def without_remark(header: str) -> str:
+    """A header without what follows in brackets, and without a legend."""
+    return re.sub(r"[(\[].*|\s\w+ ?=.*", "", header).strip() or header
+
+
+def legend_in(header: str) -> dict[str, str]:
+    """Each code's label in a header such as `Sex (1=m; 2=f)`, `Sex (m=1, f=2)` or `T (1 low, 2 high)`."""
+    remark = header.removeprefix(without_remark(header)).strip(" ()[]")
+    if not re.match(r"-?\d", remark) and (pairs := re.findall(r"([^=,;/|]+?) ?= ?(-?\d+)\b", remark)):
+        return {code: label.strip() for label, code in pairs}
+    parts = re.split(r"(?:^|[,;/| ]+)(-?\d+) ?[=:] ?", remark)
+    if len(parts) == 1 and len(parts := re.split(r"(?:^|[,;|] ?)(\d+) ?[- ] ?(?=\D)", remark)) < 5:
+        return {}
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def candidates(headers: Iterable[str], column: str, aliases: Aliases) -> list[list[str]]:
+    """The headers that may stand for a column, in groups of equal claim, the best first."""
+    every_name = _every_name(tuple(aliases.values()))
+    spelt = {
+        header: next((each for each in _spellings(header) if each in every_name), "") for header in headers
+    }
+    ranks = [[column.replace("_", "")], *map(str.split, aliases[column].split("|"))]
+    # The column's own name comes first, unless it is listed as a weak one.
+    ranks = ranks if ranks[0][0] in ranks[1] else ranks[1:]
+    return [group for names in ranks if (group := [header for header in spelt if spelt[header] in names])]
+
+
 def recognise(headers: Iterable[str], aliases: Aliases) -> dict[str, str]:
-    """The header that stands for each of afdb's columns, where there is one."""
-    every_name = set(" ".join(aliases.values()).split())
-    spelt: dict[str, str] = {}
-    for header in headers:
-        spelt.setdefault(next((each for each in _spellings(header) if each in every_name), ""), header)
+    """The likeliest header for each of afdb's columns, by the headers alone."""
+    every_name = _every_name(tuple(aliases.values()))
+    free = [header for header in headers if not every_name.isdisjoint(_spellings(header))]
     found: dict[str, str] = {}
-    for column, names in aliases.items():
-        for name in names.split():
-            if name in spelt and spelt[name] not in found.values():
-                found[column] = spelt[name]
-                break
+    for column in aliases:
+        if free and (groups := candidates(free, column, aliases)):
+            free.remove(found.setdefault(column, groups[0][0]))
     return found
 
 
-@lru_cache(maxsize=4096)
+@cache
+def _every_name(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(" ".join(names).split())
+
+
+@lru_cache(maxsize=8192)
 def _spellings(header: str) -> tuple[str, ...]:
     if len(header) > 200:
         return ()
     whole = plain(header).replace(" ", "")
-    # `Sex (M/F)` is sex, but `Age (months)` is not age in years.
-    if re.search(r"\((months?|maanden|weeks?|days?|ms|min|choice=.*)\)", header, re.IGNORECASE):
+    if _CHANGES_THE_MEANING.search(header):
         return (whole,)
-    return whole, plain(re.sub(r"[(\[].*", "", header)).replace(" ", "")
+    return whole, plain(without_remark(header)).replace(" ", "")

@@ -35,6 +35,14 @@ class Merge:
     def __bool__(self) -> bool:
         return bool(self.added.height or self.changed.height)
 
+    def onto(self, stored: pl.DataFrame) -> pl.DataFrame:
+        """The table as it is once this is applied to its `stored` rows."""
+        if not self:
+            return stored
+        kept = stored.join(self.changed, list(schema.table(self.table).key), "anti", maintain_order="left")
+        kept = kept.with_columns(as_text(kept[name]) for name in self.now_text)
+        return pl.concat([kept, self.changed, self.added], how="diagonal_relaxed")
+
     def apply(self, commit: Commit) -> None:
         if self:
             if self.now_text:  # A plain cast would spell 61 as 61.0, unlike its sheet.

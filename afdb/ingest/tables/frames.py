@@ -25,14 +25,14 @@ from afdb.ingest.sheets.references import without_forgotten
 from afdb.ingest.tables.recordings import (
     DESCRIBED,
     IMPORTED,
-    RecordingChanges,
     check_estimator,
     described_rows,
     plan_recordings,
     refuse_duplicates,
     with_defaults,
 )
-from afdb.ingest.tables.speakers import SpeakerChanges, plan_speakers, refuse_unlisted
+from afdb.ingest.tables.speakers import refuse_unlisted
+from afdb.ingest.tables.study import Changes, StudySheets
 from afdb.recordings.scores import Scored, append_scores, floored, speech_facts, whole_recordings
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
@@ -227,15 +227,8 @@ def _ids(column: pl.Series) -> pl.Series:
 class FrameChanges:
     files: FrameFiles
     scored: set[str]
-    speakers: SpeakerChanges
-    recordings: RecordingChanges
-
-    def __bool__(self) -> bool:
-        return bool(self.speakers or self.recordings)
 
     def apply(self, commit: Commit) -> None:
-        self.speakers.apply(commit)
-        self.recordings.apply(commit)
         if self.scored:
             commit.manifest.attachments.pop("estimator", None)
             append_scores(commit, (each for each in self.files.scores() if each[0] in self.scored))
@@ -249,7 +242,7 @@ def plan_frames(
     text_id: str | None,
     replace: bool,
     skip_bad: bool,
-) -> FrameChanges:
+) -> list[Changes]:
     check_estimator(snapshot, IMPORTED)
     found = Report()
     rows = with_defaults(described_rows(snapshot, files.form, found), text_id=text_id)
@@ -269,9 +262,9 @@ def plan_frames(
             ),
         )
     rows = report.skip_or_refuse("recordings", rows, found, skip_bad)
-    speakers = plan_speakers(snapshot, [], report, listed=False, also=rows["speaker_id"].unique().sort())
     scored = rows.filter("_fresh")["recording_id"].to_list()
     resized = rows.filter("_fresh", pl.col("frame_count") != pl.col("_frames"))["recording_id"].to_list()
     rows = rows.drop("_stored", "_frames", "_fresh")
     recordings = plan_recordings(snapshot, rows, report, replace=replace, scored=scored, rerecorded=resized)
-    return FrameChanges(files, set(scored), speakers, recordings)
+    planned = StudySheets().plan(snapshot, report, replace=replace, skip_bad=skip_bad, recordings=recordings)
+    return [*planned, FrameChanges(files, set(scored))]

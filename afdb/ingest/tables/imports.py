@@ -2,37 +2,34 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
 
 import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
 from afdb.ingest.audio.sources import files_under
 from afdb.ingest.report import Report
-from afdb.ingest.sheets.forms import Form, Renames, SheetSource
+from afdb.ingest.sheets.forms import Form, SheetSource, sheets_in
 from afdb.ingest.sheets.headers import SEGMENT_COLUMNS
+from afdb.ingest.sheets.options import SheetOptions
 from afdb.ingest.tables.frames import FrameFiles, plan_frames
-from afdb.ingest.tables.ratings import plan_ratings, read_ratings
 from afdb.ingest.tables.segments import ANNOTATION_SUFFIXES, plan_segments
-from afdb.ingest.tables.speakers import plan_speakers, read_speakers
-from afdb.ingest.tables.texts import plan_texts, read_texts
-from afdb.store.commit import Commit
+from afdb.ingest.tables.study import Changes, StudySheets
+from afdb.ingest.tables.tabs import LAYOUTS, tabs_of_kind
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
-KINDS = ("speakers", "texts", "ratings", "segments", "frames")
+KINDS = (*LAYOUTS, "segments", "frames")
 
-
-class Changes(Protocol):
-    def apply(self, commit: Commit) -> None: ...
+# Compares what was read with one state of the corpus.
+Planner = Callable[[Snapshot, Report], Sequence[Changes]]
 
 
 def import_(
     store: Store,
     kind: str,
     sources: Sequence[SheetSource],
+    options: SheetOptions,
     *,
-    columns: Renames = None,
     text_id: str | None = None,
     replace: bool = False,
     skip_bad: bool = False,
@@ -44,49 +41,74 @@ def import_(
         raise AfdbError(f"Name a file of {kind} to import")
     if text_id is not None and kind != "frames":
         raise AfdbError("--text-id applies to frames only")
-    plan = _planner(kind, sources, columns, text_id, replace, skip_bad)
+    if (options.scale or options.rater) and kind != "ratings":
+        raise AfdbError("--scale and --rater apply to ratings only")
+    if kind == "frames":
+        files = FrameFiles(sources)
+        return _carry_out(
+            store,
+            lambda state, report: plan_frames(
+                state, files, report, text_id=text_id, replace=replace, skip_bad=skip_bad
+            ),
+            dry_run,
+        )
+    if kind == "segments":
+        return _carry_out(store, _segments_planner(sources, options, skip_bad), dry_run)
+    sheets = StudySheets(options)
+    for source in sources:
+        sheets.read(kind, source)
+    return import_sheets(store, sheets, replace=replace, skip_bad=skip_bad, dry_run=dry_run)
 
-    def checked(snapshot: Snapshot) -> tuple[Changes, Report, int]:
+
+def import_sheets(
+    store: Store, sheets: StudySheets, *, replace: bool, skip_bad: bool, dry_run: bool
+) -> pl.DataFrame:
+    def plan(snapshot: Snapshot, report: Report) -> Sequence[Changes]:
+        sheets.account_for(report)
+        return sheets.plan(snapshot, report, replace=replace, skip_bad=skip_bad)
+
+    return _carry_out(store, plan, dry_run)
+
+
+def _carry_out(store: Store, plan: Planner, dry_run: bool) -> pl.DataFrame:
+    def checked(snapshot: Snapshot) -> tuple[Sequence[Changes], Report, int]:
         report = Report()
-        changes = plan(snapshot, report)
+        planned = plan(snapshot, report)
         report.stop_on_problems()
-        return changes, report, snapshot.number
+        return planned, report, snapshot.number
 
     # Bad input is refused before a new corpus's folder is made.
-    changes, report, planned_on = store.read(checked)
+    planned, report, planned_on = store.read(checked)
     if not dry_run:
         with store.commit() as commit:
             if commit.base.number != planned_on:
-                changes, report, _ = checked(commit.base)
-            changes.apply(commit)
+                planned, report, _ = checked(commit.base)
+            for changes in planned:
+                changes.apply(commit)
     return report.finish()
 
 
-def _planner(
-    kind: str,
-    sources: Sequence[SheetSource],
-    columns: Renames,
-    text_id: str | None,
-    replace: bool,
-    skip_bad: bool,
-) -> Callable[[Snapshot, Report], Changes]:
-    """Read the files, and return what compares them with a state of the corpus."""
-    if kind == "frames":
-        files = FrameFiles(sources)
-        return lambda state, report: plan_frames(
-            state, files, report, text_id=text_id, replace=replace, skip_bad=skip_bad
+def _segments_planner(sources: Sequence[SheetSource], options: SheetOptions, skip_bad: bool) -> Planner:
+    annotations, sheets = _annotations_and_sheets(sources)
+    forms = [
+        Form.of(tab, options).matched(SEGMENT_COLUMNS)
+        for source in sheets
+        for tab in tabs_of_kind(
+            "segments",
+            sheets_in(source, options, SEGMENT_COLUMNS),
+            options,
+            or_best=True,
+            layout=SEGMENT_COLUMNS,
         )
-    if kind == "segments":
-        annotations, sheets = _annotations_and_sheets(sources)
-        forms = [Form.read(sheet, SEGMENT_COLUMNS, columns) for sheet in sheets]
-        return lambda state, report: plan_segments(state, annotations, forms, report, skip_bad=skip_bad)
-    read = {"speakers": read_speakers, "texts": read_texts, "ratings": read_ratings}[kind]
-    forms = [read(source, columns) for source in sources]
-    if kind == "ratings":
-        return lambda state, report: plan_ratings(state, forms, report, replace=replace, skip_bad=skip_bad)
-    if kind == "texts":
-        return lambda state, report: plan_texts(state, forms, report, replace=replace)
-    return lambda state, report: plan_speakers(state, forms, report, replace=replace)
+    ]
+
+    def plan(snapshot: Snapshot, report: Report) -> Sequence[Changes]:
+        options.check_all_used(report)
+        for form in forms:
+            form.account_for(report)
+        return [plan_segments(snapshot, annotations, forms, report, skip_bad=skip_bad)]
+
+    return plan
 
 
 def _annotations_and_sheets(sources: Sequence[SheetSource]) -> tuple[list[Path], list[SheetSource]]:

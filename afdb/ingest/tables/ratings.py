@@ -1,6 +1,8 @@
-"""Ratings sheets: a row a rating, or a column a scale."""
+"""Ratings sheets: a row for each rating, or a column for each scale or listener."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from dataclasses import replace as with_fields
 
 import polars as pl
@@ -8,78 +10,184 @@ import polars as pl
 from afdb.errors import AfdbError, some
 from afdb.ingest.report import Report
 from afdb.ingest.sheets.cells import numbers, without_missing
-from afdb.ingest.sheets.forms import Form, Renames, SheetSource
-from afdb.ingest.sheets.headers import RATING_COLUMNS, SPEAKER_COLUMNS, names_an_id, recognise, snake_case
+from afdb.ingest.sheets.forms import Form
+from afdb.ingest.sheets.headers import (
+    RATING_COLUMNS,
+    RECORDING_COLUMNS,
+    SPEAKER_COLUMNS,
+    VISIT_COLUMNS,
+    names_an_id,
+    recognise,
+    snake_case,
+    without_remark,
+)
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
-from afdb.ingest.sheets.references import of_known_recordings, recording_ids
+from afdb.ingest.sheets.options import SheetOptions
+from afdb.ingest.sheets.references import erased_columns, recording_ids, refuse_unknown, without_forgotten
+from afdb.ingest.tables.visits import respelt
 from afdb.store import schema
 from afdb.store.snapshot import Snapshot
 
 _LARGEST = 1e9
 _ONLY_RATER = "1"
+_UNNAMED_SCALE = "rating"
+# Without a recording's id, these find it.
+_DESCRIBING = {name: RECORDING_COLUMNS[name] for name in ("speaker_id", "visit", "text_id")}
+_NO_SCALES = {**VISIT_COLUMNS, **_DESCRIBING, **{name: SPEAKER_COLUMNS[name] for name in ("role", "sex")}}
+
+_LISTENER = re.compile(
+    r"(?<![^\W_])(?:(?:rater|listener|judge|evaluator|expert|beoordelaar|luisteraar|h[oö]rer|bewerter|juge|auditeur)"
+    r"(?:[ _.#-]+(?=[^\W_])|(?=\d|(?-i:[A-Z])))([^\W_]+)|((?:[rlj]|sl[tp])[ _]?\d{1,3}))(?![^\W_])",
+    re.IGNORECASE,
+)
+_SCALE_WORD = re.compile(
+    r"intell|verst|cl[ae]r|voice|stem|stimm|voix|qual|kwal|sever|nasal|artic|artik|fluen|natur|accept|accur|score|"
+    r"rating|vas|grade|rough|breath|asthen|strain|hoars|loud|pitch|rate|speed|tempo|effort|proso|overall|total|"
+    r"speech|phon|reson|compreh|precis|into|accent|stress|ease|pleas|complete|mos|pcc",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(r"(.*_)?(mean|median|average|avg|sd|consensus|gemiddelde?|mittelwert|moyenne)(_.*)?")
 
 
-def read_ratings(source: SheetSource, renames: Renames = None) -> Form:
-    return Form.read(source, RATING_COLUMNS, renames)
+@dataclass(frozen=True)
+class RatingSheet:
+    """`values` gives the scale and rater of each column of ratings; None where the row gives it."""
+
+    form: Form
+    values: dict[str, tuple[str | None, str | None]]
+
+
+def read_ratings(form: Form, options: SheetOptions) -> RatingSheet:
+    form = form.matched(RATING_COLUMNS)
+    if form.known.keys().isdisjoint({"recording_id", "file"}):
+        form = form.matched(_DESCRIBING)
+        if "speaker_id" not in form.known:
+            form.require("recording_id")
+    others = [
+        header for header in form.others if not names_an_id(header) and not recognise([header], _NO_SCALES)
+    ]
+    headers = [*([form.known["value"]] if "value" in form.known else []), *others]
+    is_long = {"scale", "value"} <= form.known.keys()
+    headers = headers[:1] if is_long else headers
+    # A scale's labels, from `poor` to `good`, stand for its numbers.
+    form = form.with_cells(
+        *(form.codes[each] for each in headers if each in form.codes and not _has_numbers(form, each))
+    )
+    form = form.screened()
+    rater = None if "rater" in form.known else options.rater or _ONLY_RATER
+    if is_long:
+        return RatingSheet(form, {form.known["value"]: (None, rater)})
+    headers = [header for header in headers if header not in form.left_out and _has_numbers(form, header)]
+    if not headers:
+        raise AfdbError(
+            f"{form.sheet.name}: no ratings. "
+            "Give columns scale and value, or a column for each scale or listener."
+        )
+    if "rater" not in form.known and not options.rater and (values := _by_listener(form, headers, options)):
+        return RatingSheet(form, values)
+    if "scale" in form.known or options.scale:
+        if len(headers) > 1:
+            raise AfdbError(
+                f"{form.sheet.name}: which of {some(map(repr, headers))} holds the ratings? Call it value."
+            )
+        return RatingSheet(form, {headers[0]: (None if "scale" in form.known else options.scale, rater)})
+    return RatingSheet(form, {header: (snake_case(header), rater) for header in headers})
+
+
+def has_listeners(headers: Sequence[str]) -> bool:
+    return sum(_LISTENER.search(header) is not None for header in headers) > 1
 
 
 def plan_ratings(
     snapshot: Snapshot,
-    forms: Sequence[Form],
+    sheets: Sequence[RatingSheet],
+    recordings: pl.DataFrame,
     report: Report,
     *,
     replace: bool,
-    skip_bad: bool = False,
-    recordings: pl.Series | None = None,
+    skip_bad: bool,
+    skipped: Collection[str] = (),
 ) -> Merge:
-    """With `recordings`, which are being ingested, only their ratings are taken."""
-    if not forms:
-        return Merge("ratings")
+    """`recordings` are the stored ones and those being added. The ratings of `skipped` ones are left out."""
     stored, found = snapshot.table("ratings"), Report()
-    rows = stacked([rows for form in forms for rows in _rating_rows(form, stored.schema, found)], report)
-    if recordings is None:
-        rows = of_known_recordings(snapshot, "ratings", rows, found)
-    else:
-        rows = rows.filter(pl.col("recording_id").is_in(recordings.to_list()))
+    frames = [
+        rows for sheet in sheets for rows in _rating_rows(snapshot, sheet, recordings, stored.schema, found)
+    ]
+    rows = stacked(frames, report).filter(~pl.col("recording_id").is_in(list(skipped)).fill_null(False))
+    rows = without_forgotten(snapshot, "ratings", rows, found, "recording")
+    refuse_unknown(rows, "recording_id", set(recordings["recording_id"]), "unknown recording {}.", found)
     rows = report.skip_or_refuse("ratings", rows, found, skip_bad).drop_nulls("value")
     rows = one_row_each(rows, schema.table("ratings").key, report)
     return merge("ratings", stored, rows, report, replace=replace)
 
 
-def _rating_rows(form: Form, stored: pl.Schema, report: Report) -> list[pl.DataFrame]:
-    keys = pl.DataFrame([form.places, recording_ids(form, report)]).with_columns(
-        form.ids("rater", report) if "rater" in form.known else pl.lit(_ONLY_RATER).alias("rater")
-    )
-    if "scale" in form.known:
-        form.require("value")
-        values = form.numbers("value", report, -_LARGEST, _LARGEST)
-        extras = form.extras(stored, schema.table("ratings").types, "rating", report)
-        return [keys.hstack([form.ids("scale", report), values, *extras])]
-    return [
-        keys.with_columns(
-            with_fields(form, known={"value": header}).numbers("value", report, -_LARGEST, _LARGEST),
-            scale=pl.lit(snake_case(header)),
-        )
-        for header in _scales(form, report)
-    ]
+def _has_numbers(form: Form, header: str) -> bool:
+    return numbers(without_missing(form.sheet.cells[header]), form.sheet.separator).count() > 0
 
 
-def _scales(form: Form, report: Report) -> list[str]:
-    """Without a `scale` column, each column of numbers is a scale, but for ids."""
-    headers = [*([form.known["value"]] if "value" in form.known else []), *form.others]
-    scales = [
-        header
-        for header in headers
-        if numbers(without_missing(form.sheet.cells[header]), form.sheet.separator).count()
-        and not (names_an_id(header) or "speaker_id" in recognise([header], SPEAKER_COLUMNS))
-    ]
-    if not scales:
+def _by_listener(
+    form: Form, headers: list[str], options: SheetOptions
+) -> dict[str, tuple[str | None, str | None]]:
+    """The scale and rater of headers such as `Rater 1` or `clarity_L2`; nothing if the columns are scales."""
+    scale = None if "scale" in form.known else options.scale or _UNNAMED_SCALE
+    found = {header: part for header in headers if (part := _LISTENER.search(without_remark(header)))}
+    if len(found) > 1 or any(part[1] for part in found.values()):
+        rests = {header: part.string.replace(part[0], " ").strip(" _-.:,") for header, part in found.items()}
+        return {
+            header: (snake_case(rests[header]) if rests[header] and scale else scale, part[1] or part[2])
+            for header, part in found.items()
+        }
+    listeners = [header for header in headers if not _SUMMARY.fullmatch(snake_case(header))]
+    if len(listeners) > 1 and (options.scale or scale is None):
+        return {header: (scale, header) for header in listeners}
+    if len(listeners) > 1 and all(
+        re.fullmatch(r"[A-Z][^\W\d_]+|\d+", each) and not _SCALE_WORD.search(each) for each in listeners
+    ):
         raise AfdbError(
-            f"{form.sheet.name}: no ratings. Give columns scale and value, or a column for each scale."
+            f"{form.sheet.name}: are {some(map(repr, listeners))} listeners or scales? "
+            "If listeners, name the scale with --scale NAME. If scales, name the listener with --rater CODE."
         )
-    left_out = [header for header in headers if header not in scales]
-    report.notes.append(
-        f"{form.sheet.name}: the scales are {some(map(snake_case, scales), 12)}"
-        + f"; not read: {some(left_out)}" * bool(left_out)
+    return {}
+
+
+def _rating_rows(
+    snapshot: Snapshot, sheet: RatingSheet, recordings: pl.DataFrame, stored: pl.Schema, report: Report
+) -> list[pl.DataFrame]:
+    form, frames = sheet.form, []
+    is_named = "speaker_id" not in form.known
+    keys = pl.DataFrame(
+        [form.places, *(form.ids(name, report) for name in ("scale", "rater") if name in form.known)]
     )
-    return scales
+    if {"scale", "value"} <= form.known.keys():
+        keys = keys.hstack(
+            form.extras(stored, schema.table("ratings").types, "rating", report, erased_columns(snapshot))
+        )
+    ids = recording_ids(form, report) if is_named else _described_ids(snapshot, form, recordings, report)
+    for header, (scale, rater) in sheet.values.items():
+        values = with_fields(form, known={"value": header}).numbers("value", report, -_LARGEST, _LARGEST)
+        given = {name: value for name, value in (("scale", scale), ("rater", rater)) if value}
+        frames.append(
+            keys.with_columns(ids, values, **{name: pl.lit(value) for name, value in given.items()})
+        )
+        fate = ", ".join(["value", *(f"{name} {value}" for name, value in given.items())])
+        report.accounts[form.sheet.name][form.shown(header)] = fate
+    return frames
+
+
+def _described_ids(snapshot: Snapshot, form: Form, recordings: pl.DataFrame, report: Report) -> pl.Series:
+    """The one recording that each row's speaker, visit and text mean; null for an erased speaker."""
+    key = [name for name in _DESCRIBING if name in form.known]
+    rows = pl.DataFrame(
+        [form.places, *(form.ids(name, report, required=name == "speaker_id") for name in key)]
+    )
+    rows = respelt(rows, recordings) if "visit" in key else rows
+    found = recordings.group_by(key).agg(pl.col("recording_id").first(), count=pl.len())
+    rows = rows.join(found, key, "left", nulls_equal=True, maintain_order="left")
+    report.refuse(
+        without_forgotten(snapshot, "ratings", rows, report, "speaker").filter(pl.col("count").ne_missing(1)),
+        lambda row: (
+            f"{row['count'] or 'no'} recordings have {', '.join(f'{name} {row[name]!r}' for name in key)}. "
+            "Add a column recording_id."
+        ),
+    )
+    return rows["recording_id"]

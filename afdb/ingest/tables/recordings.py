@@ -1,16 +1,20 @@
 """Rows of `recordings`: what a sheet says of them, and what becomes of a stored one that changes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from afdb.errors import AfdbError, some
+from afdb.errors import AfdbError, did_you_mean, some
+from afdb.ingest.clinical.people import ages
 from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sheets.cells import without_missing
 from afdb.ingest.sheets.forms import Form
-from afdb.ingest.sheets.merging import Merge, merge
-from afdb.ingest.tables.speakers import columns_of, refuse_unlisted
+from afdb.ingest.sheets.merging import Merge, merge, stacked
+from afdb.ingest.sheets.references import erased_columns, of_known_recordings, recording_ids
+from afdb.ingest.tables.speakers import names_in_use, refuse_unlisted
+from afdb.ingest.tables.tasks import task_cells
+from afdb.ingest.tables.visits import LONGEST_DAYS
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
@@ -18,9 +22,15 @@ from afdb.store.snapshot import Snapshot
 IMPORTED = "imported"
 
 # What a sheet may say of a recording. afdb works out the other columns.
-DESCRIBED = ("recording_id", "speaker_id", "text_id", "visit", "days_since_treatment")
-
-_LONGEST_DAYS = 36_500
+DESCRIBED = (
+    "recording_id",
+    "speaker_id",
+    "text_id",
+    "visit",
+    "days_since_treatment",
+    "task",
+    "recording_age",
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,8 @@ class RecordingChanges:
     rows: Merge
     replaced: Sequence[str] = ()
     rerecorded: Sequence[str] = ()
+    # Who speaks in the recordings that were planned.
+    speaker_ids: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -56,7 +68,6 @@ def computed_columns() -> pl.Schema:
 def described_rows(snapshot: Snapshot, form: Form, report: Report) -> pl.DataFrame:
     """A sheet's rows with the `DESCRIBED` columns and its other ones. `recording_id` may be null."""
     stored = snapshot.sql("FROM recordings LIMIT 0").schema
-    taken = {*columns_of(snapshot, "speakers", "tumours"), *schema.table("recordings").types}
     return pl.DataFrame(
         [
             form.places,
@@ -64,8 +75,12 @@ def described_rows(snapshot: Snapshot, form: Form, report: Report) -> pl.DataFra
             form.ids("speaker_id", report, required="speaker_id" in form.known),
             form.ids("text_id", report, required=False),
             without_missing(form.ids("visit", report, required=False)),
-            form.numbers("days_since_treatment", report, -_LONGEST_DAYS, _LONGEST_DAYS),
-            *form.extras(stored, taken, "recording", report),
+            form.numbers("days_since_treatment", report, -LONGEST_DAYS, LONGEST_DAYS),
+            task_cells(snapshot, "recordings", form, report)[0],
+            ages(form, "recording_age", report),
+            *form.extras(
+                stored, names_in_use(snapshot, "recordings"), "recording", report, erased_columns(snapshot)
+            ),
         ]
     )
 
@@ -118,23 +133,40 @@ def plan_recordings(
         )
     rows = pl.concat([kept, rows.filter(is_scored)], how="diagonal_relaxed")
     changes = merge("recordings", stored, rows, report, replace=replace, verbatim=computed.names())
-    return RecordingChanges(changes, replaced["recording_id"].to_list(), rerecorded)
+    speaker_ids = rows["speaker_id"].unique(maintain_order=True).to_list()
+    return RecordingChanges(changes, replaced["recording_id"].to_list(), rerecorded, speaker_ids)
 
 
-def update_recordings(commit: Commit, rows: pl.DataFrame) -> None:
-    """Validate what rows say of stored recordings, and overwrite it in this commit. A null clears a value."""
-    snapshot, report = commit.pending(), Report()
-    form = Form.correction(rows, DESCRIBED)
-    stored, rows = snapshot.table("recordings"), described_rows(snapshot, form, report)
-    report.refuse(
-        rows.join(stored, "recording_id", "anti"), lambda row: f"unknown recording {row['recording_id']!r}"
-    )
-    refuse_unlisted(snapshot, rows, [], report, always=True)
-    verbatim = [name for name in form.verbatim if name not in computed_columns()]
-    changes = merge("recordings", stored, rows, report, replace=True, verbatim=verbatim)
-    report.stop_on_problems()
-    RecordingChanges(changes).apply(commit)
-    report.tell_notes()
+def plan_descriptions(
+    snapshot: Snapshot, forms: Sequence[Form], report: Report, *, replace: bool, skip_bad: bool = False
+) -> RecordingChanges:
+    """What sheets without audio, or a correction, change in the recordings that the corpus has."""
+    if not forms:
+        return RecordingChanges(Merge("recordings"))
+    found = Report()
+    frames = [
+        described_rows(snapshot, form, found).with_columns(recording_ids(form, found)) for form in forms
+    ]
+    rows = of_known_recordings(snapshot, "recordings", stacked(frames, report), found)
+    refuse_duplicates(rows, found)
+    refuse_unlisted(snapshot, rows, [], found, always=True)
+    rows = report.skip_or_refuse("recordings", rows, found, skip_bad)
+    verbatim = [name for form in forms if form.is_correction for name in form.verbatim]
+    stored = snapshot.table("recordings")
+    return RecordingChanges(merge("recordings", stored, rows, report, replace=replace, verbatim=verbatim))
+
+
+def is_export(form: Form) -> bool:
+    """Whether a sheet is the table `recordings` as afdb exports it."""
+    return {"recording_id", "audio_hash", "frames_hash"} <= set(form.sheet.cells.columns)
+
+
+def check_recordings(snapshot: Snapshot, wanted: Collection[str]) -> None:
+    known = set(snapshot.sql("SELECT recording_id FROM recordings").to_series())
+    if unknown := [name for name in wanted if name not in known]:
+        raise AfdbError(
+            f"{snapshot.root}: there is no recording {', '.join(unknown)}.{did_you_mean(unknown[0], known)}"
+        )
 
 
 def check_estimator(snapshot: Snapshot, estimator: str) -> None:

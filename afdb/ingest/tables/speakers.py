@@ -1,48 +1,24 @@
-"""Speakers sheets: their vocabulary, their validation, and joining them with the stored speakers."""
+"""What sheets change in `speakers` and `tumours`."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from afdb.errors import some
-from afdb.ingest.clinical import tnm, tumours
-from afdb.ingest.clinical.redcap import without_redcap_layout
-from afdb.ingest.clinical.sites import names_a_place
+from afdb.ingest.clinical import people, tumours
+from afdb.ingest.clinical.columns import GROUP_HEADERS
 from afdb.ingest.report import PLACE, Report
-from afdb.ingest.sheets.cells import without_missing
-from afdb.ingest.sheets.forms import Form, Renames, SheetSource
-from afdb.ingest.sheets.headers import SPEAKER_COLUMNS, plain
+from afdb.ingest.sheets.forms import Form
+from afdb.ingest.sheets.headers import plain
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
-from afdb.ingest.sheets.references import refuse_unknown, without_forgotten
+from afdb.ingest.sheets.references import erased_columns, refuse_unknown, without_forgotten
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
 
-MAX_AGE = 120
-
 # Once a sheet has listed the speakers, a recording of anyone else is a mistake.
 _LISTED = "speakers_listed"
-
-
-def _spellings(**normal_forms: str) -> dict[str, str]:
-    return {plain(name): form for form, names in normal_forms.items() for name in [form, *names.split(",")]}
-
-
-_GROUP_HEADERS = {"group", "groep", "gruppe", "study group"}
-# Codes such as 1 and 2 are absent, since they differ from study to study.
-_ROLES = _spellings(
-    patient="""patients, pat, pt, p, case, cases, patientin, patienten, patient group, pathological, cancer,
-        hnc""",
-    control="""controls, ctrl, ctl, ctr, con, c, hc, healthy, healthy control, healthy controls,
-        control group, controle, controles, controlegroep, kontrolle, gezond, gesund""",
-)
-_SEXES = _spellings(
-    f="female, woman, girl, v, vrouw, vrouwelijk, w, weiblich, frau, femme",
-    m="male, man, boy, mannelijk, mannlich, mann, homme",
-    other="x, d, divers, diverse, non binary, nonbinary, intersex, anders",
-)
 
 
 @dataclass(frozen=True)
@@ -61,48 +37,6 @@ class SpeakerChanges:
             commit.manifest.settings[_LISTED] = True
 
 
-def read_speakers(source: SheetSource, renames: Renames = None) -> Form:
-    form = Form.read(source, SPEAKER_COLUMNS, renames)
-    form.require("speaker_id")
-    return without_redcap_layout(without_false_friends(form))
-
-
-def without_false_friends(form: Form) -> Form:
-    """`Group` need not be the role, `CT` can be a scan and `Pt` a patient's number. The cells decide."""
-    readers: dict[str, Callable[[str], object]] = {
-        "role": lambda cell: _ROLES.get(plain(cell)),
-        **dict.fromkeys(
-            ("t_stage", "clinical_t", "pathological_t"),
-            lambda cell: tnm.read_tnm(tnm.undo_excel_date(cell) or cell, bare_number=True),
-        ),
-        "n_stage": partial(tnm.read_category, "n"),
-        "m_stage": partial(tnm.read_category, "m"),
-    }
-    known = dict(form.known)
-    for column in readers.keys() & known.keys():
-        header, cells = plain(known[column]), without_missing(form.text(column)).drop_nulls().unique()
-        if header == "role" or (column != "role" and len(header) > 2):
-            continue
-        read = [cell for cell in cells if readers[column](cell)]
-        if header in _GROUP_HEADERS:  # One misspelt role is an error, but A, B and C are no roles.
-            fits = len(read) == len(cells) or any(len(cell) > 1 for cell in read)
-        else:
-            fits = len(read) >= len(cells) * (1 if column == "role" else 0.6)
-        if not fits:
-            del known[column]
-    places = [column for column in ("location", "site") if column in known and _is_hospital(form, column)]
-    return replace(form, known={column: header for column, header in known.items() if column not in places})
-
-
-def _is_hospital(form: Form, column: str) -> bool:
-    """A bare `Site` that names no part of the body, though it is filled often or for a control."""
-    cells = without_missing(form.text(column))
-    if plain(form.known[column]) != column or names_a_place(cells):
-        return False
-    roles = form.text("role").filter(cells.is_not_null()).drop_nulls()
-    return cells.count() >= 5 or any(_ROLES.get(plain(role)) == "control" for role in roles)
-
-
 def plan_speakers(
     snapshot: Snapshot,
     forms: Sequence[Form],
@@ -110,41 +44,34 @@ def plan_speakers(
     *,
     listed: bool = True,
     replace: bool = False,
-    verbatim: Collection[str] = (),
     also: Iterable[str] = (),
     taken: Collection[str] = (),
 ) -> SpeakerChanges:
     """What speakers sheets change. `also` are speakers known by id alone; `taken` are column names."""
+    if not forms and not (also := list(also)):
+        return SpeakerChanges(Merge("speakers"), Merge("tumours"), False)
+    verbatim = [name for form in forms if form.is_correction for name in form.verbatim]
     stored, listed = snapshot.table("speakers"), listed and _LISTED not in snapshot.manifest.settings
-    taken = {*taken, *columns_of(snapshot, "recordings", "tumours"), *schema.table("speakers").types}
+    taken = {*taken, *names_in_use(snapshot, "speakers")}
     bare = schema.id_table("speaker_id", also).with_columns(_place=pl.lit(""))
-    people = stacked([*(_speaker_rows(form, stored.schema, taken, report) for form in forms), bare], report)
-    people = one_row_each(people, ["speaker_id"], report)
-    people = without_forgotten(snapshot, "speakers", people, report, "speaker")
-    speakers = merge("speakers", stored, people, report, replace=replace, verbatim=verbatim)
-    findings = [rows for form in forms if (rows := tumours.tumour_rows(form, report)).height]
-    if not findings and not set(verbatim) & set(schema.table("tumours").types):
-        return SpeakerChanges(speakers, Merge("tumours"), listed)
-    stored = snapshot.table("tumours")
-    # A row whose only tumour cell is being cleared still has to meet the stored one.
-    findings += [people[[PLACE, "speaker_id"]].join(stored, "speaker_id", "semi")] * bool(verbatim)
-    rows = one_row_each(stacked(findings, report), ["speaker_id"], report, tumours.FOLLOWERS)
-    rows = rows.join(people, "speaker_id", "semi", maintain_order="left")
-    changes = merge(
-        "tumours", stored, rows, report, replace=replace, followers=tumours.FOLLOWERS, verbatim=verbatim
+    rows = stacked(
+        [*(_speaker_rows(snapshot, form, stored.schema, taken, report) for form in forms), bare], report
     )
-    return SpeakerChanges(speakers, changes, listed)
+    rows = one_row_each(rows, ["speaker_id"], report)
+    rows = without_forgotten(snapshot, "speakers", rows, report, "speaker")
+    speakers = merge("speakers", stored, rows, report, replace=replace, verbatim=verbatim)
+    changes = SpeakerChanges(
+        speakers, _plan_tumours(snapshot, forms, rows, report, replace, verbatim), listed
+    )
+    if any(form.origins is None for form in forms):
+        _tally(changes.speakers.onto(stored), changes.tumours.onto(snapshot.table("tumours")), rows, report)
+    return changes
 
 
-def update_speakers(commit: Commit, rows: pl.DataFrame) -> None:
-    """Validate rows as a speakers sheet, and overwrite their columns in this commit. A null clears."""
-    form, report = Form.correction(rows, SPEAKER_COLUMNS), Report()
-    changes = plan_speakers(
-        commit.pending(), [form], report, listed=False, replace=True, verbatim=form.verbatim
-    )
-    report.stop_on_problems()
-    changes.apply(commit)
-    report.tell_notes()
+def listed_speakers(snapshot: Snapshot) -> list[str]:
+    """The corpus's speakers, if a sheet has listed them."""
+    listed = snapshot.manifest.settings.get(_LISTED)
+    return snapshot.sql("SELECT speaker_id FROM speakers").to_series().to_list() if listed else []
 
 
 def refuse_unlisted(
@@ -157,13 +84,21 @@ def refuse_unlisted(
         refuse_unknown(rows, "speaker_id", known, "unknown speaker {}: no speakers sheet lists it.", report)
 
 
-def columns_of(snapshot: Snapshot, *tables: str) -> list[str]:
-    return [name for table in tables for name in snapshot.sql(f"FROM {table} LIMIT 0").columns]
+def columns_of(snapshot: Snapshot, table: str) -> list[str]:
+    return snapshot.sql(f"FROM {table} LIMIT 0").columns
 
 
-def _speaker_rows(form: Form, stored: pl.Schema, taken: Collection[str], report: Report) -> pl.DataFrame:
+def names_in_use(snapshot: Snapshot, table: str) -> set[str]:
+    """The names that a new own column of a table cannot have, since `cohort` joins it with the others."""
+    others = {*columns_of(snapshot, "cohort")} - {*columns_of(snapshot, table), "visit_date"}
+    return others | {*schema.table(table).types}
+
+
+def _speaker_rows(
+    snapshot: Snapshot, form: Form, stored: pl.Schema, taken: Collection[str], report: Report
+) -> pl.DataFrame:
     if "role" not in form.known and (
-        groups := [each for each in form.others if plain(each) in _GROUP_HEADERS]
+        groups := [each for each in form.others if plain(each) in GROUP_HEADERS]
     ):
         report.notes.append(
             f"{form.sheet.name}: {groups[0]!r} does not say patient or control, so it is no role"
@@ -174,21 +109,45 @@ def _speaker_rows(form: Form, stored: pl.Schema, taken: Collection[str], report:
     known = [
         form.places,
         form.ids("speaker_id", report),
-        _normal_forms(form, "role", _ROLES, "patient or control", report),
-        _normal_forms(form, "sex", _SEXES, "f, m or other", report),
-        form.numbers("age", report, 0, MAX_AGE),
+        people.roles(form, report),
+        people.sexes(form, report),
+        people.ages(form, "age", report),
     ]
-    return pl.DataFrame([*known, *form.extras(stored, taken, "speaker", report)])
+    return pl.DataFrame([*known, *form.extras(stored, taken, "speaker", report, erased_columns(snapshot))])
 
 
-def _normal_forms(
-    form: Form, column: str, forms: Mapping[str, str], wanted: str, report: Report
-) -> pl.Series:
-    cells = without_missing(form.text(column))
-    read = {cell: forms.get(plain(cell)) for cell in cells.drop_nulls().unique()}
-    values = pl.Series(column, map(read.get, cells), pl.String)
-    unknown, coded = values.is_null() & cells.is_not_null(), cells.str.contains(r"^\d+$")
-    form.refuse(column, unknown & ~coded, f"is not {wanted}", report)
-    advice = f"is a code whose meaning afdb cannot know. Export the labels, or write {wanted}"
-    form.refuse(column, unknown & coded, advice, report)
-    return values
+def _plan_tumours(
+    snapshot: Snapshot,
+    forms: Sequence[Form],
+    speakers: pl.DataFrame,
+    report: Report,
+    replace: bool,
+    verbatim: Collection[str],
+) -> Merge:
+    if not (given := {column for form in forms for column in form.known if column in tumours.COLUMNS}):
+        return Merge("tumours")
+    stored, correcting = snapshot.table("tumours"), any(form.is_correction for form in forms)
+    rows = tumours.tumour_rows(forms, stored, report, correcting=correcting)
+    rows = one_row_each(rows, ["speaker_id"], report, tumours.FOLLOWERS)
+    rows = rows.join(speakers, "speaker_id", "semi", maintain_order="left")
+    if correcting:
+        verbatim = {*verbatim, *tumours.replaced_by_correction(given)}
+        # To clear a value of a speaker without a tumour adds no row.
+        filled = pl.any_horizontal(pl.exclude(PLACE, "speaker_id").is_not_null())
+        rows = rows.filter(filled | pl.col("speaker_id").is_in(stored["speaker_id"].implode()))
+    if rows.is_empty():
+        return Merge("tumours")
+    return merge(
+        "tumours", stored, rows, report, replace=replace, followers=tumours.FOLLOWERS, verbatim=verbatim
+    )
+
+
+def _tally(speakers: pl.DataFrame, found: pl.DataFrame, named: pl.DataFrame, report: Report) -> None:
+    """The roles of the sheets' speakers, and the location and T stage of those who may have a tumour."""
+    speakers = speakers.join(named, "speaker_id", "semi")
+    report.tally(speakers["role"])
+    with_tumour = pl.col("speaker_id").is_in(found["speaker_id"].implode())
+    if speakers.select(with_tumour.any()).item():
+        patients = speakers.filter(with_tumour | (pl.col("role") == "patient"))[["speaker_id"]]
+        for column in patients.join(found, "speaker_id", "left")["location", "t_stage"]:
+            report.tally(column)

@@ -7,11 +7,11 @@ import polars as pl
 
 from afdb.errors import AfdbError
 from afdb.ingest.report import Report
-from afdb.ingest.sheets.forms import Form, Renames, SheetSource
-from afdb.ingest.sheets.headers import TEXT_COLUMNS
+from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
-from afdb.ingest.sheets.references import without_forgotten
+from afdb.ingest.sheets.references import erased_columns, without_forgotten
 from afdb.ingest.tables.segments import drop_model_tiers
+from afdb.ingest.tables.tasks import task_cells
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
@@ -29,40 +29,40 @@ class TextChanges:
         self.rows.apply(commit)
         if self.rows.changed.height:
             reworded = commit.base.sql(
-                """SELECT recording_id FROM recordings SEMI JOIN (
-                    FROM changed ANTI JOIN texts USING (text_id, language, text)) USING (text_id)""",
+                """SELECT recording_id FROM recordings
+                JOIN changed new USING (text_id) JOIN texts old USING (text_id)
+                WHERE new.language IS DISTINCT FROM old.language OR new.text IS DISTINCT FROM old.text""",
                 changed=self.rows.changed,
             )
             drop_model_tiers(commit, reworded)
-
-
-def read_texts(source: SheetSource, renames: Renames = None) -> Form:
-    form = Form.read(source, TEXT_COLUMNS, renames)
-    form.require("text_id", "language", "text")
-    return form
 
 
 def plan_texts(snapshot: Snapshot, forms: Sequence[Form], report: Report, *, replace: bool) -> TextChanges:
     if not forms:
         return TextChanges(Merge("texts"))
     stored = snapshot.table("texts")
-    rows = stacked([_text_rows(form, stored.schema, report) for form in forms], report)
+    rows = stacked([_text_rows(snapshot, form, stored.schema, report) for form in forms], report)
     rows = without_forgotten(snapshot, "texts", rows, report, "text")
     return TextChanges(
         merge("texts", stored, one_row_each(rows, ["text_id"], report), report, replace=replace)
     )
 
 
-def _text_rows(form: Form, stored: pl.Schema, report: Report) -> pl.DataFrame:
+def _text_rows(snapshot: Snapshot, form: Form, stored: pl.Schema, report: Report) -> pl.DataFrame:
     from afdb.articulation.pronunciation import voice_of
 
-    for column in ("language", "text"):
-        form.refuse(column, form.text(column).is_null(), "is empty", report)
+    tasks, are_afdbs = task_cells(snapshot, "texts", form, report)
+    is_read = (tasks.fill_null("reading") == "reading") | (not are_afdbs)
+    hint = ". Only the tasks vowel, syllables and free need none." if "task" in form.known else ""
+    form.refuse("text", is_read & form.text("text").is_null(), f"is empty{hint}", report)
+    form.refuse("language", is_read & form.text("language").is_null(), "is empty", report)
     languages = form.text("language").str.to_lowercase()
     for language in languages.drop_nulls().unique():
         try:
             voice_of(language)
         except AfdbError as error:
             form.refuse("language", languages == language, f"is unknown: {error}", report)
-    extras = form.extras(stored, schema.table("texts").types, "text", report)
-    return pl.DataFrame([form.places, form.ids("text_id", report), languages, form.text("text"), *extras])
+    extras = form.extras(stored, schema.table("texts").types, "text", report, erased_columns(snapshot))
+    return pl.DataFrame(
+        [form.places, form.ids("text_id", report), languages, form.text("text"), tasks, *extras]
+    )

@@ -1,0 +1,93 @@
+"""Columns that say who a speaker is. They are stored only if the user asks for it."""
+
+import re
+
+import polars as pl
+
+from afdb.ingest.sheets.headers import snake_case, without_remark
+
+BIRTH_DATES = "birth dates"
+
+_PERSON = """(first|last|family|given|full|middle|maiden|sur|fore|nick|married|birth|legal|preferred|voor
+    |achter|roep|meisjes|volledige|vor|nach|familien|geburts|pre|famille|pat(ient(en|s)?)?|pt|participants?
+    |subjects?|speakers?|child|contact|partner|spouse|parent|mother|father|carer|caregiver|nextofkin|emergency
+    |gp|doctor|huisarts|of|the|and|en|und|et|de|du|[0-9])"""
+_NUMBER = "(id|no|nr|num|number|nummer|numero|code)"
+_SPEAKER = f"(pat(ient(en)?)?|pt|participant|subject|speaker|case|fall|){_NUMBER}?"
+
+# What a column holds: a pattern for its header without spaces, and one that some cell must fit.
+_BY_HEADER = [
+    (
+        BIRTH_DATES,
+        r".*(birth|geboor|gebor|gebdat|geburt|naiss).*|(pat(ient)?)?(dob|born|geb|ddn)",
+        r"\d{5}|\d\W+\w+\W+\d",
+    ),
+    (
+        "names",
+        f"({_PERSON}*(names?|naam|namen|nom|initials|initialen|voorletters|tussenvoegsel))+{_PERSON}*",
+        ".",
+    ),
+    ("names", "(nextofkin|contact(person|persoon)?|emergencycontact)", r"\p{L}{4}"),
+    (
+        "addresses",
+        r".*(add?ress?e?|anschrift|street|straat|strasse|post(al)?code|postleitzahl|zipcode|codepostal"
+        rf"|(house|huis|haus){_NUMBER}).*|zip|plz|rue",
+        ".",
+    ),
+    (
+        "contact details",
+        r".*(phone|telefo|mobiel|mobile|handy|fax|gsm|contact).*|tel.*|cell|mob",
+        r"(\d[ ()./-]*){7}",
+    ),
+    (
+        "hospital numbers",
+        rf"(pat(ient)?)?(hospital|hosp|ziekenhuis|zkh|klinik|krankenhaus|medicalrecord|chart|dossier|epd|ehr|emr|zis"
+        rf"|(health)?insurance|versicherten|versicherungs|verzekerings|polis|burgerservice|socialsecurity|national"
+        rf"|passport|rijksregister|fall)(patient|record)?{_NUMBER}|.*(mrn|bsn|ssn|nhs{_NUMBER}).*|nhs|ipp|nir|upn|chi",
+        r"\d{4}",
+    ),
+]
+_BY_CELLS = {
+    "contact details": r"[\w.]@[\w-]+\.\p{L}{2}|(^|\s)(\+\d{2}[\d ()-]{8,}\d|0\d{1,4}[ -]\d{6,8})\b",
+    "addresses": (
+        r"(?i)^\d+\w?,? (\p{L}+ )+(street|st|road|rd|avenue|lane|drive)\b|^\d+,? rue "
+        r"|\p{L}(straat|laan|plein|gracht|stra(ss|ß)e|str\.) \d"
+    ),
+}
+_FULL_NAME = r"^[\p{L}.'-]{2,},? ([\p{L}.'-]+ )*\p{L}[\p{L}.'-]+$|^\p{L}{2,}, ?\p{Lu}"
+_SURNAME = r"^\p{Lu}\p{Ll}{2,}$"
+# Study codes are short. Castor's have six digits.
+_LONG_NUMBER = r"^\p{L}{0,3}(\d[ .-]?){7,}$"
+
+
+def identifies(header: str, cells: pl.Series) -> str | None:
+    """What identifying data a column holds, such as `names`; None if it holds none."""
+    cells, name = cells.drop_nulls(), _squeezed(header)
+    for kind, headers, values in _BY_HEADER:
+        if re.fullmatch(headers, name, re.VERBOSE) and cells.str.contains(values).any():
+            return kind
+    if name and re.fullmatch(_SPEAKER, name) and _mostly(cells, _LONG_NUMBER):
+        return "hospital numbers"
+    by_cells = (kind for kind, values in _BY_CELLS.items() if cells.str.contains(values).any())
+    return next(by_cells, None) or (unfit_as_id(header, cells) if re.fullmatch(_SPEAKER, name) else None)
+
+
+def unfit_as_id(header: str, cells: pl.Series) -> str | None:
+    """What a column that could be the speakers' ids holds instead: `names` or `hospital numbers`."""
+    cells, name = cells.drop_nulls(), _squeezed(header)
+    of_patients = name.startswith(("pat", "pt"))
+    roles = cells.str.contains("(?i)pati|[ck]ontr|health|^(yes|true|false|nee|nein)$").any()
+    if not roles and (
+        _mostly(cells, _FULL_NAME) or (of_patients and _mostly(cells, f"{_FULL_NAME}|{_SURNAME}"))
+    ):
+        return "names"
+    numbered = of_patients and not name.endswith(("id", "code"))
+    return "hospital numbers" if numbered and _mostly(cells, rf"{_LONG_NUMBER}|^\d{{6}}$") else None
+
+
+def _squeezed(header: str) -> str:
+    return snake_case(without_remark(header)).removeprefix("column_").replace("_", "")
+
+
+def _mostly(cells: pl.Series, pattern: str) -> bool:
+    return 2 * cells.str.contains(pattern).sum() > len(cells)
