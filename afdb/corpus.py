@@ -280,6 +280,12 @@ class Corpus:
 
     # Analyses
 
+    def outcomes(self) -> pl.DataFrame:
+        """The names that `score`, `scale` and `adjust` take, with their units and meanings."""
+        from afdb.cohort.outcome_table import outcome_list
+
+        return self.store.read(outcome_list)
+
     def run(self, analysis: str, **parameters: Any) -> Run:
         """Run an analysis and store its result. The parameters are its command's options."""
         return run_analysis(self.store, analysis, parameters)
@@ -391,6 +397,15 @@ class Corpus:
         from afdb.exchange.tables import export_tables
 
         write = partial(export_tables, names=_names(tables), format=format, where=where)
+        return write_export(self.store, folder, write, overwrite=overwrite)
+
+    def export_outcomes(
+        self, folder: Folder, *, format: str = "csv", where: str | None = None, overwrite: bool = False
+    ) -> list[Path]:
+        """A row for each speaker and visit with a column for each outcome, and a data dictionary."""
+        from afdb.exchange.outcomes import export_outcomes
+
+        write = partial(export_outcomes, format=format, where=where)
         return write_export(self.store, folder, write, overwrite=overwrite)
 
     def export_kaldi(

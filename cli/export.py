@@ -15,6 +15,7 @@ _OPTIONS = {
     "textgrids": {*_MATCH_OPTIONS, "--no-audio", "--overwrite"},
     "clips": {*_MATCH_OPTIONS, "--context", "--overwrite"},
     "tables": {"--table", "--format", "--overwrite"},
+    "outcomes": {"--format", "--overwrite"},
     "kaldi": {"--scale"},
 }
 
@@ -22,8 +23,10 @@ _OPTIONS = {
 def export(
     corpus: CorpusPath,
     kind: Annotated[
-        Literal["textgrids", "clips", "tables", "kaldi"],
-        typer.Argument(metavar="textgrids|clips|tables|kaldi", help="What to write.", show_default=False),
+        Literal["textgrids", "clips", "tables", "outcomes", "kaldi"],
+        typer.Argument(
+            metavar="textgrids|clips|tables|outcomes|kaldi", help="What to write.", show_default=False
+        ),
     ],
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write it.", show_default=False)],
     where: Where = None,
@@ -56,13 +59,14 @@ def export(
         bool, typer.Option("--overwrite", help="Replace files that differ, and lose any corrections in them.")
     ] = False,
 ) -> None:
-    """Write TextGrids, audio clips, tables with a data dictionary, or a Kaldi-style folder.
+    """Write TextGrids, audio clips, tables, one table of all outcomes, or a Kaldi-style folder.
 
     \b
     Examples:
       afdb export study textgrids praat --pattern vowel-plosive
       afdb export study clips clips --pattern vowel-velar --where "role = 'patient'"
       afdb export study tables spss --format sav
+      afdb export study outcomes paper --format xlsx
       afdb export study kaldi data/study
     """
     given = {
@@ -82,6 +86,8 @@ def export(
         files = opened.export_tables(
             folder, tables=table or (), format=format or "csv", where=where, overwrite=overwrite
         )
+    elif kind == "outcomes":
+        files = opened.export_outcomes(folder, format=format or "csv", where=where, overwrite=overwrite)
     elif kind == "kaldi":
         files = opened.export_kaldi(folder, where=where, scale=scale)
     elif kind == "clips" and matches is not None:

@@ -23,6 +23,7 @@ COMMANDS = {
     "plot": "plot:plot",
     "align": "align:align",
     "measure": "measure:measure",
+    "outcomes": "results:outcomes",
     "results": "results:results",
     "rerun": "results:rerun",
     "serve": "serve:serve",

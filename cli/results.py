@@ -1,4 +1,4 @@
-"""`results` and `rerun`."""
+"""`outcomes`, `results` and `rerun`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -37,6 +37,20 @@ Figures = Annotated[
 def save_figures(corpus: Corpus, run_id: int, plot: Path | None) -> None:
     if plot is not None:
         log.info("Saved %s", ", ".join(map(str, corpus.save_figures(run_id, plot))))
+
+
+def outcomes(corpus: CorpusPath, format: Format = "table", output: Output = None) -> None:
+    """List the outcomes that --score, --scale and --adjust take, with their units and meanings.
+
+    Their values are in the table outcomes, and in the file that `export` writes for a statistics program.
+
+    \b
+    Examples:
+      afdb outcomes study
+      afdb sql study "FROM outcomes WHERE speaker_id = 'p01'"
+      afdb export study outcomes paper --format xlsx
+    """
+    emit(afdb.open(corpus).outcomes(), format, output)
 
 
 def results(

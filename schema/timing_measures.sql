@@ -4,13 +4,13 @@
 -- @exported
 CREATE TABLE timing_measures (
     recording_id VARCHAR PRIMARY KEY, -- The recording
-    phones INTEGER NOT NULL, -- The number of phones
-    syllables INTEGER NOT NULL, -- The number of vowels and syllabic consonants
-    span_s DOUBLE NOT NULL, -- From the start of the first phone to the end of the last
-    pauses INTEGER NOT NULL, -- The number of pauses
-    pause_s DOUBLE NOT NULL, -- Their total length
-    mean_pause_s DOUBLE, -- Null without a pause
-    mean_vowel_s DOUBLE, -- Null without a vowel
-    speaking_rate DOUBLE NOT NULL, -- Syllables a second, pauses included
-    articulation_rate DOUBLE NOT NULL -- Syllables a second, pauses left out
+    phones INTEGER NOT NULL, -- Count: the phones
+    syllables INTEGER NOT NULL, -- Count: the vowels and syllabic consonants
+    span_s DOUBLE NOT NULL, -- Speaking time [s]. From the start of the first phone to the end of the last
+    pauses INTEGER NOT NULL, -- Number of pauses [count]
+    pause_s DOUBLE NOT NULL, -- Total length of the pauses [s]
+    mean_pause_s DOUBLE, -- Mean pause [s]. Needs a pause
+    mean_vowel_s DOUBLE, -- Mean vowel duration [s]. Needs a vowel
+    speaking_rate DOUBLE NOT NULL, -- Speaking rate [syllables a second]. With pauses included
+    articulation_rate DOUBLE NOT NULL -- Articulation rate [syllables a second]. With pauses left out
 );

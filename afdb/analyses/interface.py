@@ -13,18 +13,22 @@ Its figures are `FIGURES` in the module of the same name in `afdb.views.figures`
 from dataclasses import dataclass, field
 from importlib import import_module
 from types import ModuleType
-from typing import Annotated
+from typing import Annotated, Literal
 
 import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
 
-NAMES = ("contrast", "separability", "deviation", "change", "tumour", "intelligibility")
+NAMES = ("contrast", "separability", "deviation", "groups", "change", "tumour", "intelligibility")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Common:
-    where: Annotated[str | None, "SQL condition on the columns of recordings, speakers and tumours."] = None
+    where: Annotated[str | None, "SQL condition on the columns of the view cohort."] = None
+    task: Annotated[
+        Literal["reading", "vowel", "syllables", "free"] | None,
+        "The recordings to analyse. By default reading, unless the outcome belongs to another task.",
+    ] = None
     seed: Annotated[int, "Seed of the random draws."] = 0
 
 

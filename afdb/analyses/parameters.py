@@ -1,6 +1,7 @@
 """An analysis's parameters from Python values, stored JSON or the text of command-line options."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from types import NoneType, UnionType
@@ -71,9 +72,14 @@ def build(parameters: type[Built], values: Mapping[str, Any]) -> Built:
     return built
 
 
+def comma_separated(text: str) -> list[str]:
+    """The items of a list. A comma inside a pattern's step separates none."""
+    return [item.strip() for item in re.split(r",(?![^<{]*[>}])", text)]
+
+
 def _convert(value: Any, kind: Any) -> Any:
     if get_origin(kind) is tuple:
-        items = value if isinstance(value, list | tuple) else str(value).split(",")
+        items = value if isinstance(value, list | tuple) else comma_separated(str(value))
         return tuple(_convert(str(item).strip(), get_args(kind)[0]) for item in items)
     if kind is str:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

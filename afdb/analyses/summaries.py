@@ -31,6 +31,11 @@ def with_holm(table: pl.DataFrame, within: str | None = None) -> pl.DataFrame:
     return table.with_columns(p_adjusted=pl.Series(adjusted, nan_to_null=True))
 
 
+def corrected(tables: Mapping[str, pl.DataFrame], *names: str) -> dict[str, pl.DataFrame]:
+    """Those of the named tables that there are, each as one family of tests."""
+    return {name: with_holm(tables[name]) for name in names if name in tables}
+
+
 def cohort_tables(cohort: Cohort, scores: Mapping[str, ArrayLike]) -> dict[str, pl.DataFrame]:
     """`exclusions`, `speaking_rate` and, with `--scale`, `correlations` of the members' named scores."""
     tables = {"exclusions": cohort.exclusions, "speaking_rate": _paces(cohort)}

@@ -18,6 +18,10 @@ UNLABELLED = "no role"
 EXCLUSION_COLUMNS = ("speaker_id", "recording_id", "group", "reason", "visit")
 
 
+class TooFewError(AfdbError):
+    """The data are too few for the question."""
+
+
 @dataclass(frozen=True)
 class Cohort:
     """`members` are rows of the view `cohort`, ordered by speaker. Each series has a value a member.
@@ -36,6 +40,7 @@ class Cohort:
     exclusions: pl.DataFrame
     text_id: str
     visit: str | None
+    task: str | None
     adjust_controls: bool = True
     remarks: tuple[str, ...] = ()
 
@@ -102,7 +107,7 @@ class Cohort:
                     " A speaker's role comes from the speakers sheet, and --where applies to controls too: "
                     """to filter only the patients, write --where "role = 'control' OR ...\"."""
                 )
-                raise AfdbError(
+                raise TooFewError(
                     f"Too few speakers: {found}, and the analysis needs at least {needed}."
                     + "".join(f" {note}" for note in (*self._left_out(), *self.remarks))
                     + (hint if group == "control" and not count else "")
@@ -126,6 +131,7 @@ class Cohort:
             [
                 f"The speakers were {' and '.join(sizes)}"
                 + (f", reading text {self.text_id}" if self.text_id else "")
+                + (f", in the task {self.task}" if self.task not in (None, "reading") else "")
                 + (f", at visit {self.visit}." if self.visit else "."),
                 *self._left_out(),
                 *([f"Results were adjusted for {', '.join(self.adjust)}."] if self.adjust else []),

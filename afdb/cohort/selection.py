@@ -3,16 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import polars as pl
 
 from afdb.alignment.trajectories import alignment_status
-from afdb.cohort.members import EXCLUSION_COLUMNS, ROLES, UNLABELLED, Cohort
+from afdb.cohort.members import EXCLUSION_COLUMNS, ROLES, UNLABELLED, Cohort, TooFewError
 from afdb.cohort.names import column_named, listed, spelt_as
-from afdb.cohort.outcomes import Outcome, Outcomes
+from afdb.cohort.outcomes import Outcome
 from afdb.cohort.paces import reading_paces
+from afdb.cohort.resolver import Resolver
 from afdb.errors import AfdbError
+from afdb.recordings.tasks import READING
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition
 
@@ -20,12 +22,16 @@ _CONTROL = pl.col("role").eq_missing("control")
 _KEPT = pl.col("reason").is_null()
 _NO_RECORDING = "no recording"
 
+# Who else takes part: nobody, the speakers without a recording, or also the visits without one.
+Unrecorded = Literal["speakers", "visits"] | None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
     """The options of the same names."""
 
     where: str | None = None
+    task: str | None = None
     text: str | None = None
     visit: str | None = None
     by: str = "role"
@@ -50,8 +56,12 @@ def select_cohort(
     has a recording for each visit. With `unlabelled`, speakers without a role form a third group.
     Without `adjust_controls`, only the patients need the covariates.
     """
+    if aligned and selection.task not in (None, READING):
+        raise AfdbError(
+            f"--task {selection.task}: this needs an aligned text, which only the task reading has"
+        )
     candidates = (
-        Candidates.matching(snapshot, selection.where, unrecorded=True)
+        Candidates.matching(snapshot, selection.where, selection.task, unrecorded="speakers")
         .by_column(selection.by, selection.groups, unlabelled=unlabelled)
         .of_text(selection.text, required=aligned)
         .at_visit(selection.visit, every_visit=every_visit)
@@ -65,20 +75,37 @@ def select_cohort(
 
 
 def select_scored(
-    snapshot: Snapshot, selection: Selection, score: Outcome, *, every_visit: bool = False
+    snapshot: Snapshot,
+    selection: Selection,
+    score: Outcome,
+    *,
+    every_visit: bool = False,
+    two_groups: bool = False,
 ) -> Cohort:
-    """The speakers other than controls, with their score: one row each, or one for each visit.
+    """The speakers other than controls, or `two_groups`, with their score: a row each, or one for each visit.
 
-    The recordings of one visit are averaged. A speaker's own score needs no recording.
+    The recordings of one visit are averaged. A questionnaire or a speaker's own score needs no recording.
     """
     if every_visit and score.level == "speaker":
         raise AfdbError(f"--score {score.name} has one value a speaker, so it cannot change between visits")
-    candidates = Candidates.matching(snapshot, selection.where, unrecorded=True).patients()
-    candidates = candidates.of_text(selection.text, required=False).scored(score)
-    others = [candidates.outcomes.find(name, "--adjust") for name in selection.adjust]
-    others += [candidates.outcomes.number(selection.scale, "--scale")] if selection.scale else []
-    if selection.visit or any(each.level != "speaker" for each in (score, *others)):
-        candidates = candidates.at_visit(selection.visit, every_visit=every_visit)
+    resolver = Resolver(snapshot, score.task if score.has_task else selection.task)
+    named = [score, *(resolver.find(name, "--adjust") for name in selection.adjust)]
+    named += [resolver.number(selection.scale, "--scale")] if selection.scale else []
+    by_visit = not score.has_task and any(each.level == "visit" and not each.has_task for each in named)
+    candidates = Candidates.of_any_task(
+        snapshot, selection.where, resolver, "visits" if by_visit else "speakers"
+    )
+    candidates = candidates.by_column(selection.by, selection.groups) if two_groups else candidates.patients()
+    candidates = candidates.of_task(score.task) if score.has_task else candidates.recorded_or_not()
+    candidates = candidates.of_text(selection.text, required=False)
+    if selection.visit is not None:
+        candidates = candidates.at_visit(selection.visit).scored(score)
+    elif any(each.level != "speaker" for each in named):
+        # Visits without this score raise no question of which one is meant.
+        candidates = candidates.scored(score).at_visit(None, every_visit=every_visit)
+    else:
+        candidates = candidates.scored(score)
+    candidates = candidates if every_visit else candidates.one_visit_a_speaker()
     return candidates.averaged(every_visit=every_visit).cohort(selection.adjust, selection.scale)
 
 
@@ -91,25 +118,42 @@ class Candidates:
     """
 
     snapshot: Snapshot
-    outcomes: Outcomes
+    outcomes: Resolver
     matched: pl.DataFrame
     state: pl.DataFrame
     groups: tuple[str, str] = ROLES
     text_id: str | None = None
     visit: str | None = None
+    task: str | None = None
     score: Outcome | None = None
 
     @classmethod
-    def matching(cls, snapshot: Snapshot, where: str | None, *, unrecorded: bool = False) -> Self:
-        """The recordings that pass `--where`, grouped by role. `unrecorded` adds speakers without one."""
-        matched = _matching(snapshot, where, unrecorded)
+    def matching(
+        cls, snapshot: Snapshot, where: str | None, task: str | None = None, *, unrecorded: Unrecorded = None
+    ) -> Self:
+        """The recordings of `--task` that pass `--where`, grouped by role."""
+        return cls.of_any_task(snapshot, where, Resolver(snapshot, task), unrecorded).of_task(task or READING)
+
+    @classmethod
+    def of_any_task(
+        cls, snapshot: Snapshot, where: str | None, outcomes: Resolver, unrecorded: Unrecorded
+    ) -> Self:
+        matched = matching_rows(snapshot, where, unrecorded=unrecorded)
         state = matched.select(
-            *("speaker_id", "recording_id", "text_id", "visit", "days_since_treatment", "role"),
+            *(
+                "speaker_id",
+                "recording_id",
+                "text_id",
+                "speech_task",
+                "visit",
+                "days_since_treatment",
+                "role",
+            ),
             group="role",
             score=pl.lit(None, pl.Float64),
             reason=pl.when(pl.col("recording_id").is_null()).then(pl.lit(_NO_RECORDING)),
         )
-        return cls(snapshot, Outcomes(snapshot), matched, state.with_row_index("row"))
+        return cls(snapshot, outcomes, matched, state.with_row_index("row"))
 
     @property
     def rows(self) -> pl.DataFrame:
@@ -150,6 +194,20 @@ class Candidates:
     def patients(self) -> Self:
         """Everyone but the controls, as one group."""
         return replace(self, state=self.state.filter(~_CONTROL).with_columns(group=pl.lit(ROLES[0])))
+
+    def of_task(self, task: str) -> Self:
+        """Tasks are never pooled."""
+        tasks = self.state["speech_task"].drop_nulls().unique().sort()
+        if len(tasks) and task not in tasks:
+            raise TooFewError(
+                f"No selected recording is of the task {task}. Choose with --task from: {listed(tasks)}"
+            )
+        other = (pl.col("speech_task") != task).fill_null(False)
+        return replace(self._not_asked_for(other, f"no recording of the task {task}"), task=task)
+
+    def recorded_or_not(self) -> Self:
+        """For a score that needs no recording."""
+        return replace(self, state=self.state.with_columns(pl.col("reason").replace(_NO_RECORDING, None)))
 
     def of_text(self, wanted: str | None, *, required: bool) -> Self:
         """The readings of `--text`. Or, if one is `required`, of the text that both groups read."""
@@ -200,18 +258,23 @@ class Candidates:
         return self._by_preference()._left_out(other, pl.lit("another visit stands for this speaker"))
 
     def scored(self, score: Outcome) -> Self:
-        """Those who have this score."""
-        state = self.state.with_columns(score=score.of(self.snapshot, self.rows).cast(pl.Float64))
-        if score.level != "recording":
-            state = state.with_columns(pl.col("reason").replace(_NO_RECORDING, None))
-        return replace(self, state=state, score=score)._left_out(
-            pl.col("score").is_null(), pl.lit("no score")
-        )
+        """Those who have this score. It is computed for nobody else than those who are kept."""
+        kept = self.state.filter(_KEPT)["row"]
+        values = score.of(self.snapshot, self.matched[kept]).cast(pl.Float64).fill_nan(None)
+        reason = f"no score: it needs {score.needs}" if score.needs else "no score"
+        if len(kept) and not values.count():
+            reasons = "; ".join(score.problems(self.snapshot)) or reason
+            raise TooFewError(f"None of the selected speakers has {score.name} ({reasons}).")
+        scores = pl.col("row").replace_strict(kept, values, default=None, return_dtype=pl.Float64)
+        scored = replace(self, state=self.state.with_columns(score=scores), score=score)
+        return scored._left_out(pl.col("score").is_null(), pl.lit(reason))
 
     def averaged(self, *, every_visit: bool = False) -> Self:
         """One row for each speaker, or for each of their visits, with the mean of its recordings' scores."""
         unit = ["speaker_id", "visit"] if every_visit else ["speaker_id"]
-        state = self.state.sort(~_KEPT, "row").with_columns(pl.col("score").filter(_KEPT).mean().over(unit))
+        state = self.state.sort(
+            ~_KEPT, pl.col("speech_task").ne_missing(self.task or READING), "row"
+        ).with_columns(pl.col("score").filter(_KEPT).mean().over(unit))
         return replace(self, state=state.unique(unit, keep="first"))
 
     def cohort(
@@ -235,6 +298,7 @@ class Candidates:
             exclusions=state.filter(~_KEPT).select(EXCLUSION_COLUMNS),
             text_id=self.text_id or "",
             visit=self.visit,
+            task=self.task,
             adjust_controls=adjust_controls,
             remarks=tuple(note for each in named for note in each.notes),
         )
@@ -257,7 +321,8 @@ class Candidates:
         return replace(self, state=self.state.sort(order, nulls_last=True))
 
 
-def _matching(snapshot: Snapshot, where: str | None, unrecorded: bool) -> pl.DataFrame:
+def matching_rows(snapshot: Snapshot, where: str | None, *, unrecorded: Unrecorded = None) -> pl.DataFrame:
+    """The rows of the view `cohort` that pass, by speaker. One that is `unrecorded` has no `recording_id`."""
     condition = checked_condition(where)
     query = f"FROM everyone cohort WHERE {condition}"
     if re.search(r"\b(visit|days_since_treatment)\b", condition, re.IGNORECASE):
@@ -269,13 +334,24 @@ def _matching(snapshot: Snapshot, where: str | None, unrecorded: bool) -> pl.Dat
                 QUALIFY count(DISTINCT visit) OVER (PARTITION BY speaker_id, text_id) <= 1
             ) once, (SELECT DISTINCT visit, days_since_treatment FROM recordings) seen
         ) cohort WHERE {condition})"""
-    others = """UNION ALL BY NAME
-        FROM speakers ANTI JOIN recordings USING (speaker_id) LEFT JOIN tumours USING (speaker_id)"""
-    everyone = f"FROM cohort {others if unrecorded else ''}"
-    rows = snapshot.sql(f"WITH everyone AS ({everyone}) {query} ORDER BY speaker_id, recording_id")
+    everyone = " UNION ALL BY NAME ".join(["FROM cohort", *_unrecorded(unrecorded)])
+    rows = snapshot.sql(f"WITH everyone AS ({everyone}) {query} ORDER BY speaker_id, recording_id, visit")
     if rows.is_empty():
         raise AfdbError(f"Nobody matches --where {where}" if where else "The corpus has no recordings")
     return rows
+
+
+def _unrecorded(unrecorded: Unrecorded) -> list[str]:
+    """Queries for the rows that the view `cohort` lacks."""
+    speakers = "speakers LEFT JOIN tumours USING (speaker_id)"
+    if unrecorded != "visits":
+        return [f"FROM {speakers} ANTI JOIN recordings USING (speaker_id)"] if unrecorded else []
+    return [
+        f"FROM {speakers} ANTI JOIN recordings USING (speaker_id) ANTI JOIN visits USING (speaker_id)",
+        f"""SELECT s.* REPLACE (coalesce(v.age, s.age) AS age), v.* EXCLUDE (speaker_id, age)
+        FROM (FROM visits ANTI JOIN recordings USING (speaker_id, visit)) v
+        JOIN (FROM {speakers}) s USING (speaker_id)""",
+    ]
 
 
 def _refuse_pooling(patients: pl.DataFrame, visits: pl.Series, advice: str | None) -> None:
@@ -285,7 +361,12 @@ def _refuse_pooling(patients: pl.DataFrame, visits: pl.Series, advice: str | Non
             "Visits are never pooled: choose one with --visit. "
             + (advice or "`deviation --each-visit` scores them all, and `change` compares them.")
         )
-    unnamed = patients.filter(pl.col("visit").is_null()).drop_nulls("days_since_treatment")
+    refuse_unnamed_visits(patients)
+
+
+def refuse_unnamed_visits(rows: pl.DataFrame) -> None:
+    """Raise if a patient's recordings without a visit's name are from several days."""
+    unnamed = rows.filter(~_CONTROL, pl.col("visit").is_null()).drop_nulls("days_since_treatment")
     if (unnamed.group_by("speaker_id").agg(days=pl.n_unique("days_since_treatment"))["days"] > 1).any():
         raise AfdbError(
             "Some patients were recorded on several days, and visits are never pooled. Name them in the "
@@ -295,7 +376,7 @@ def _refuse_pooling(patients: pl.DataFrame, visits: pl.Series, advice: str | Non
 
 def _paces(snapshot: Snapshot, members: pl.DataFrame) -> pl.DataFrame:
     """Unasked, the paces are worked out only where everyone read one text."""
-    readings = members if members["text_id"].drop_nulls().n_unique() == 1 else members.clear()
-    paces = reading_paces(snapshot, readings)
+    readings = members.filter(speech_task=READING).drop_nulls("text_id")
+    paces = reading_paces(snapshot, readings if readings["text_id"].n_unique() == 1 else readings.clear())
     found = members.select("recording_id").join(paces, "recording_id", "left", maintain_order="left")
     return found.drop("recording_id")

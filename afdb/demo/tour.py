@@ -36,6 +36,7 @@ def analysis_stops(folder: Path) -> list[Stop]:
         )
 
     before = ("--visit", "before")
+    outcomes = ("--score", "deviation,intelligibility,vowel-plosive:attainment,articulation_rate")
     rated = ("--scale", "intelligibility", "--threshold", "6", *before)
     return [
         Stop(
@@ -50,5 +51,6 @@ def analysis_stops(folder: Path) -> list[Stop]:
         run("Does that distance go with tumour stage and site?", "tumour", *before),
         run("What changed after treatment?", "change"),
         run("Can the ratings be predicted?", "intelligibility", *rated),
+        run("Which outcomes differ between patients and controls?", "groups", *outcomes, *before),
         Stop("Put it all in one page", ("report", study, "-o", folder / "report.html")),
     ]

@@ -20,9 +20,7 @@ _BATCH_ROWS = 500_000
 def export_tables(
     snapshot: Snapshot, folder: ExportFolder, *, names: Sequence[str], format: str, where: str | None
 ) -> None:
-    suffix = "." + format.lower().removeprefix(".")
-    if suffix not in SUFFIXES:
-        raise AfdbError(f"--format {format}: choose from {', '.join(known[1:] for known in SUFFIXES)}")
+    suffix = table_suffix(format)
     chosen = (
         chosen_recordings(snapshot, where).select("recording_id", "speaker_id", "text_id") if where else None
     )
@@ -42,17 +40,33 @@ def export_tables(
         with source.relation(query, None, **frames) as relation:
             columns = dict(zip(relation.columns, map(str, relation.types), strict=True))
         about, descriptions = _described(snapshot, name, list(columns))
-        with folder.file(name + suffix) as draft:
-            try:
-                write_table(_batches(source, query, frames), draft, descriptions)
-            except AfdbError as error:
-                raise AfdbError(str(error).replace(str(draft), name + suffix)) from error
+        write_file(folder, name + suffix, _batches(source, query, frames), descriptions)
         dictionary += [
             (name, column, kind, descriptions.get(column), about) for column, kind in columns.items()
         ]
     headers = ["table", "column", "type", "description", "table_description"]
-    with folder.file("dictionary" + suffix) as draft:
-        write_table(pl.DataFrame(dictionary, dict.fromkeys(headers, pl.String), orient="row"), draft)
+    rows = pl.DataFrame(dictionary, dict.fromkeys(headers, pl.String), orient="row")
+    write_file(folder, "dictionary" + suffix, rows)
+
+
+def table_suffix(format: str) -> str:
+    suffix = "." + format.lower().removeprefix(".")
+    if suffix not in SUFFIXES:
+        raise AfdbError(f"--format {format}: choose from {', '.join(known[1:] for known in SUFFIXES)}")
+    return suffix
+
+
+def write_file(
+    folder: ExportFolder,
+    name: str,
+    rows: pl.DataFrame | Iterator[pl.DataFrame],
+    descriptions: dict[str, str] | None = None,
+) -> None:
+    with folder.file(name) as draft:
+        try:
+            write_table(rows, draft, descriptions)
+        except AfdbError as error:
+            raise AfdbError(str(error).replace(str(draft), name)) from error
 
 
 def _checked(snapshot: Snapshot, names: Sequence[str]) -> list[str]:

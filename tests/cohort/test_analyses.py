@@ -3,14 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
-import soundfile
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import afdb
 from afdb.articulation.features import COLUMN
 from afdb.errors import AfdbError
-from testbed.corpora import frames_corpus, spoken_sources
+from testbed.corpora import frames_corpus
 from tests.cohort.clinic import ADVANCED, PATIENTS, reading, value
 
 
@@ -260,21 +259,6 @@ def test_the_papers_table_24(cli, shared_data, tmp_path):
     smallest = min(rows.values(), key=lambda row: row["p"])
     assert smallest["p_adjusted"] == pytest.approx(7 * smallest["p"])
     assert afdb.open(corpus).results("tumour").table("ranked")["speaker_id"][0] == "P01"
-
-
-@pytest.fixture(scope="module")
-def noisy_patients(tmp_path_factory):
-    """Real audio's path, on synthetic speech: only the patients have noise in their room."""
-    folder = spoken_sources(
-        tmp_path_factory.mktemp("spoken"), patients=6, controls=6, text="De kat wil een koek."
-    )
-    for seed, path in enumerate(sorted(folder.glob("audio/p*.wav"))):
-        samples, rate = soundfile.read(path)
-        soundfile.write(path, samples + np.random.default_rng(seed).normal(0, 0.02, len(samples)), rate)
-    corpus = afdb.open(folder / "study", create=True)
-    corpus.ingest(folder / "recordings.csv", speakers=folder / "speakers.csv", texts=folder / "texts.csv")
-    corpus.align()
-    return corpus
 
 
 def test_the_confound_check_hears_the_room(noisy_patients):

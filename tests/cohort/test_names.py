@@ -37,7 +37,7 @@ def test_bare_speaking_rate_is_the_relative_pace_as_a_score_too(study):
 
 def test_a_column_and_a_scale_of_one_name_are_told_apart(study):
     with_columns(study, "clarity")
-    with pytest.raises(AfdbError, match=r"speakers.clarity for .* or ratings.clarity for"):
+    with pytest.raises(AfdbError, match=r"ratings.clarity for .* or speakers.clarity for"):
         study.run("tumour", score="clarity", visit="post")
 
 

@@ -1,4 +1,4 @@
-"""Follow a score across the patients' visits, such as before and after treatment.
+"""Follow one or more outcomes across the patients' visits, such as before and after treatment.
 
 It gives each later visit's change from the baseline, a mixed model, the tumour's effects adjusted for the
 baseline, and who dropped out.
@@ -6,11 +6,13 @@ baseline, and who dropped out.
 \b
 Examples:
   afdb run study change --plot change.pdf
-  afdb run study change --visits pre,6m,12m --score intelligibility
+  afdb run study change --visits pre,6m,12m --score intelligibility,hnr_db
 """
 
 from dataclasses import dataclass
 from typing import Annotated
+
+import polars as pl
 
 from afdb.analyses.change.course import FEWEST_PAIRS, Course
 from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input, score_method
@@ -18,9 +20,10 @@ from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
 from afdb.analyses.factors import FACTORS, FACTORS_HELP, corrected_levels
 from afdb.analyses.interface import Result
 from afdb.analyses.options import ReadingParameters
-from afdb.analyses.summaries import cohort_tables, with_holm
-from afdb.cohort.members import Cohort
-from afdb.cohort.outcomes import Outcome, Outcomes
+from afdb.analyses.scores import SCORE_HELP, for_each_score, named_scores
+from afdb.analyses.summaries import cohort_tables, corrected, with_holm
+from afdb.cohort.members import Cohort, TooFewError
+from afdb.cohort.outcomes import Outcome
 from afdb.cohort.selection import select_cohort, select_scored
 from afdb.cohort.visits import chosen_visits
 from afdb.errors import AfdbError
@@ -34,9 +37,7 @@ _MIXED_MODEL = (
 
 @dataclass(frozen=True, kw_only=True)
 class Parameters(ReadingParameters):
-    score: Annotated[
-        str, "deviation, a run (3, or 3:COLUMN), a rating scale or a numeric column of the recordings."
-    ] = "deviation"
+    score: Annotated[str, SCORE_HELP] = "deviation"
     visits: Annotated[tuple[str, ...], "The visits in order, the baseline first. By default, all."] = ()
     factors: Annotated[tuple[str, ...], FACTORS_HELP] = FACTORS
     input: Annotated[Input, INPUT_HELP] = "trajectories"
@@ -44,11 +45,16 @@ class Parameters(ReadingParameters):
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
-    result = _followed(snapshot, parameters, Outcomes(snapshot).number(parameters.score, "--score"))
+    scores = named_scores(snapshot, parameters.score, parameters.task)
+    result = for_each_score(scores, lambda score: _followed(snapshot, parameters, score))
+    summary = result.tables["summary"]
+    if len(scores) > 1:
+        # The pace would be the same test again for each outcome. It can be one of them.
+        summary = summary.filter(pl.col("measure") != "speaking_rate_change")
     tables = result.tables | {
-        "summary": with_holm(result.tables["summary"], within="measure"),
+        "summary": with_holm(summary, within="measure"),
         "tumour": corrected_levels(result.tables["tumour"]),
-        "dropout": with_holm(result.tables["dropout"]),
+        **corrected(result.tables, "dropout", "correlations"),
     }
     return Result(tables, result.methods, result.notes)
 
@@ -62,7 +68,7 @@ def _followed(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Res
         f"fewer than {FEWEST_PAIRS} patients have a score both at {visits[0]} and at {' or '.join(thin)}."
     )
     if thin == visits[1:]:
-        raise AfdbError(" ".join([f"Too few speakers: {too_few}", *cohort.notes]))
+        raise TooFewError(" ".join([f"Too few speakers: {too_few}", *cohort.notes]))
     tables = {
         "summary": course.summary(),
         "visits": course.by_visit(),
@@ -95,25 +101,28 @@ def _scored(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> tuple
         )
     if score.spelling != "afdb.deviation":
         cohort = select_scored(snapshot, parameters.selection, score, every_visit=True)
-        return *_at_visits(cohort, parameters.visits), f"The score was {score.meaning}."
+        return *_at_visits(cohort, score, parameters.visits), f"The score was {score.meaning}."
     minimum = FEWEST_PAIRS, FEWEST_CONTROLS
     cohort = select_cohort(
         snapshot, parameters.selection, minimum=minimum, every_visit=True, adjust_controls=False
     )
-    cohort, visits = _at_visits(cohort, parameters.visits)
+    cohort, visits = _at_visits(cohort, score, parameters.visits)
     binned = binned_cohort(snapshot, cohort, parameters.input, parameters.features).at_shared_bins()
     method = score_method(parameters.input, parameters.features)
     method += " Only the places read at all of a patient's visits counted."
     return binned.cohort.scored(binned.scores()), visits, method
 
 
-def _at_visits(cohort: Cohort, wanted: tuple[str, ...]) -> tuple[Cohort, list[str]]:
+def _at_visits(cohort: Cohort, score: Outcome, wanted: tuple[str, ...]) -> tuple[Cohort, list[str]]:
     patients = cohort.checked((FEWEST_PAIRS, 0)).members.filter(cohort.is_patient)
     if (count := patients["visit"].drop_nulls().n_unique()) < 2:
-        raise AfdbError(
+        raise TooFewError(
             f"`change` needs patients at two visits, and these are at {count}. "
             "The recordings sheet's column `visit` names each recording's."
         )
-    visits = chosen_visits(patients, wanted)
+    try:
+        visits = chosen_visits(patients, wanted)
+    except AfdbError as error:
+        raise AfdbError(f"Among those with a score of {score.name}: {error}") from None
     elsewhere = cohort.is_patient & ~cohort.members["visit"].is_in(visits).fill_null(False).to_numpy()
     return cohort.without(elsewhere, "not of a visit that is compared"), visits

@@ -40,7 +40,7 @@ class Sample:
 
 
 def select_sample(snapshot: Snapshot, parameters: Parameters) -> Sample:
-    candidates = Candidates.matching(snapshot, parameters.where)
+    candidates = Candidates.matching(snapshot, parameters.where, parameters.task)
     rows = candidates.rows
     scale = None if parameters.scale is None else candidates.outcomes.number(parameters.scale, "--scale")
     labels = _ratings(snapshot, rows, scale, parameters).with_columns(set=_sets(rows, parameters.split))

@@ -1,11 +1,11 @@
-"""Relate a score for each patient to the tumour's stage, location and site.
+"""Relate one or more outcomes to the tumour's stage, location and site.
 
 Each level is compared with the rest: an AUC over 0.5 means that it has the higher scores.
 
 \b
 Examples:
   afdb run study tumour --visit post --plot tumour.pdf
-  afdb run study tumour --score separability
+  afdb run study tumour --score deviation,hnr_db,articulation_rate --visit post
   afdb run study tumour --score intelligibility --adjust age,sex
 """
 
@@ -27,32 +27,33 @@ from afdb.analyses.factors import (
 )
 from afdb.analyses.interface import Result
 from afdb.analyses.options import VisitParameters
-from afdb.analyses.summaries import cohort_tables, with_holm
+from afdb.analyses.scores import SCORE_HELP, for_each_score, named_scores
+from afdb.analyses.summaries import cohort_tables, corrected
 from afdb.analyses.tumour.comparisons import Comparisons
 from afdb.analyses.tumour.scores import Scores, deviation_scores, separability_scores, stored_scores
-from afdb.cohort.outcomes import Outcome, Outcomes
+from afdb.cohort.members import TooFewError
+from afdb.cohort.outcomes import Outcome
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
 class Parameters(VisitParameters):
-    score: Annotated[
-        str, "deviation, separability, a run (3, or 3:COLUMN), a rating scale or a numeric column."
-    ] = "deviation"
+    score: Annotated[str, SCORE_HELP] = "deviation"
     factors: Annotated[tuple[str, ...], FACTORS_HELP] = FACTORS
     input: Annotated[Input, INPUT_HELP] = "trajectories"
     features: Annotated[tuple[str, ...], FEATURES_HELP] = ()
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
-    score = Outcomes(snapshot).number(parameters.score, "--score")
-    result = _compared(_scores(snapshot, parameters, score), parameters.factors)
+    result = for_each_score(
+        named_scores(snapshot, parameters.score, parameters.task),
+        lambda score: _compared(_scores(snapshot, parameters, score), parameters.factors),
+    )
     tables = result.tables | {
         "summary": _corrected_summary(result.tables["summary"]),
         "differences": corrected_levels(result.tables["differences"]),
-        "within_site": with_holm(result.tables["within_site"]),
-        "model": with_holm(result.tables["model"]),
+        **corrected(result.tables, "within_site", "model", "correlations"),
     }
     return Result(tables, result.methods, result.notes + _refitting_notes(tables["summary"]))
 
@@ -82,7 +83,7 @@ def _compared(scores: Scores, factors: tuple[str, ...]) -> Result:
     patients = cohort.only(cohort.is_patient)
     levels = levels_of(patients.members, factors)
     if not any(level.testable() for level in levels):
-        raise AfdbError(
+        raise TooFewError(
             f"Too few patients with tumour data: no level of {', '.join(factors)} has "
             f"{FEWEST_A_SIDE} patients and {FEWEST_A_SIDE} others to compare with. "
             "The speakers sheet supplies stage and site."
@@ -162,5 +163,5 @@ def _refitting_notes(summary: pl.DataFrame) -> list[str]:
     if "p_refitted" not in summary.columns:
         return []
     shaky = summary.filter(pl.col("p_adjusted") < 0.05, pl.col("p_refitted") >= 0.05)
-    names = ", ".join(" ".join(row) for row in shaky.select("factor", "level").rows())
+    names = ", ".join(" ".join(row) for row in shaky.select("^outcome$", "factor", "level").rows())
     return [f"Not significant once the controls count as a sample (p_refitted): {names}."] if names else []

@@ -141,7 +141,9 @@ def _load(snapshot: Snapshot, source: str) -> tuple[StoredModel, pl.Series | Non
 
 
 def _select(snapshot: Snapshot, parameters: Parameters, stored: StoredModel) -> Cohort:
-    candidates = Candidates.matching(snapshot, parameters.where).at_visit(parameters.visit, every_visit=True)
+    candidates = Candidates.matching(snapshot, parameters.where, parameters.task).at_visit(
+        parameters.visit, every_visit=True
+    )
     estimators = candidates.rows["estimator"]
     other = ~estimators.is_in(stored.estimator.split())
     if other.all():
