@@ -1,6 +1,6 @@
 -- openSMILE's ComParE 2016 functionals of each clip. They need the extra `baseline`.
 -- @made_by measure clips.compare
--- @made_from audio
+-- @made_from audio, set_aside
 CREATE TABLE clip_compare (
     recording_id VARCHAR NOT NULL, -- The recording
     unit VARCHAR NOT NULL, -- recording or sentence

@@ -1,6 +1,6 @@
 -- What the intelligibility classifiers know of each clip: a whole recording, or one of its sentences.
 -- @made_by measure clips.features
--- @made_from audio, scores, text, user_phones
+-- @made_from audio, scores, text, user_phones, set_aside
 -- @version 5
 CREATE TABLE clip_features (
     recording_id VARCHAR NOT NULL, -- The recording

@@ -1,6 +1,6 @@
 -- One Gaussian over each clip's 12 LPC cepstra, by which voices are clustered.
 -- @made_by measure clips.voices
--- @made_from audio
+-- @made_from audio, set_aside
 CREATE TABLE clip_voices (
     recording_id VARCHAR NOT NULL, -- The recording
     unit VARCHAR NOT NULL, -- recording or sentence

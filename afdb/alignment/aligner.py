@@ -13,6 +13,7 @@ from afdb.alignment.stages import Stages
 from afdb.alignment.warping.assessment import ANOTHER_TEXT
 from afdb.errors import AfdbError, some
 from afdb.progress import log
+from afdb.recordings.tasks import READING
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
@@ -50,7 +51,7 @@ def align(store: Store, options: AlignOptions) -> pl.DataFrame:
     quality = store.read(lambda snapshot: _quality_table(snapshot.stored))
     if quality.is_empty():
         raise AfdbError(
-            "No recording has a text_id, so there is nothing to align. Give it in the recordings sheet, "
+            "No reading has a text_id, so there is nothing to align. Give it in the recordings sheet, "
             "or with --text-id when you ingest."
         )
     for note in store.read(lambda snapshot: list(_notes(snapshot.stored))):
@@ -107,12 +108,12 @@ def _notes(snapshot: Snapshot) -> Iterator[str]:
     """What needs the user's attention, each with what to do about it."""
     for query, note in (
         (
-            "SELECT recording_id FROM recordings WHERE text_id IS NULL",
+            f"SELECT recording_id FROM cohort WHERE text_id IS NULL AND speech_task = '{READING}'",
             "Not aligned, for want of a text_id: {}.",
         ),
         (
             f"SELECT recording_id FROM alignment_quality WHERE reason = '{ANOTHER_TEXT}'",
-            "Left out as another text: {}. Correct the text_id or, if it is right, add anchors.",
+            "Left out as another text: {}. Correct the text_id or task or, if both are right, add anchors.",
         ),
         (
             "SELECT DISTINCT text_id FROM alignment_quality WHERE wrong_text",

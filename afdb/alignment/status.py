@@ -6,6 +6,7 @@ import polars as pl
 
 from afdb.errors import AfdbError
 from afdb.recordings.set_aside import USER_MARKS
+from afdb.recordings.tasks import READING
 from afdb.store.migration import Migration
 from afdb.store.registry import Entry
 from afdb.store.schema import id_table
@@ -14,9 +15,15 @@ from afdb.store.snapshot import Snapshot
 _STALE = "aligned before a change of its text, text_id, anchors or tier set_aside"
 _UNTRIED = "NOT tried AND text_id IS NOT NULL"
 
-_ANCHORS = """
+# Only readings are aligned.
+_READINGS = f"""(
+    SELECT recording_id, speaker_id, frames_hash, frame_count, speech_s, audio_file, speech_task,
+        CASE WHEN speech_task = '{READING}' THEN text_id END AS text_id
+    FROM cohort)"""
+
+_ANCHORS = f"""
     SELECT recording_id, text_id, frames_hash, frame_count, label, start_s, end_s
-    FROM tiers JOIN recordings USING (recording_id)
+    FROM tiers JOIN {_READINGS} USING (recording_id)
     WHERE counts_as = 'anchors' AND trim(label) <> ''"""
 
 # Anchors tie recordings together, so each anchored recording depends on all anchors of its text.
@@ -35,12 +42,12 @@ _STATES = f"""
         FROM ({USER_MARKS}) GROUP BY recording_id
     ),
     wanted AS (
-        SELECT recording_id, speaker_id, text_id, frames_hash, frame_count, speech_s, audio_file,
+        SELECT recording_id, speaker_id, text_id, frames_hash, frame_count, speech_s, audio_file, speech_task,
             md5(concat_ws(
                 chr(10), text_id, frames_hash, language, text,
                 CASE WHEN recording_id IN (SELECT recording_id FROM marks) THEN anchors END, corrected
             )) AS inputs
-        FROM recordings LEFT JOIN texts USING (text_id) LEFT JOIN ties USING (text_id)
+        FROM {_READINGS} LEFT JOIN texts USING (text_id) LEFT JOIN ties USING (text_id)
         LEFT JOIN corrections USING (recording_id)
     )
     SELECT wanted.*, done.* EXCLUDE (recording_id, text_id, inputs), done.inputs IS NOT NULL AS tried,

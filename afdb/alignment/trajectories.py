@@ -8,6 +8,7 @@ import polars as pl
 from afdb.alignment.status import current_states
 from afdb.articulation.features import FEATURES, PRESENT
 from afdb.errors import AfdbError
+from afdb.recordings.tasks import READING
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at_sql
@@ -52,10 +53,12 @@ def alignment_status(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.Dat
 
     A recording that was never tried, or whose alignment is stale, is an error that names `afdb align`.
     """
+    is_reading = pl.col("speech_task") == READING
+    untried = pl.when(is_reading).then(pl.lit("no text_id")).otherwise(pl.lit("not a reading"))
     return current_states(snapshot, recording_ids).select(
         "recording_id",
         pl.col("aligned").fill_null(False),
-        pl.when("tried").then("reason").otherwise(pl.lit("no text_id")).alias("reason"),
+        pl.when("tried").then("reason").otherwise(untried).alias("reason"),
         "coverage",
         "quality",
     )

@@ -21,10 +21,13 @@ _INPUTS = {
     "ceiling": _CEILING,
     "text": "x.language || '|' || x.text",
     "phones": _tier_hash(tier_sql("phones")),
+    "set_aside": _tier_hash("SELECT *, NULL AS label, NULL AS sentence FROM set_aside"),
     "user_phones": _tier_hash(tier_sql("phones", only_user=True)),
     "words": f"concat({_tier_hash(tier_sql('words'))}, x.text)",
 }
-_FROM_ALIGN = {"phones", "words"}
+_FROM_ALIGN = {"phones", "words", "set_aside"}
+# Most recordings have none, and then the hash is that of the other inputs alone.
+_OPTIONAL = {"set_aside"}
 
 
 def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.DataFrame:
@@ -32,7 +35,10 @@ def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.D
 
     `is_current` says that they rest on today's inputs, and `is_latest` that today's method made them too.
     """
-    inputs = ", ".join(f"coalesce(({_INPUTS[name]})::VARCHAR, '')" for name in kind.inputs)
+    inputs = ", ".join(
+        f"coalesce(({_INPUTS[name]})::VARCHAR, {'NULL' if name in _OPTIONAL else repr('')})"
+        for name in kind.inputs
+    )
     if _FROM_ALIGN.intersection(kind.inputs):
         snapshot.about(wanted["recording_id"]).require_fresh(["tiers"])
     return snapshot.stored.sql(
@@ -43,6 +49,7 @@ def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.D
                 {_CEILING} AS ceiling_hz, md5(concat_ws('|', {inputs})) AS inputs
             FROM recordings r SEMI JOIN wanted ON r.recording_id = wanted.recording_id
             LEFT JOIN speakers s ON r.speaker_id = s.speaker_id LEFT JOIN texts x ON r.text_id = x.text_id
+                AND r.recording_id NOT IN (SELECT recording_id FROM alignment_quality WHERE wrong_text)
         ) now LEFT JOIN (FROM measured WHERE kind = ?) m USING (recording_id)
         ORDER BY recording_id""",
         [kind.name],

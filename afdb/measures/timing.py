@@ -11,26 +11,24 @@ SHORTEST_PAUSE_S = 0.15
 
 
 def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Computed:
-    phones = _in_speakers_time(snapshot, all_phones(snapshot, recordings))
+    # A phone that is partly set aside is neither a pause nor a known sound.
+    phones = in_speakers_time(snapshot, all_phones(snapshot, recordings)).with_columns(
+        manner=pl.when("counts").then("manner"), syllabic=pl.col("syllabic") & pl.col("counts")
+    )
     rows = timing(phones, "recording_id")
     unread = dict.fromkeys(without_phones(phones, rows), "no label of its phone tier is a known phone")
     return Computed({"timing_measures": [rows]}, without_phones(recordings, phones) | unread)
 
 
-def _in_speakers_time(snapshot: Snapshot, phones: pl.DataFrame) -> pl.DataFrame:
-    """The phones on a clock that stands still in what is set aside. One that is partly hidden is unknown."""
+def in_speakers_time(snapshot: Snapshot, phones: pl.DataFrame) -> pl.DataFrame:
+    """The phones with their times on a clock that stands still in what is set aside."""
     times, first = phones["start_s", "end_s"].to_numpy(writable=True), 0
     asides = set_aside(snapshot, phones["recording_id"].unique())
     for count, recording_id in phones["recording_id"].rle().struct.unnest().rows():
         if aside := asides[recording_id]:
             times[first : first + count] -= aside.seconds_before(times[first : first + count])
         first += count
-    return phones.with_columns(
-        start_s=times[:, 0],
-        end_s=times[:, 1],
-        manner=pl.when("counts").then("manner"),
-        syllabic=pl.col("syllabic") & pl.col("counts"),
-    )
+    return phones.with_columns(start_s=times[:, 0], end_s=times[:, 1])
 
 
 def timing(phones: pl.DataFrame, key: str) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from afdb.analyses.tracks import map_audio
 from afdb.articulation.features import COLUMN, PRESENT
 from afdb.cohort.members import Cohort
 from afdb.recordings.scores import stored_scores
+from afdb.recordings.speech import set_aside
 from afdb.statistics.covariates import design
 from afdb.statistics.intervals import ALPHA, Estimate
 from afdb.store.snapshot import Snapshot
@@ -79,9 +80,10 @@ def known_traits(members: pl.DataFrame) -> list[str]:
 def _pauses(snapshot: Snapshot, members: pl.DataFrame, has_audio: bool) -> np.ndarray:
     """Each recording's median MFCCs in its pauses, or without audio, its median scores there."""
     ids = members["recording_id"].to_list()
-    frames, medians = {}, {}
+    frames, medians, asides = {}, {}, set_aside(snapshot, ids)
     for recording_id, scores in stored_scores(snapshot, ids):
-        frames[recording_id] = _pause_frames(scores[:, COLUMN["manner_null"]])
+        counts = ~asides[recording_id].mask(len(scores))
+        frames[recording_id] = _pause_frames(scores[:, COLUMN["manner_null"]] * counts)
         medians[recording_id] = np.median(scores[frames[recording_id]], axis=0)
 
     def spectrum(samples: np.ndarray, row: int) -> np.ndarray:

@@ -56,8 +56,8 @@ def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Compute
             samples, phones = resample(*stored_audio(snapshot.root, recording.audio_file)), estimator.phones
             scores, log_posteriors = estimator.outputs(samples, RATE)
         posteriorgrams = (
-            Posteriorgram(scores[first:end], log_posteriors[first:end], phones)
-            for _, first, end in recording.clips
+            Posteriorgram(scores[clip.frames], log_posteriors[clip.frames], phones)
+            for clip in recording.clips
         )
         return list(_measured_clips(recording, posteriorgrams, samples, tiers.get((recording.recording_id,))))
 
@@ -93,11 +93,11 @@ def _measured_clips(
 
 
 def _users_phones(tier: pl.DataFrame | None, clip: Clip, heard: Posteriorgram) -> PhoneSpans:
-    rows = []
+    rows, frames = [], clip.frames
     for start_s, end_s, phone in [] if tier is None else tier["start_s", "end_s", "phone"].rows():
         first, end, column = frame_at(start_s), frame_at(end_s), nearest_phone(phone, heard.phones)
         if clip.first <= first < end <= clip.end and column is not None:
-            rows.append((first - clip.first, end - clip.first, column, -1))
+            rows.append((*np.searchsorted(frames, (first, end)).tolist(), column, -1))
     return PhoneSpans.of(rows)
 
 
@@ -115,8 +115,8 @@ def _phone_columns(
     shares = [posteriors[:, own] for own in _inventories(heard.phones)]
     languages = np.hstack([own / own.sum(axis=1, keepdims=True) for own in shares])
     return {
-        "start_s": seconds_at(clip.first + phones.first),
-        "end_s": seconds_at(clip.first + phones.end),
+        "start_s": seconds_at(clip.frames[phones.first]),
+        "end_s": seconds_at(clip.frames[phones.end - 1] + 1),
         "phone": np.array([heard.phones[column] for column in phones.column]),
         "position": np.where(phones.word < 0, 0, first_position + phones.word),
         "mispronounced": phones.peaks(heard.goodness(phones)) < 0,

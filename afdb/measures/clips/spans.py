@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from afdb.acoustics.spectrum import HOP, resample
+from afdb.acoustics.spectrum import RATE, resample
 from afdb.articulation.pronunciation import Word, pronounce
+from afdb.formats.audio import Audio
 from afdb.measures.kinds import NO_AUDIO, Computed, Kind
+from afdb.recordings.speech import SetAside, set_aside
 from afdb.recordings.stored import stored_audio
 from afdb.recordings.tiers import tier_sql
 from afdb.store.snapshot import Snapshot
@@ -25,15 +27,21 @@ _MARGIN_FRAMES = 20
 
 
 class Clip(NamedTuple):
-    """The frames of a recording from `first` up to `end`. Sentences count from 1."""
+    """A recording's frames from `first` up to `end`, but those set `aside`. Sentences count from 1."""
 
     sentence: int
     first: int
     end: int
+    aside: SetAside = SetAside()
+
+    @property
+    def frames(self) -> np.ndarray:
+        return self.first + np.flatnonzero(~self.aside.mask(self.end)[self.first :])
 
     def cut(self, samples: np.ndarray) -> np.ndarray:
         """Its part of the recording's 16 kHz samples."""
-        return samples if self.sentence == WHOLE else samples[self.first * HOP : self.end * HOP]
+        outside = [] if self.sentence == WHOLE else [(0, self.first), (self.end, len(samples))]
+        return self.aside.with_spans(outside).cut_from(Audio(samples, RATE)).samples
 
 
 class _TimedWord(NamedTuple):
@@ -70,11 +78,12 @@ def cut_recordings(
             ORDER BY recording_id, start_s, end_s"""
         for recording_id, *word in snapshot.sql(query, wanted=recordings.select("recording_id")).rows():
             tiers[recording_id].append(_TimedWord(*word))
-    found, problems = [], {}
+    found, problems, asides = [], {}, set_aside(snapshot, recordings["recording_id"])
     for *row, frames in recordings["recording_id", "audio_file", "text", "language", "frame_count"].rows():
         recording = CutRecording._make([*row, [Clip(WHOLE, 0, frames)]])
         clips = recording.clips if kind.unit == "recording" else _sentences(recording, tiers[row[0]], frames)
-        usable = [clip for clip in clips if SHORTEST_FRAMES <= clip.end - clip.first <= LONGEST_FRAMES]
+        clips = [clip._replace(aside=asides[row[0]]) for clip in clips]
+        usable = [clip for clip in clips if SHORTEST_FRAMES <= len(clip.frames) <= LONGEST_FRAMES]
         if usable:
             found.append(recording._replace(clips=usable))
         elif not clips:

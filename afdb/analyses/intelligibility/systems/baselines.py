@@ -8,6 +8,7 @@ from scipy.special import expit
 from afdb.analyses.intelligibility.clips import Clips
 from afdb.analyses.intelligibility.folds import Classifier, deal_folds, unweighted_recall
 from afdb.analyses.intelligibility.scaling import by_sentence, discriminant, standardised
+from afdb.recordings.speech import set_aside
 from afdb.workers import core_count
 
 _COMPLEXITIES = (1e-5, 1e-4, 1e-3, 1e-2)
@@ -64,8 +65,14 @@ def forest(clips: Clips, functionals: np.ndarray, seed: int) -> Classifier:
 
 
 def duration(clips: Clips) -> Classifier:
-    """The recording's length; for a sentence, from its first speech to its last."""
-    whole = np.log(clips.rows["duration_s"].to_numpy())
+    """The recording's length without what is set aside; for a sentence, from its first speech to its last."""
+    asides = set_aside(clips.snapshot, clips.rows["recording_id"])
+    whole = np.log(
+        [
+            end - asides[name].seconds_before(end)
+            for name, end in clips.rows["recording_id", "duration_s"].rows()
+        ]
+    )
     lengths = whole if clips.unit == "recording" else clips.features.column("timing.span")
 
     def classify(train: np.ndarray, test: np.ndarray, same_text: bool) -> np.ndarray:

@@ -7,7 +7,7 @@ from afdb.analyses.intelligibility.clips import Clips, FeatureMatrix
 from afdb.analyses.intelligibility.folds import Classifier
 from afdb.analyses.intelligibility.scaling import by_sentence, standardised
 from afdb.analyses.intelligibility.systems.neighbours import Points, best_k, forward_selection, poor_share
-from afdb.measures.timing import timing
+from afdb.measures.timing import in_speakers_time, timing
 
 _TRACKS = ("hnr_db", "jitter", "shimmer", "f2_hz", "f3_hz", "f4_hz")
 _QUANTILES = {"min": 0, "q10": 0.1, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q90": 0.9, "max": 1}
@@ -24,7 +24,7 @@ def voice_features(clips: Clips) -> FeatureMatrix:
     )
     quality = clips.over_tracks(f"SELECT clip, {statistics} FROM tracks WHERE manner = 'vowel' GROUP BY clip")
     syllables = pl.col("syllables").replace(0, None)
-    times = timing(clips.phones, "clip").select(
+    times = timing(in_speakers_time(clips.snapshot, clips.phones), "clip").select(
         "clip",
         "mean_vowel_s",
         pl.col("mean_pause_s").fill_null(0),
