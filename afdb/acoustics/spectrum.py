@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import soxr
 
-from afdb.timebase import FRAMES_PER_SECOND, frame_count
+from afdb.acoustics.voices import HOP as HOP
+from afdb.acoustics.voices import RATE as RATE
+from afdb.acoustics.voices import Voices, find_voices
+from afdb.timebase import frame_count
 
-RATE = 16000
-HOP = RATE // FRAMES_PER_SECOND
 BANDS = 64
 COEFFICIENTS = 13
 # Band power relative to the speech level never falls below this, so digital silence is merely quiet.
@@ -75,7 +76,7 @@ def mel_power(samples: np.ndarray, first: int, end: int) -> np.ndarray:
     return power
 
 
-def _speech_level(frame_power: np.ndarray) -> float:
+def typical_power(frame_power: np.ndarray) -> float:
     """The typical power of the loud frames. Quiet frames have no say, however many there are."""
     power = frame_power[frame_power > 1e-30].astype(np.float64)
     if not len(power):
@@ -85,22 +86,32 @@ def _speech_level(frame_power: np.ndarray) -> float:
     return float(np.exp(np.average(np.log(speech), weights=np.sqrt(speech))))
 
 
+def speech_power(samples: np.ndarray, frames: int) -> np.ndarray:
+    """Each frame's power from 150 to 4,000 Hz."""
+    spans = [(first, min(first + _KEPT_FRAMES, frames)) for first in range(0, frames or 1, _KEPT_FRAMES)]
+    return np.concatenate([mel_power(samples, *span) @ _SPEECH_BANDS for span in spans])
+
+
+def speech_level(frame_power: np.ndarray, voices: Voices) -> np.ndarray:
+    """For each frame, the `typical_power` of its voice. Outbursts and other voices have no say."""
+    count = voices.voice.max(initial=0) + 1
+    levels = [typical_power(frame_power[(voices.voice == own) & ~voices.outburst]) for own in range(count)]
+    return np.array(levels, np.float32)[voices.voice]
+
+
 def log_mel_blocks(samples: np.ndarray, frames: int, size: int, margin: int) -> Iterator[np.ndarray]:
     """`log_mel` of the first `frames` frames, `size` at a time, with `margin` more on each side."""
-    spans = [(first - margin, min(first + size, frames) + margin) for first in range(0, frames, size)]
-    kept, frame_power = [], [np.empty(0, dtype=np.float32)]
-    for first, end in spans:
-        power = mel_power(samples, first, end)
-        frame_power.append(power[margin : len(power) - margin] @ _SPEECH_BANDS)
-        if frames <= _KEPT_FRAMES:
-            kept.append(power)
-    level = _speech_level(np.concatenate(frame_power))
-    for power in kept or (mel_power(samples, first, end) for first, end in spans):
-        yield np.log(power / level + FLOOR)
+    kept = mel_power(samples, -margin, frames + margin) if frames <= _KEPT_FRAMES else None
+    power = speech_power(samples, frames) if kept is None else kept[margin : margin + frames] @ _SPEECH_BANDS
+    level = speech_level(power, find_voices(samples, frames))
+    for start in range(0, frames, size):
+        first, end = start - margin, min(start + size, frames) + margin
+        block = mel_power(samples, first, end) if kept is None else kept[start : end + margin]
+        yield np.log(block / level.take(np.arange(first, end), mode="clip")[:, None] + FLOOR)
 
 
 def log_mel(samples: np.ndarray) -> np.ndarray:
-    """Natural logarithms of band power, relative to the recording's speech level: (frames, 64).
+    """Natural logarithms of band power, relative to the `speech_level`: (frames, 64).
 
     `samples` are mono at `RATE`. Each 25 ms window is centred on its frame. Gain and added silence
     change nothing.

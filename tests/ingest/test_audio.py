@@ -107,7 +107,7 @@ def figures(samples, rate):
     meter = QualityMeter(rate, 16)
     for block in np.array_split(np.round(samples * 2**15).astype(np.float32) / 2**15, 3):
         meter.add(block)
-    return meter.figures()
+    return meter.figures(soxr.resample(samples, rate, 16_000).astype(np.float32))
 
 
 def bursts(rate=48_000):

@@ -61,8 +61,8 @@ class AudioFacts(TypedDict, total=False):
     sample_rate: int
     duration_s: float
     clipping: float
-    snr_db: float
-    bandwidth_hz: float
+    snr_db: float | None
+    bandwidth_hz: float | None
     frame_count: int
     speech_s: float
     speech_share: float
@@ -95,8 +95,7 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
                 meter.add(block)
                 if write:
                     write(block)
-                if estimator:
-                    resampled.add(block)
+                resampled.add(block)
             duration_s = meter.samples / channel.rate
             _check(path, part, channel, meter, duration_s)
         facts = AudioFacts(
@@ -105,10 +104,10 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
             sample_rate=channel.rate,
             duration_s=duration_s,
         )
-        facts.update(cast(AudioFacts, meter.figures()))
+        samples = resampled.finish()
+        facts.update(cast(AudioFacts, meter.figures(samples)))
         if estimator is None:
             return Extraction(facts, np.empty(0, np.uint8))
-        samples = resampled.finish()
         scores = estimator.scores(samples, RATE)[: frame_count(meter.samples, channel.rate)]
         facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
         facts["intrusions"] = _intrusions(samples, scores)
