@@ -60,8 +60,15 @@ class Corpus:
         return self.store.read(lambda snapshot: snapshot.sql(select, parameters))
 
     def check(self) -> list[str]:
-        """Verify every file and the links between tables. A sound corpus gives an empty list."""
-        return maintenance.check(self.store)
+        """Verify every file and the links between tables. A sound corpus gives an empty list.
+
+        A warning names the recordings that `reestimate` would score again.
+        """
+        from afdb.ingest.audio.reestimation import note_wrong_levels
+
+        if not (faults := maintenance.check(self.store)):
+            self.store.read(note_wrong_levels)
+        return faults
 
     def compact(self) -> maintenance.Compaction:
         """Merge small files, and delete those that neither the corpus nor a run needs."""
@@ -146,9 +153,12 @@ class Corpus:
         )
 
     def reestimate(
-        self, model: str | Path, *, device: str = "auto", scheduler: str | None = None
+        self, model: str | Path | None = None, *, device: str = "auto", scheduler: str | None = None
     ) -> pl.DataFrame:
-        """Score all stored audio with another estimator. What was derived from the old scores is dropped."""
+        """Score all stored audio with another estimator, or without one the recordings that `check` names.
+
+        What was derived from the old scores is dropped.
+        """
         from afdb.ingest.audio.reestimation import reestimate
 
         return reestimate(self.store, model, device=device, scheduler=scheduler)

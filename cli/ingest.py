@@ -171,13 +171,18 @@ def import_(
 
 def reestimate(
     corpus: CorpusPath,
-    model: Annotated[str, typer.Option(metavar="NAME|FILE", help="default, paper or a weights file.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="default, paper or a weights file.")
+    ] = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
     format: Format = "table",
     output: Output = None,
 ) -> None:
-    """Move a corpus to another estimator.
+    """Score stored audio again.
+
+    With --model the corpus moves to that estimator. Without, it keeps its own, and only the recordings
+    that `afdb check` names are redone.
 
     Sheets, ratings, your own tiers and stored runs stay. Run `afdb align` afterwards.
 

@@ -29,7 +29,7 @@ _PAUSE_FRAMES = 50
 _SAME_VOICE_DB, _OTHER_VOICE_DB = 6.0, 16.0
 _FAINTEST_VOICE_DB = 25.0
 # Above the usual crest. A stressed vowel can pass the first, but not the second.
-_UNVOICED_OUTBURST_DB, _OUTBURST_DB = 8.0, 19.0
+_UNVOICED_OUTBURST_DB, _OUTBURST_DB = 8.0, 26.0
 _WINDOW_SAMPLES, _WINDOWS = 800, 24
 
 
@@ -222,7 +222,8 @@ def _outbursts(samples: np.ndarray, above_crests: np.ndarray) -> np.ndarray:
         peak = above_crests[run].max(initial=0)
         if peak > _UNVOICED_OUTBURST_DB:
             loud = run[above_crests[run] > peak - _NUCLEUS_DB]
-            if peak > _OUTBURST_DB or _voiced_frames(samples, loud, 0.5) < len(loud) / 4:
+            is_click = len(loud) < 4 and peak > 2 * _UNVOICED_OUTBURST_DB
+            if peak > _OUTBURST_DB or is_click or _voiced_frames(samples, loud, 0.5) < len(loud) / 4:
                 outburst[max(run[0] - 2, 0) : run[-1] + 3] = True
     return outburst
 

@@ -1,15 +1,23 @@
-"""The phone posteriors of stored recordings."""
+"""A recording's phone posteriors: reading them as an array, and storing them in `posteriors`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.estimator import corpus_estimator
+from afdb.store.commit import Commit
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 from afdb.workers import parallel_map
+
+# Stored log posteriors are multiples of 1/8, down to -32.
+_STEPS = 8
+_BATCH_FRAMES = 2**19
 
 
 class Posteriors(NamedTuple):
@@ -19,22 +27,71 @@ class Posteriors(NamedTuple):
     log: np.ndarray
 
 
+def packed(log_posteriors: np.ndarray) -> np.ndarray:
+    """The bytes of the column `changes`, (frames, phones). Changes take a quarter less room than values."""
+    steps = log_posteriors * -_STEPS
+    codes = np.rint(steps.clip(0, 255, out=steps), out=steps).astype(np.uint8)
+    return np.diff(codes, axis=0, prepend=np.zeros_like(codes[:1]))
+
+
+def _unpacked(changes: np.ndarray) -> np.ndarray:
+    return np.cumsum(changes, axis=0, dtype=np.uint8) * np.float32(-1 / _STEPS)
+
+
+def append_posteriors(commit: Commit, recordings: Iterable[tuple[str, Sequence[str], np.ndarray]]) -> None:
+    """Store each recording's id, phones and `packed` posteriors."""
+    import pyarrow as pa
+
+    def rows(recording_id: str, phones: Sequence[str], changes: np.ndarray) -> pl.DataFrame:
+        frames, width = changes.shape
+        cells = pa.Array.from_buffers(pa.binary(width), frames, [None, pa.py_buffer(changes)])
+        return pl.DataFrame(
+            {
+                "recording_id": pl.Series([recording_id]).new_from_index(0, frames),
+                "frame": np.arange(frames, dtype=np.int32),
+                "phones": pl.Series([" ".join(phones)]).extend_constant(None, frames - 1),
+                "changes": pl.Series(cells),
+            }
+        )
+
+    commit.append("posteriors", (rows(*recording) for recording in recordings))
+
+
 def stored_posteriors(
     snapshot: Snapshot, recording_ids: Sequence[str], device: str = "auto"
 ) -> Iterator[Posteriors]:
-    """The posteriors of recordings that have audio, lazily and in the order given."""
+    """The posteriors of recordings that have audio, lazily and in the order given.
+
+    Where release 0.1.0 stored none, the corpus's estimator makes them on the `device`.
+    """
     if not len(recording_ids):
         return
     rows = snapshot.sql(
         "SELECT recording_id, audio_file, frame_count FROM recordings SEMI JOIN wanted USING (recording_id)",
         wanted=id_table("recording_id", recording_ids),
     )
-    stored = {recording_id: rest for recording_id, *rest in rows.iter_rows()}
-    estimator = corpus_estimator(snapshot, device)
+    files, frames = (dict(rows[["recording_id", name]].iter_rows()) for name in ("audio_file", "frame_count"))
+    estimator = cache(partial(corpus_estimator, snapshot, device))
 
-    def estimate(recording_id: str) -> Posteriors:
-        audio_file, frames = stored[recording_id]
-        log = estimator.outputs(*stored_audio(snapshot.root, audio_file))[1]
-        return Posteriors(estimator.phones, log[:frames])
+    def estimated(recording_id: str) -> Posteriors:
+        log = estimator().outputs(*stored_audio(snapshot.root, files[recording_id]))[1]
+        return Posteriors(estimator().phones, _unpacked(packed(log[: frames[recording_id]])))
 
-    yield from parallel_map(estimate, recording_ids, description="Estimating")
+    ends = accumulate(frames[recording_id] for recording_id in recording_ids)
+    for _, batch in groupby(zip(recording_ids, ends, strict=True), lambda each: each[1] // _BATCH_FRAMES):
+        ids = [recording_id for recording_id, _ in batch]
+        stored = snapshot.sql(
+            "FROM posteriors SEMI JOIN wanted USING (recording_id)", wanted=id_table("recording_id", ids)
+        ).partition_by("recording_id", as_dict=True)
+        if missing := [recording_id for recording_id in ids if (recording_id,) not in stored]:
+            estimator()
+        made = parallel_map(estimated, missing, description="Estimating")
+        for recording_id in ids:
+            yield _from_rows(stored[recording_id,]) if (recording_id,) in stored else next(made)
+
+
+def _from_rows(rows: pl.DataFrame) -> Posteriors:
+    rows = rows.sort("frame")
+    phones = tuple(rows["phones"][0].split(" "))
+    changes = rows["changes"].bin.reinterpret(dtype=pl.Array(pl.UInt8, len(phones))).to_numpy()
+    return Posteriors(phones, _unpacked(changes))

@@ -13,7 +13,9 @@ from afdb.articulation.estimator import estimator_file, load_estimator
 from afdb.formats.audio import read_audio
 from afdb.ingest.audio import source_files
 from afdb.recordings.audio import stored_audio
+from afdb.recordings.posteriors import stored_posteriors
 from afdb.recordings.scores import stored_scores
+from testbed.intrusions import at_peak, cough, inserted
 from tests.ingest.helpers import contents, counts, problems, rows, staged
 
 FRAMES = "FROM frames ORDER BY recording_id, frame"
@@ -229,6 +231,44 @@ def test_reestimate_equals_a_fresh_ingest_and_spares_what_people_made(study, sou
     assert counts(study.ingest(sources / "recordings.csv"), "recordings") == (0, 0, 3, 0)
     assert study.check() == []
     assert not staged(study)
+
+
+def test_posteriors_are_stored_and_made_for_recordings_that_lack_them(study, sources, monkeypatch):
+    estimator, names = load_estimator("paper"), ["p2", "c1", "p1"]
+    with monkeypatch.context() as patch:
+        patch.setattr(type(estimator), "outputs", lambda *_: pytest.fail("the network ran again"))
+        stored = list(stored_posteriors(study.store.snapshot(), names))
+        study.import_("texts", sources / "texts.csv")
+        study.align()
+    with study.store.commit() as commit:
+        commit.delete("posteriors", pl.DataFrame({"recording_id": ["c1"]}))
+    for name, *both in zip(names, stored, stored_posteriors(study.store.snapshot(), names), strict=True):
+        expected = estimator.outputs(*read_audio(sources / "audio" / f"{name}.wav"))[1]
+        for phones, log in both:
+            assert phones == estimator.phones
+            assert np.quantile(abs(log - expected.clip(-31.875)), 0.99) < 0.07
+
+
+def test_check_names_old_scores_at_a_coughs_level_and_reestimate_redoes_those(corpus, sources, speech, cli):
+    samples, rate = speech
+    spoilt = inserted(samples, at_peak(cough(rate), samples, 26), 0)
+    soundfile.write(sources / "audio" / "p1.wav", spoilt / abs(spoilt).max(), rate)
+    corpus.ingest(sources / "recordings.csv", texts=sources / "texts.csv", model="paper")
+    corpus.align()
+    right = [corpus.sql(query) for query in (FRAMES, "FROM recordings ORDER BY 1")]
+    assert cli("check", corpus.path).err == ""
+    with corpus.store.commit() as commit:  # As release 0.1.0 left it.
+        commit.replace("posteriors", [])
+        is_spoilt = pl.col("recording_id") == "p1"
+        commit.replace("frames", right[0].with_columns(pl.col("manner_null").clip(is_spoilt.cast(int))))
+        commit.replace("recordings", right[1].with_columns(pl.col("snr_db") + 20 * is_spoilt))
+    checked = cli("check", corpus.path)
+    assert checked.status == 0 and "another voice: p1. `afdb reestimate`" in checked.err
+    assert counts(corpus.reestimate(), "recordings") == (0, 1, 2, 0)
+    assert corpus.sql(FRAMES).equals(right[0]) and corpus.sql("FROM recordings ORDER BY 1").equals(right[1])
+    assert sorted(set(corpus.store.snapshot().table("alignments")["recording_id"])) == ["c1", "p2"]
+    assert cli("check", corpus.path).err == ""
+    assert counts(corpus.reestimate(), "recordings") == (0, 0, 3, 0)
 
 
 def test_an_absent_device_is_an_error(corpus, sources):

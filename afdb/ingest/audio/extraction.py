@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -22,11 +22,15 @@ from afdb.formats.audio import Channel, open_channel
 from afdb.formats.decoding import AudioError
 from afdb.formats.flac import flac_writer, holds_rate, quantised
 from afdb.recordings.frame_index import LEVELS
+from afdb.recordings.posteriors import packed
 from afdb.recordings.scores import speech_facts
 from afdb.recordings.set_aside import NOISE, TONE
 from afdb.timebase import frame_count, seconds_at
 
 MIN_SECONDS = 0.2
+
+# Raise it when the same audio and weights come to give other scores.
+_METHOD = 2
 
 # Programs disagree a little on a file's length.
 _SLACK_SECONDS = 0.1
@@ -49,12 +53,12 @@ class AudioPart:
 
     def key(self, estimator: str) -> str:
         """The same for parts that give the same scores."""
-        facts = (self.audio_hash, self.channel, self.start_s, self.end_s, estimator)
+        facts = (self.audio_hash, self.channel, self.start_s, self.end_s, estimator, _METHOD)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 class AudioFacts(TypedDict, total=False):
-    """Columns of `recordings`, the file's number of channels, and the rows of `intrusions`."""
+    """Columns of `recordings`, the number of channels, the estimator's phones, the rows of `intrusions`."""
 
     channel: int
     channel_count: int
@@ -67,12 +71,13 @@ class AudioFacts(TypedDict, total=False):
     speech_s: float
     speech_share: float
     audio_file: str
+    phones: Sequence[str]
     intrusions: list[tuple[float, float, str]]
 
 
 @dataclass(frozen=True)
 class Extraction:
-    """`codes` are the scores in 256ths."""
+    """`codes` has a row of bytes a frame: the scores in 256ths, then the `packed` posteriors."""
 
     facts: AudioFacts
     codes: np.ndarray
@@ -108,11 +113,14 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
         facts.update(cast(AudioFacts, meter.figures(samples)))
         if estimator is None:
             return Extraction(facts, np.empty(0, np.uint8))
-        scores = estimator.scores(samples, RATE)[: frame_count(meter.samples, channel.rate)]
+        frames = frame_count(meter.samples, channel.rate)
+        scores, posteriors = (output[:frames] for output in estimator.outputs(samples, RATE))
+        facts["phones"] = estimator.phones
         facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
         facts["intrusions"] = _intrusions(samples, scores)
         scores *= LEVELS
-        return Extraction(facts, np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8))
+        codes = np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8)
+        return Extraction(facts, np.hstack([codes, packed(posteriors)]))
 
 
 def _intrusions(samples: np.ndarray, scores: np.ndarray) -> list[tuple[float, float, str]]:

@@ -11,7 +11,7 @@ from afdb.formats.decoding import AudioError
 from afdb.ingest.audio.planning import IngestPlan, IngestRequest
 from afdb.ingest.audio.source_files import SourceFiles, stamp_of
 from afdb.ingest.audio.sources import Sources, read_sources
-from afdb.ingest.audio.staging import Outcome, StagingArea, append_intrusions, check_audio
+from afdb.ingest.audio.staging import Outcome, StagingArea, check_audio
 from afdb.ingest.sheets.forms import SheetSource
 from afdb.ingest.sheets.options import SheetOptions
 from afdb.ingest.tables.imports import import_sheets
@@ -19,7 +19,6 @@ from afdb.ingest.tables.recordings import is_export
 from afdb.ingest.tables.speakers import listed_speakers
 from afdb.progress import log
 from afdb.recordings.estimator import corpus_weights
-from afdb.recordings.scores import append_scores
 from afdb.store.commit import Commit
 from afdb.store.files import sha256
 from afdb.store.manifest import ESTIMATORS
@@ -145,8 +144,7 @@ def _stage_and_commit(
             for key in plan.parts:
                 if not isinstance(facts := outcomes[key], AudioError):
                     commit.add_file(stage.audio(key), facts["audio_file"], link=True)
-            append_scores(commit, ((name, stage.scores(key)) for name, key in plan.to_score.items()))
-            append_intrusions(commit, {name: outcomes[key] for name, key in plan.to_score.items()})
+            stage.append_estimates(commit, plan.to_score)
         files.remember(plan.paths)
     with store.locked():
         stage.clear(parts)

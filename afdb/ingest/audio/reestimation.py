@@ -1,78 +1,126 @@
-"""`afdb reestimate`: scoring a corpus's stored audio with another estimator."""
+"""`afdb reestimate`: scoring stored audio again, with another estimator or with today's level."""
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from afdb.acoustics.spectrum import resample, speech_level, speech_power, typical_power
+from afdb.acoustics.voices import find_voices
 from afdb.articulation.estimator import estimator_file
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.formats.decoding import AudioError
 from afdb.ingest.audio.extraction import AudioPart
 from afdb.ingest.audio.pipeline import OvertakenError, attach_weights, retried
-from afdb.ingest.audio.staging import StagingArea, append_intrusions
+from afdb.ingest.audio.staging import StagingArea
 from afdb.ingest.report import Report
 from afdb.ingest.tables.recordings import IMPORTED
-from afdb.recordings.scores import append_scores
+from afdb.progress import log
+from afdb.recordings.audio import stored_audio
+from afdb.recordings.estimator import corpus_weights
 from afdb.store.files import sha256
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
+from afdb.workers import parallel_map
+
+_REMADE = ("speech_s", "speech_share", "clipping", "snr_db", "bandwidth_hz")
+# A level that is this far off moves the scores by 0.002 on average.
+_NOTICEABLE_DB = 1.0
+
+
+def wrongly_levelled(snapshot: Snapshot) -> list[str]:
+    """The recordings that release 0.1.0 scored at the level of a cough, a beep or another voice.
+
+    It took one level from all frames, and stored no posteriors.
+    """
+    rows = snapshot.sql(
+        """SELECT recording_id, audio_file, frame_count FROM recordings
+        ANTI JOIN (FROM posteriors WHERE frame = 0) USING (recording_id)
+        WHERE audio_file IS NOT NULL ORDER BY recording_id"""
+    )
+
+    def is_off(row: tuple[str, str, int]) -> bool:
+        _, audio_file, frames = row
+        samples = resample(*stored_audio(snapshot.root, audio_file))
+        voices = find_voices(samples, frames)
+        if voices.main.all():
+            return False
+        power = speech_power(samples, frames)
+        level = speech_level(power, voices)
+        off_db = 10 * np.log10(level[power > level / 100] / typical_power(power))
+        return bool(np.sqrt(np.mean(off_db**2)) > _NOTICEABLE_DB)
+
+    off = list(parallel_map(is_off, rows.rows(), description="Checking levels"))
+    return rows["recording_id"].filter(pl.Series(off, dtype=pl.Boolean)).to_list()
+
+
+def note_wrong_levels(snapshot: Snapshot) -> None:
+    if ids := wrongly_levelled(snapshot):
+        log.warning(
+            "An earlier release scored these at the level of a cough, a beep or another voice: %s. "
+            "`afdb reestimate` without --model scores them again.",
+            ", ".join(ids),
+        )
 
 
 def reestimate(
-    store: Store, model: str | Path, *, device: str = "auto", scheduler: str | None = None
+    store: Store, model: str | Path | None = None, *, device: str = "auto", scheduler: str | None = None
 ) -> pl.DataFrame:
-    weights = estimator_file(model)
-    return retried(store, lambda: _attempt(store, weights, device, scheduler))
+    return retried(store, lambda: _attempt(store, model, device, scheduler))
 
 
-def _attempt(store: Store, weights: Path, device: str, scheduler: str | None) -> pl.DataFrame:
-    digest, report = sha256(weights), Report()
-    rows, parts = store.read(lambda snapshot: _stored_parts(snapshot, digest))
-    if (rows["estimator"] == digest).all():
-        report.notes.append("The corpus has this estimator already")
+def _attempt(store: Store, model: str | Path | None, device: str, scheduler: str | None) -> pl.DataFrame:
+    rows, report = store.read(_recordings), Report()
+    weights = store.read(corpus_weights) if model is None else estimator_file(model)
+    digest = sha256(weights)
+    moving = (rows["estimator"] != digest).any()
+    wanted = pl.lit(True) if moving else pl.col("recording_id").is_in(store.read(wrongly_levelled))
+    parts = {part.key(digest): part for part in _stored_parts(store, rows.filter(wanted))}
+    if not parts:
+        report.notes.append("Every recording has the scores of this estimator already")
         report.count("recordings", unchanged=rows.height)
         return report.finish()
-    stage = StagingArea(store, with_audio=False)
+    stage, estimators = StagingArea(store, with_audio=False), set(rows["estimator"])
     outcomes = stage.fill(parts, weights, device, scheduler)
     with store.commit() as commit:
-        rows, needed = _stored_parts(commit.base, digest)
-        stage.clear(parts.keys() - needed.keys())
-        if needed.keys() - outcomes.keys():
+        rows = _recordings(commit.base)
+        redone = rows.filter(wanted)
+        ids, keys = redone["recording_id"], [part.key(digest) for part in _stored_parts(store, redone)]
+        stage.clear(parts.keys() - set(keys))
+        if set(keys) - outcomes.keys() or set(rows["estimator"]) != estimators:
             raise OvertakenError
-        facts = [outcomes[key] for key in rows["_key"]]
-        for recording_id, outcome in zip(rows["recording_id"], facts, strict=True):
-            if isinstance(outcome, AudioError):
-                report.problem(recording_id, f"{outcome}. Run `afdb check`.")
+        for recording_id, key in zip(ids, keys, strict=True):
+            if isinstance(outcomes[key], AudioError):
+                report.problem(recording_id, f"{outcomes[key]}. Run `afdb check`.")
         report.stop_on_problems()
-        commit.drop_made_from(rows["recording_id"], "estimator", "scores")
-        speech = pl.DataFrame(facts, {"speech_s": pl.Float64, "speech_share": pl.Float64})
-        commit.replace("recordings", rows.drop("_key").with_columns(*speech, estimator=pl.lit(digest)))
-        append_scores(
-            commit, ((name, stage.scores(key)) for name, key in rows[["recording_id", "_key"]].iter_rows())
+        commit.drop_made_from(ids, "scores", *(["estimator"] if moving else []))
+        sources = redone[["audio_hash", "channel", "source_start_s", "source_end_s"]].iter_rows()
+        remade = pl.DataFrame([outcomes[key] for key in keys], dict.fromkeys(_REMADE, pl.Float64))
+        hashes = pl.Series(
+            "frames_hash", [AudioPart("", *source).key(digest) for source in sources], pl.String
         )
-        append_intrusions(commit, dict(zip(rows["recording_id"], facts, strict=True)))
+        remade = remade.with_columns(ids, hashes, estimator=pl.lit(digest))
+        commit.replace("recordings", rows.update(remade, "recording_id", include_nulls=True))
+        stage.append_estimates(commit, dict(zip(ids, keys, strict=True)))
         attach_weights(commit, weights, digest)
     with store.locked():
         stage.clear(parts)
-    report.count("recordings", changed=rows.height)
+    report.count("recordings", changed=redone.height, unchanged=rows.height - redone.height)
     report.notes.append(
-        "Alignments went with the old scores: run `afdb align`. "
+        f"Scored again: {some(ids)}. Their alignments went with the old scores: run `afdb align`. "
         "Stored runs keep the scores that they used; `afdb compact` frees the rest."
     )
     return report.finish()
 
 
-def _stored_parts(snapshot: Snapshot, digest: str) -> tuple[pl.DataFrame, dict[str, AudioPart]]:
-    """The recordings, with their new `frames_hash` and the `_key` of their part; and the parts."""
+def _recordings(snapshot: Snapshot) -> pl.DataFrame:
     rows = snapshot.table("recordings")
     if rows.is_empty():
         raise AfdbError(f"{snapshot.root} has no recordings to estimate")
     if IMPORTED in rows["estimator"]:
         raise AfdbError(f"{snapshot.root} holds imported frames, and no audio to estimate from")
-    parts = [AudioPart(str(snapshot.root / name), Path(name).stem) for name in rows["audio_file"]]
-    keys = [part.key(digest) for part in parts]
-    sources = rows[["audio_hash", "channel", "source_start_s", "source_end_s"]].iter_rows()
-    hashes = [AudioPart("", *source).key(digest) for source in sources]
-    return rows.with_columns(_key=pl.Series(keys), frames_hash=pl.Series(hashes)), dict(
-        zip(keys, parts, strict=True)
-    )
+    return rows
+
+
+def _stored_parts(store: Store, recordings: pl.DataFrame) -> list[AudioPart]:
+    return [AudioPart(str(store.root / name), Path(name).stem) for name in recordings["audio_file"]]

@@ -8,7 +8,7 @@ import json
 import time
 import uuid
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -25,6 +25,8 @@ from afdb.ingest.audio.extraction import AudioFacts, AudioPart, Extraction, extr
 from afdb.progress import log
 from afdb.recordings.estimator import Weights
 from afdb.recordings.frame_index import LEVELS
+from afdb.recordings.posteriors import append_posteriors
+from afdb.recordings.scores import Scored, append_scores
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.files import sha256, sync
@@ -68,8 +70,24 @@ class StagingArea:
     def audio(self, key: str) -> Path:
         return self.folder / f"{key}.flac"
 
-    def scores(self, key: str) -> np.ndarray:
-        return self._read(key).codes.astype(np.float32) / LEVELS
+    def append_estimates(self, commit: Commit, keys: Mapping[str, str]) -> None:
+        """Store what the estimator made of some recordings, given the key of each one's part."""
+        intrusions: list[tuple[str, float, float, str]] = []
+
+        def scores() -> Iterator[Scored]:
+            for name, key in keys.items():
+                staged = self._read(key)
+                intrusions.extend((name, *row) for row in staged.facts["intrusions"])
+                yield name, staged.codes[:, : len(FEATURES)] / np.float32(LEVELS)
+
+        def posteriors() -> Iterator[tuple[str, Sequence[str], np.ndarray]]:
+            for name, key in keys.items():
+                staged = self._read(key)
+                yield name, staged.facts["phones"], staged.codes[:, len(FEATURES) :].copy()
+
+        append_scores(commit, scores())
+        append_posteriors(commit, posteriors())
+        commit.append("intrusions", pl.DataFrame(intrusions, schema.table("intrusions").types, orient="row"))
 
     def clear(self, keys: Collection[str]) -> None:
         """Delete these parts' files, and those that nobody came back for. The caller holds the lock."""
@@ -137,8 +155,9 @@ class StagingArea:
         # Staged scores are not synced, so a power cut can tear them.
         if len(content) <= 4 or zlib.crc32(content[4:]).to_bytes(4) != content[:4]:
             raise FileNotFoundError(path)
-        facts, _, codes = content[4:].partition(b"\n")
-        return Extraction(json.loads(facts), np.frombuffer(codes, np.uint8).reshape(-1, len(FEATURES)))
+        line, _, codes = content[4:].partition(b"\n")
+        facts = json.loads(line)
+        return Extraction(facts, np.frombuffer(codes, np.uint8).reshape(facts["frame_count"], -1))
 
     def _intact(self, key: str) -> AudioFacts | None:
         with suppress(FileNotFoundError):
@@ -146,15 +165,6 @@ class StagingArea:
             if not self._with_audio or sha256(self.audio(key)) == Path(facts["audio_file"]).stem:
                 return facts
         return None
-
-
-def append_intrusions(commit: Commit, outcomes: Mapping[str, Outcome]) -> None:
-    """Store the noises and tones that were found in these recordings."""
-    found = {
-        name: facts["intrusions"] for name, facts in outcomes.items() if not isinstance(facts, AudioError)
-    }
-    if rows := [(name, *row) for name, intrusions in found.items() for row in intrusions]:
-        commit.append("intrusions", pl.DataFrame(rows, schema.table("intrusions").types, orient="row"))
 
 
 def check_audio(parts: Mapping[str, AudioPart]) -> dict[str, Outcome]:
