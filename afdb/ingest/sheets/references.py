@@ -47,11 +47,6 @@ def of_known_recordings(snapshot: Snapshot, table: str, rows: pl.DataFrame, repo
     return rows
 
 
-def erased_columns(snapshot: Snapshot) -> list[str]:
-    """The own columns that `afdb forget --column` has erased, which no sheet may bring back."""
-    return list(snapshot.manifest.settings.get("forgotten_columns", []))
-
-
 def without_forgotten(
     snapshot: Snapshot, table: str, rows: pl.DataFrame, report: Report, kind: Kind
 ) -> pl.DataFrame:

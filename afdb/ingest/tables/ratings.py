@@ -23,9 +23,10 @@ from afdb.ingest.sheets.headers import (
 )
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.sheets.options import SheetOptions
-from afdb.ingest.sheets.references import erased_columns, recording_ids, refuse_unknown, without_forgotten
+from afdb.ingest.sheets.references import recording_ids, refuse_unknown, without_forgotten
 from afdb.ingest.tables.visits import respelt
 from afdb.store import schema
+from afdb.store.forgotten import forgotten_columns
 from afdb.store.snapshot import Snapshot
 
 _LARGEST = 1e9
@@ -160,7 +161,9 @@ def _rating_rows(
     )
     if {"scale", "value"} <= form.known.keys():
         keys = keys.hstack(
-            form.extras(stored, schema.table("ratings").types, "rating", report, erased_columns(snapshot))
+            form.extras(
+                stored, schema.table("ratings").types, "rating", report, forgotten_columns(snapshot.manifest)
+            )
         )
     ids = recording_ids(form, report) if is_named else _described_ids(snapshot, form, recordings, report)
     for header, (scale, rater) in sheet.values.items():

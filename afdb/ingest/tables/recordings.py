@@ -11,12 +11,13 @@ from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sheets.cells import without_missing
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge, stacked
-from afdb.ingest.sheets.references import erased_columns, of_known_recordings, recording_ids
+from afdb.ingest.sheets.references import of_known_recordings, recording_ids
 from afdb.ingest.tables.speakers import names_in_use, refuse_unlisted
 from afdb.ingest.tables.tasks import task_cells
 from afdb.ingest.tables.visits import LONGEST_DAYS
 from afdb.store import schema
 from afdb.store.commit import Commit
+from afdb.store.forgotten import forgotten_columns
 from afdb.store.snapshot import Snapshot
 
 IMPORTED = "imported"
@@ -79,7 +80,11 @@ def described_rows(snapshot: Snapshot, form: Form, report: Report) -> pl.DataFra
             task_cells(snapshot, "recordings", form, report)[0],
             ages(form, "recording_age", report),
             *form.extras(
-                stored, names_in_use(snapshot, "recordings"), "recording", report, erased_columns(snapshot)
+                stored,
+                names_in_use(snapshot, "recordings"),
+                "recording",
+                report,
+                forgotten_columns(snapshot.manifest),
             ),
         ]
     )

@@ -12,9 +12,10 @@ from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.headers import plain
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
-from afdb.ingest.sheets.references import erased_columns, refuse_unknown, without_forgotten
+from afdb.ingest.sheets.references import refuse_unknown, without_forgotten
 from afdb.store import schema
 from afdb.store.commit import Commit
+from afdb.store.forgotten import forgotten_columns
 from afdb.store.snapshot import Snapshot
 
 # Once a sheet has listed the speakers, a recording of anyone else is a mistake.
@@ -113,7 +114,9 @@ def _speaker_rows(
         people.sexes(form, report),
         people.ages(form, "age", report),
     ]
-    return pl.DataFrame([*known, *form.extras(stored, taken, "speaker", report, erased_columns(snapshot))])
+    return pl.DataFrame(
+        [*known, *form.extras(stored, taken, "speaker", report, forgotten_columns(snapshot.manifest))]
+    )
 
 
 def _plan_tumours(

@@ -9,11 +9,12 @@ from afdb.errors import AfdbError
 from afdb.ingest.report import Report
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
-from afdb.ingest.sheets.references import erased_columns, without_forgotten
+from afdb.ingest.sheets.references import without_forgotten
 from afdb.ingest.tables.segments import drop_model_tiers
 from afdb.ingest.tables.tasks import task_cells
 from afdb.store import schema
 from afdb.store.commit import Commit
+from afdb.store.forgotten import forgotten_columns
 from afdb.store.snapshot import Snapshot
 
 
@@ -62,7 +63,9 @@ def _text_rows(snapshot: Snapshot, form: Form, stored: pl.Schema, report: Report
             voice_of(language)
         except AfdbError as error:
             form.refuse("language", languages == language, f"is unknown: {error}", report)
-    extras = form.extras(stored, schema.table("texts").types, "text", report, erased_columns(snapshot))
+    extras = form.extras(
+        stored, schema.table("texts").types, "text", report, forgotten_columns(snapshot.manifest)
+    )
     return pl.DataFrame(
         [form.places, form.ids("text_id", report), languages, form.text("text"), tasks, *extras]
     )

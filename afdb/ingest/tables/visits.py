@@ -12,7 +12,8 @@ from afdb.ingest.report import Report
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.headers import SPEAKER_COLUMNS, VISIT_COLUMNS, plain, recognise
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
-from afdb.ingest.sheets.references import erased_columns, without_forgotten
+from afdb.ingest.sheets.references import without_forgotten
+from afdb.store.forgotten import forgotten_columns
 from afdb.store.snapshot import Snapshot
 
 KEY = ["speaker_id", "visit"]
@@ -43,7 +44,7 @@ def visit_rows(
                 form.dates("visit_date", report),
                 form.numbers("days_since_treatment", report, -LONGEST_DAYS, LONGEST_DAYS),
                 people.ages(form, "age", report),
-                *form.extras(stored, taken, "visit", report, erased_columns(snapshot)),
+                *form.extras(stored, taken, "visit", report, forgotten_columns(snapshot.manifest)),
             ]
         )
         for form in forms
