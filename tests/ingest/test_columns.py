@@ -26,6 +26,8 @@ PEOPLE = "FROM speakers LEFT JOIN tumours USING (speaker_id) ORDER BY speaker_id
         ("id,CT,PT\na,T4,ypT0\n", "t_stage", [("T4",)]),
         ("id,T,M,F\na,2,1,0\nb,3,0,1\n", "m_stage, m", [(None, 1), (None, 0)]),
         ("id,T,N,M\na,2,0,0\nb,3,2,1\n", "n_stage, m_stage", [("N0", "M0"), ("N2", "M1")]),
+        ("id,T,M\na,2,1\nb,3,0\n", "m_stage", [(None,), (None,)]),
+        ("id,change\na,−10\n", "change", [(-10,)]),
         ("id,N\na,2\nb,3\n", "n_stage, n", [(None, 2), (None, 3)]),
         ("id,Status,Type\na,C,P\nb,P,P\n", "role", [(None,), (None,)]),
         ("id,Group\na,C\nb,C\n", "role", [(None,), (None,)]),
@@ -50,6 +52,7 @@ def test_a_column_is_taken_only_if_its_cells_fit(corpus, sheet, text, columns, e
         ("id,CT\na,4\n", "--column=CT=clinical_t", "t_stage", [("T4",)]),
         ("id,Age (1=<50; 2=50+)\na,2\n", "--column=Age=age_group", "age, age_group", [(None, 2)]),
         ("id;T (1 early, 2 late)\na;2\n", "--column=T=", "t_stage", [(None,)]),
+        ("id,T (1-2 vs 3-4)\na,2\n", "--column=T=t_group", "t_stage, t_group", [(None, 2)]),
         ("id,Sex\na,2\n", "--column=Sex=sex (1=f, 2=m)", "sex", [("m",)]),
         ("id,T (1=T1-2; 2=T3-4)\na,3\n", "--missing=T=3", "t_stage", [(None,)]),
         ("id,kg\na,80\nb,-99\n", "--missing=-99", "kg", [(80,), (None,)]),
@@ -78,6 +81,8 @@ def test_a_doubt_is_refused_with_the_option_that_settles_it(
     [
         (["3", "7", "999"], ["999"]),
         (["80", "99", "120"], []),
+        (["1", "5", "88"], ["88"]),
+        (["20", "25", "88"], []),
         (["80", "-99,0", "-9"], ["-99,0", "-9"]),
         (["-12", "-9", "4"], []),
         (["950", "999"], []),
@@ -254,6 +259,11 @@ def test_ratings_by_listener(study, sheet, text, options, expected):
         assert f"--{next(iter(options))}" in problems(study.import_, "ratings", sheet(text))[0]
     study.import_("ratings", sheet(text), **options)
     assert rows(study, RATINGS) == [("p1", *row) for row in expected]
+
+
+def test_a_listeners_column_is_never_passed_over(study, sheet):
+    path = sheet("recording,Rater 1,Rater 2\np1,4,about 5\n")
+    assert "Rater 2 'about 5' is not a number" in problems(study.import_, "ratings", path)[0]
 
 
 def test_an_spss_scale_with_a_label_on_every_value(study, tmp_path):

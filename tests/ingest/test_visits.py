@@ -51,6 +51,18 @@ def test_days_and_ages_follow_a_corrected_date_but_stated_ones_stay(corpus, shee
     assert rows(corpus, "SELECT days_since_treatment FROM cohort WHERE recording_id = 'a'") == [(373,)]
 
 
+def test_a_recordings_own_date_or_age_counts_too(corpus, sheet):
+    corpus.import_("speakers", sheet(SPEAKERS))
+    corpus.import_("frames", frames())
+    corpus.import_("recordings", sheet("recording_id,speaker,Date,Age\na,p1,2021-03-04,\nb,p1,2022-04-28,\n"))
+    assert rows(corpus, "SELECT days_since_treatment, age FROM cohort ORDER BY 1") == [
+        (-10, 63.7),
+        (410, 64.9),
+    ]
+    corpus.import_("recordings", sheet("recording_id,speaker,Age\na,p1,63\nb,p1,65\n"), replace=True)
+    assert rows(corpus, "SELECT age FROM cohort ORDER BY 1") == [(63,), (65,)]
+
+
 def test_a_control_gets_ages_from_the_dated_visits(corpus, sheet, caplog):
     speakers = sheet("id,role,DOB\nc1,control,1960-01-01\n", "s.csv")
     corpus.import_("speakers", speakers)

@@ -77,7 +77,9 @@ def _text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
     # Among all code pages, a short Western sheet is often taken for another.
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    fitting = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    # Bytes that are valid UTF-8 are hardly ever anything else, however odd their letters.
+    text = min(fitting, key=lambda each: ("\0" in str(each), each.encoding != "utf_8"), default=None)
     if text is None or "\0" in str(text):
         raise AfdbError(f"{path}: not a sheet in a known encoding. Save it as CSV UTF-8 or as xlsx.")
     return str(text)

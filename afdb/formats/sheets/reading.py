@@ -23,7 +23,7 @@ _TOTAL = (
 # These could be somebody's initials or name.
 _STATISTIC = r"n|sd|std|stdev|sem|iqr|min|max|minimum|maximum|range|sum|som|count|aantal|anzahl|avg"
 # No id or file name looks like this.
-_NOTE = r"^([*`#]\s|[\w ]+(:( |$)| = )|(\S+ ){3}[^.]*\.?$|(?i:pati[eë]nt(s|en)|[ck]ontrol+(s|es|en))$)"
+_NOTE = r"^([*#]\s|```|[\w ]+(:( |$)| = )|(\S+ ){3}[^.]*\.?$|(?i:pati[eë]nt(s|en)|[ck]ontrol+(s|es|en))$)"
 _FILE_NAME = r"\.\w{3,4}$"
 
 # How many of a row's cells are headers that the caller knows.

@@ -18,6 +18,8 @@ T_COLUMNS = frozenset(
 )
 GROUP_HEADERS = frozenset({"group", "groep", "gruppe", "groupe", "study group"})
 
+_CLASSES = re.compile(r"\bvs\b|versus|early|late|advanced|low|high|small|large|code|1-T?2\b", re.IGNORECASE)
+
 
 def cells_fit(form: Form, column: str, header: str) -> bool:
     """Whether the cells under a header can be one of afdb's columns. Raises where only the user can tell."""
@@ -28,7 +30,7 @@ def cells_fit(form: Form, column: str, header: str) -> bool:
         return name == "speaker id" or not unfit_as_id(header, cells)
     if column == "role":
         return name in ("role", "rol") or _are_roles(name, cells.unique())
-    if column == "age" and header in form.sheet.legends:
+    if column == "age" and (header in form.sheet.legends or re.search(r"[<>≤≥]|\d\+|\d-\d+\W+\d+-", header)):
         raise _unusable_legend(form, header, "is no age in years")
     if column in ("location", "site"):
         return name not in ("location", "locatie", "site") or not _is_hospital(form, header, cells)
@@ -69,6 +71,9 @@ def _are_categories(form: Form, column: str, header: str, cells: list[str]) -> b
     digits = {cell[0] for cell in cells if re.match(r"\d(?!\d)", cell)}
     if letter == "t" and "0" in digits and digits <= {"0", "1"}:
         return False
+    # Such as `T (1-2 vs 3-4)` over cells of 1 and 2.
+    if letter == "t" and digits and digits <= {"1", "2"} and _CLASSES.search(header.removeprefix(spelt)):
+        raise _unusable_legend(form, header, "does not say what its numbers stand for")
     if not is_short or spelt in ("cT", "pT", "cN", "pN", "cM", "pM"):
         return bool(read) or (not is_short and not digits)
     if len(read) + ("0" in cells and letter == "t") < 0.6 * len(cells) or not digits:
@@ -76,7 +81,8 @@ def _are_categories(form: Form, column: str, header: str, cells: list[str]) -> b
     if letter != "t" and T_COLUMNS.isdisjoint(form.known):
         return False
     if letter == "m":  # Or a tick for male.
-        return "0" in digits and {"f", "v", "w"}.isdisjoint(map(plain, form.sheet.cells.columns))
+        staged = any(name.endswith("_n") or name == "n_stage" for name in form.known)
+        return staged and "0" in digits and {"f", "v", "w"}.isdisjoint(map(plain, form.sheet.cells.columns))
     if len(spelt) == 2 and not digits <= {"0", "1", "2" if letter == "t" else "1"}:
         raise AfdbError(
             f"{form.sheet.name}: is {header!r} the {column}? Its bare numbers do not show it. If so, give "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from afdb.ingest.sheets.cells import month_number
 
@@ -80,6 +81,7 @@ def stage_among(readings: Iterable[Reading]) -> Reading | None:
     )
 
 
+@lru_cache(maxsize=4096)
 def read_tnm(cell: str, bare_letter: str = "") -> list[Category]:
     """The categories in a cell such as `cT2N0 / pT3N1 R0`; none if it leaves doubt.
 

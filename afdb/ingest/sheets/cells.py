@@ -27,14 +27,14 @@ _MONTHS = (
 _SERIAL_DAYS = (10_000, 60_000)
 _DATE_NAME = re.compile(r"date|datum|_on$")
 
-# Castor writes these for a value that is missing.
-_MARKED_MISSING = r"^(##user_missing_\d+##|missing \(.*\))$"
+# Castor writes these for a value that is missing, and Excel for a formula without a result.
+_MARKED_MISSING = r"^(##user_missing_\d+##|missing \(.*\)|#(div/0|value|ref|num)!)$"
 _NO_ANSWER = re.compile(
     r"(not|niet|nicht) (rated|asked|done|known|assessed|scored|answered|ingevuld|beoordeeld|bewertet)"
     r"|no (answer|data|rating|response)|refused|don.?t know|can.?(no)?t .*|unrate?able",
     re.IGNORECASE,
 )
-_NUMBER_CODE = r"^(-9|-?99+|-9+[5-8]|99+[5-8]|-?(888+|777+)|-88|-77)([.,]0+)?$"
+_NUMBER_CODE = r"^(-9|-?99+|-9+[5-8]|99+[5-8]|-?(888+|777+)|-?(77|88)|9[78])([.,]0+)?$"
 _DATE_CODE = r"^(\d\d?[-/.]\d\d?[-/.](YEAR)|(YEAR)-\d\d-\d\d)\b".replace("YEAR", r"2[2-9]\d\d|9999|1900|1899")
 
 
@@ -59,7 +59,7 @@ def missing_codes(cells: pl.Series, separator: str | None) -> list[str]:
         found += [
             cell
             for cell, value in zip(cells.filter(coded), values.filter(coded), strict=True)
-            if abs(value) > reach or value < 0 <= min(others, default=0)
+            if abs(value) > (reach if abs(value) > 98 else 2.5 * reach) or value < 0 <= min(others, default=0)
         ]
     return found
 

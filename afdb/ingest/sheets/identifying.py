@@ -13,13 +13,13 @@ _PERSON = """(first|last|family|given|full|middle|maiden|sur|fore|nick|married|b
     |subjects?|speakers?|child|contact|partner|spouse|parent|mother|father|carer|caregiver|nextofkin|emergency
     |gp|doctor|huisarts|of|the|and|en|und|et|de|du|[0-9])"""
 _NUMBER = "(id|no|nr|num|number|nummer|numero|code)"
-_SPEAKER = f"(pat(ient(en)?)?|pt|participant|subject|speaker|case|fall|){_NUMBER}?"
+_SPEAKER = f"(pat(ient(en)?)?|pt?|participant|subject|speaker|case|fall|){_NUMBER}?"
 
 # What a column holds: a pattern for its header without spaces, and one that some cell must fit.
 _BY_HEADER = [
     (
         BIRTH_DATES,
-        r".*(birth|geboor|gebor|gebdat|geburt|naiss).*|(pat(ient)?)?(dob|born|geb|ddn)",
+        r".*(birth|geboor|gebor|gebdat|geburt|naiss|born).*|(pat(ient)?)?(dob|geb|ddn|ne+le)",
         r"\d{5}|\d\W+\w+\W+\d",
     ),
     (

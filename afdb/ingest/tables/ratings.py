@@ -78,7 +78,13 @@ def read_ratings(form: Form, options: SheetOptions) -> RatingSheet:
     rater = None if "rater" in form.known else options.rater or _ONLY_RATER
     if is_long:
         return RatingSheet(form, {form.known["value"]: (None, rater)})
-    headers = [header for header in headers if header not in form.left_out and _has_numbers(form, header)]
+    # A listener's column that holds no number is an error, and any other is no scale.
+    headers = [
+        header
+        for header in headers
+        if header not in form.left_out
+        and (_has_numbers(form, header) or (_LISTENER.fullmatch(header) and "rater" not in form.known))
+    ]
     if not headers:
         raise AfdbError(
             f"{form.sheet.name}: no ratings. "
@@ -174,6 +180,12 @@ def _rating_rows(
         )
         fate = ", ".join(["value", *(f"{name} {value}" for name, value in given.items())])
         report.accounts[form.sheet.name][form.shown(header)] = fate
+    if not {"scale", "value"} <= form.known.keys() and (
+        unread := [each for each in form.others if each not in sheet.values]
+    ):
+        report.notes.append(
+            f"{form.sheet.name}: not read, since they hold no ratings: {some(map(repr, unread))}"
+        )
     return frames
 
 

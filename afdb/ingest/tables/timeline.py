@@ -36,7 +36,7 @@ _TREATMENT_DATE = re.compile(
 
 def _years(days: pl.Expr) -> pl.Expr:
     """To a tenth of a year, so that an age and its date do not give the birth date away."""
-    return (days * 10 / _YEAR).floor() / 10
+    return ((days * 10 / _YEAR).floor() / 10).round(1)
 
 
 def _days(start: str, end: str) -> pl.Expr:
@@ -224,7 +224,12 @@ def _with_shifted_age(speakers: pl.DataFrame, old: _Dates, new: _Dates) -> pl.Da
     if speakers.schema.get(_AGE_AT_TREATMENT) != pl.Float64 or not (moved["days"] != 0).any():
         return speakers
     days = speakers[["speaker_id"]].join(moved, "speaker_id", "left", maintain_order="left")["days"]
-    return speakers.with_columns(pl.col(_AGE_AT_TREATMENT) + (days.fill_null(0) / _YEAR).round(1))
+    return speakers.with_columns(
+        pl.when(days != 0)
+        .then((pl.col(_AGE_AT_TREATMENT) + days / _YEAR).round(1))
+        .otherwise(_AGE_AT_TREATMENT)
+        .alias(_AGE_AT_TREATMENT)
+    )
 
 
 def _note_gaps(tables: Tables, found: _Dates, report: Report) -> None:

@@ -54,7 +54,7 @@ def visit_rows(
 
 def plan_visits(snapshot: Snapshot, rows: pl.DataFrame, report: Report, *, replace: bool) -> Merge:
     stored = snapshot.table("visits")
-    rows = one_row_each(respelt(rows, pl.concat([stored[KEY], rows[KEY]])), KEY, report)
+    rows = one_row_each(respelt(rows, pl.concat([stored[KEY], rows[["visit"]]], how="diagonal")), KEY, report)
     report.tally(rows["visit"])
     return merge("visits", stored, rows, report, replace=replace)
 
@@ -62,7 +62,7 @@ def plan_visits(snapshot: Snapshot, rows: pl.DataFrame, report: Report, *, repla
 def respelt(rows: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
     """Rows with each visit as `like` first spells it: `Month 6`, `month6` and `month_6_arm_1` are one."""
     folded = pl.col("visit").str.replace(_ARM, "").str.to_lowercase().str.replace_all("[ _]", "")
-    spellings = like.select("speaker_id", _folded=folded, _spelling="visit").drop_nulls()
+    spellings = like.select("speaker_id", _folded=folded, _spelling="visit").drop_nulls("_spelling")
     theirs = spellings.unique(["speaker_id", "_folded"], keep="first")
     # Another speaker may be in another arm.
     anybodys = spellings.filter(~pl.col("_spelling").str.contains(_ARM)).unique("_folded", keep="first")
