@@ -93,6 +93,13 @@ def test_a_code_stands_apart_from_the_values(cells, codes):
     assert missing_codes(pl.Series(cells), ";") == codes
 
 
+def test_one_code_does_not_excuse_another(corpus, sheet):
+    path = sheet("id,pain\na,3\nb,99\nc,-99\n")
+    assert "'-99' looks like a code" in problems(corpus.import_, "speakers", path, missing=["pain=99"])[0]
+    corpus.import_("speakers", path, missing=["pain=99", "-99"])
+    assert rows(corpus, "SELECT pain FROM speakers") == [(3,), (None,), (None,)]
+
+
 @pytest.mark.parametrize("header", ["Weight (kg)", "T stage (TNM 8)", "T (1-4)", "Score (0-10)", "Sex (M/F)"])
 def test_a_remark_is_no_legend(header):
     assert legend_in(header) == {}

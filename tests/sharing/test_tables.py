@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afdb import AfdbError
-from afdb.formats.sheets import spreadsheets
-from afdb.formats.sheets.formulas import escaped, unescaped
-from afdb.formats.sheets.writing import SUFFIXES, csv_text, json_text, write_table
+from afdb.formats.sheets import writing as spreadsheets
+from afdb.formats.sheets.writing import SUFFIXES, csv_text, escaped, json_text, unescaped, write_table
 from afdb.store.store import Store
 
 FORMULAS = ["=SUM(A1)", "+SUM(A1)", "-2+3", "@SUM(A1)", " =1+1", "\t=A1", "-cmd|' /C calc'!A0", "-ing"]

@@ -10,9 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
-from afdb.formats.sheets.formulas import unescaped
-from afdb.formats.sheets.grids import Grid, Legend, Row, frame_grid, read_grids
-from afdb.formats.sheets.limits import check_size
+from afdb.formats.sheets.grids import Grid, Legend, Row, check_size, frame_grid, read_grids
+from afdb.formats.sheets.writing import unescaped
 from afdb.formats.tiers.segments import numbered
 
 _TITLE_ROWS = 50

@@ -79,7 +79,7 @@ class Form:
     renamed: Mapping[str, str] = field(default_factory=dict)
     # Why a column is not stored, by its header.
     left_out: Mapping[str, str] = field(default_factory=dict)
-    # The columns whose codes for missing values the user has given.
+    # The columns that the user says have no other codes for missing values.
     settled: Collection[str] = ()
     # The codes of the columns in which they have given way to their labels.
     codes: Mapping[str, pl.Series] = field(default_factory=dict)

@@ -39,12 +39,12 @@ class SheetOptions:
     def missing_in(self, *headers: str) -> tuple[list[str], bool]:
         """The codes for a missing value in a column, and whether they are said to be its only ones."""
         names = {plain(spelling) for header in headers for spelling in (header, without_remark(header))}
-        pairs = [
-            str(each).rpartition("=")
-            for each in ([self.missing] if isinstance(self.missing, str) else self.missing)
-        ]
+        given = [self.missing] if isinstance(self.missing, str) else self.missing
+        pairs = [str(each).rpartition("=") for each in given]
         own = [code.strip() for header, _, code in pairs if header and plain(header) in names]
-        return own or [code.strip() for header, _, code in pairs if not header], bool(own)
+        if "" in own:
+            return own, True
+        return [*own, *(code.strip() for header, _, code in pairs if not header)], False
 
     def check_all_used(self, report: Report) -> None:
         """A misspelt header would let a column in that the user wanted out."""

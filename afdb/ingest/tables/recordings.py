@@ -13,7 +13,7 @@ from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge, stacked
 from afdb.ingest.sheets.references import of_known_recordings, recording_ids
 from afdb.ingest.tables.speakers import names_in_use, refuse_unlisted
-from afdb.ingest.tables.tasks import task_cells
+from afdb.ingest.tables.texts import task_cells
 from afdb.ingest.tables.visits import LONGEST_DAYS
 from afdb.store import schema
 from afdb.store.commit import Commit

@@ -11,7 +11,7 @@ import polars as pl
 from afdb.errors import AfdbError, some
 from afdb.formats.decoding import MAX_HOURS
 from afdb.formats.file_names import ids_by_stem
-from afdb.formats.sheets.limits import MAX_MEGABYTES
+from afdb.formats.sheets.grids import MAX_MEGABYTES
 from afdb.formats.tiers.elan import read_elan
 from afdb.formats.tiers.segments import numbered
 from afdb.formats.tiers.textgrid import read_textgrid

@@ -1,17 +1,18 @@
-"""Texts sheets."""
+"""What sheets change in `texts`, and the column `task`, which recordings have too."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.ingest.report import Report
+from afdb.ingest.sheets.cells import without_missing
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.sheets.references import without_forgotten
 from afdb.ingest.tables.segments import drop_model_tiers
-from afdb.ingest.tables.tasks import task_cells
+from afdb.recordings.tasks import TASKS
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.forgotten import forgotten_columns
@@ -69,3 +70,27 @@ def _text_rows(snapshot: Snapshot, form: Form, stored: pl.Schema, report: Report
     return pl.DataFrame(
         [form.places, form.ids("text_id", report), languages, form.text("text"), tasks, *extras]
     )
+
+
+def task_cells(snapshot: Snapshot, table: str, form: Form, report: Report) -> tuple[pl.Series, bool]:
+    """A sheet's `task` column, and whether it names afdb's tasks. One other value makes it the user's."""
+    cells = without_missing(form.text("task"))
+    if not cells.count():
+        return cells, True
+    stored = snapshot.sql(f"SELECT DISTINCT task FROM {table} WHERE task IS NOT NULL").to_series()
+    strange = ~cells.str.to_lowercase().is_in(TASKS)
+    if stored.str.to_lowercase().is_in(TASKS).all():
+        if not strange.any():
+            return cells.str.to_lowercase(), True
+        # One more value would turn the tasks that the corpus has into a column of the user's.
+        if len(stored) or form.is_correction:
+            form.refuse("task", strange, f"is not {', '.join(TASKS[:-1])} or {TASKS[-1]}", report)
+            return cells, True
+    values = [value for value in {*cells.drop_nulls(), *stored} if value.lower() not in TASKS]
+    report.notes.append(
+        f"{form.sheet.name}: task holds {some(map(repr, sorted(values)), 3)}, so it stays your own column. "
+        f"afdb takes it for the task only if all its values are {', '.join(TASKS[:-1])} or {TASKS[-1]}."
+    )
+    if "task" in form.known and form.origins is None:
+        report.accounts[form.sheet.name][form.shown(form.known["task"])] = "your own column task (text)"
+    return cells, False
