@@ -11,8 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afdb import AfdbError
-from afdb.formats.sheets import writing as spreadsheets
-from afdb.formats.sheets.writing import SUFFIXES, csv_text, escaped, json_text, unescaped, write_table
+from afdb.formats.sheets.writing import (
+    EXCEL_ROWS,
+    SUFFIXES,
+    csv_text,
+    escaped,
+    json_text,
+    unescaped,
+    write_table,
+)
 from afdb.store.store import Store
 
 FORMULAS = ["=SUM(A1)", "+SUM(A1)", "-2+3", "@SUM(A1)", " =1+1", "\t=A1", "-cmd|' /C calc'!A0", "-ing"]
@@ -95,7 +102,7 @@ def test_json_is_strict_and_scores_keep_their_digits():
 @pytest.mark.parametrize(
     ("rows", "name", "message"),
     [
-        (pl.DataFrame({"n": pl.int_range(spreadsheets.EXCEL_ROWS, eager=True)}), "t.xlsx", "1,048,575 rows"),
+        (pl.DataFrame({"n": pl.int_range(EXCEL_ROWS, eager=True)}), "t.xlsx", "1,048,575 rows"),
         (pl.DataFrame({"text": ["a" * 40_000]}), "t.xlsx", "32,767"),
         (pl.DataFrame({"text": ["a" * 40_000]}), "t.sav", "32,767"),
         (pl.DataFrame({"n": [1]}), "t.docx", "must end in"),
