@@ -83,7 +83,7 @@ def require_aligned(snapshot: Snapshot, tables: list[Entry], recordings: pl.Data
     """
     if not snapshot.row_count("alignment_quality"):
         return
-    states = snapshot.stored.sql(f"SELECT recording_id, stale FROM ({_STATES}) WHERE stale OR {_UNTRIED}")
+    states = snapshot.remembered(f"SELECT recording_id, stale FROM ({_STATES}) WHERE stale OR {_UNTRIED}")
     if recordings is not None:
         states = states.join(recordings, "recording_id", "semi")
     _refuse(states.filter("stale"), _STALE)

@@ -74,6 +74,7 @@ class Snapshot:
         self._about: pl.DataFrame | None = None
         self._fresh: set[str] = set()
         self._queried: dict[str, pl.DataFrame] = {}
+        self._remembered: dict[str, pl.DataFrame] = {}
         self._database = _Database(root, manifest, self.unsaved)
 
     @property
@@ -167,6 +168,13 @@ class Snapshot:
             except pl.exceptions.PolarsError as error:  # How DuckDB's errors arrive in mid-stream.
                 raise duckdb.Error(str(error).removeprefix("got external error: ")) from error
         return rows.with_columns(_plain_numbers(column) for column in rows if column.dtype.is_decimal())
+
+    def remembered(self, query: str) -> pl.DataFrame:
+        """The small result of a slow query on stored tables, worked out once for this state."""
+        self.tables_read.update(self._database.stored_tables(self._database.names_in(query)))
+        if query not in self._remembered:
+            self._remembered[query] = self.stored.sql(query)
+        return self._remembered[query]
 
     @contextmanager
     def relation(
