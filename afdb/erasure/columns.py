@@ -21,8 +21,13 @@ from afdb.store.store import Store
 
 _MARKER = f"{REDACTED}column]"
 
-# afdb's own columns that nothing else is worked out from. They are emptied, and a sheet may fill them again.
-_EMPTIED = {"speakers": ("age", "sex"), "tumours": ("treatment",), "visits": ("visit_date",)}
+# afdb's own columns that may tell who somebody is. They are emptied, and a sheet may fill them again.
+_EMPTIED = {
+    "speakers": ("age", "sex"),
+    "tumours": ("treatment",),
+    "visits": ("age", "visit_date"),
+    "recordings": ("recording_age",),
+}
 
 
 @dataclass(frozen=True)

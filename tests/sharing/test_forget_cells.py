@@ -110,6 +110,15 @@ def test_no_spelling_brings_a_forgotten_speaker_back(tmp_path, stored_by, gone, 
     assert gone in corpus.sql("FROM speakers")["speaker_id"]
 
 
+def test_visits_go_with_the_speaker_and_do_not_bring_them_back(tmp_path):
+    corpus = study(tmp_path, speaker_id=["007", "8"])
+    visits = pl.DataFrame({"speaker_id": ["007", "8"], "visit": "before", "mood": ["Zerknirscht", "calm"]})
+    corpus.import_("visits", visits)
+    corpus.forget("007")
+    corpus.import_("visits", visits.with_columns(speaker_id=pl.Series([7, 8])))
+    assert residue(corpus.path, ["Zerknirscht"]) == [] and corpus.sql("FROM visits").height == 1
+
+
 def test_a_speaker_with_another_spelling_of_the_id_stays_and_is_named(tmp_path, cli):
     corpus = study(tmp_path, speaker_id=["007", "7", "8"], matched_to=["8", "8", "7"])
     assert "Did you mean 007?" in cli("forget", corpus.path, "07", "--absent", "--yes").err
@@ -158,6 +167,13 @@ def test_a_column_goes_from_history_runs_and_disk(housed, cli, monkeypatch):
     )
     with pytest.raises(afdb.AfdbError, match="forgotten"):
         housed.rerun(2, current=True)
+
+    sheet = pl.DataFrame({"speaker_id": ["p1", "new"], "role": "patient", "Ward": "Zonnehof"})
+    housed.import_("speakers", sheet)
+    assert residue(housed.path, wards) == []
+    assert cli("forget", housed.path, "--column", "ward", "--readmit", "--yes").status == 0
+    housed.import_("speakers", sheet)
+    assert housed.sql("SELECT count(ward) FROM speakers").item() == 2
 
 
 def test_a_column_of_afdbs_own_is_emptied_and_an_id_is_refused(housed, cli):
