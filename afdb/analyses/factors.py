@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from afdb.cohort.members import Cohort
 from afdb.cohort.names import column_named
 from afdb.errors import AfdbError
 from afdb.statistics.testing import holm
@@ -20,7 +21,8 @@ _MOST_LEVELS = 50
 class Level:
     """`inside` and `rest` mark patients; those whose value is unknown are in neither.
 
-    The second of two levels is a `mirror`: it is the same comparison as the first.
+    The second of two levels is a `mirror`: it is the same comparison as the first. A level cannot be
+    tested if it has a `confounder`: covariates that follow it.
     """
 
     factor: str
@@ -28,15 +30,17 @@ class Level:
     inside: np.ndarray
     rest: np.ndarray
     mirror: bool
+    confounder: str | None
 
     def testable(self, among: np.ndarray | bool = True) -> bool:
-        return bool(min((self.inside & among).sum(), (self.rest & among).sum()) >= FEWEST_A_SIDE)
+        fewest = min((self.inside & among).sum(), (self.rest & among).sum())
+        return bool(fewest >= FEWEST_A_SIDE) and self.confounder is None
 
 
-def levels_of(patients: pl.DataFrame, factors: Sequence[str]) -> list[Level]:
+def levels_of(patients: Cohort, factors: Sequence[str]) -> list[Level]:
     levels = []
-    for factor in dict.fromkeys(column_named(patients, name, "--factors") for name in factors):
-        column = patients[factor]
+    for factor in dict.fromkeys(column_named(patients.members, name, "--factors") for name in factors):
+        column = patients.members[factor]
         names = column.drop_nulls().unique().sort(descending=column.dtype == pl.Boolean).cast(pl.String)
         if len(names) > _MOST_LEVELS:
             raise AfdbError(
@@ -45,8 +49,19 @@ def levels_of(patients: pl.DataFrame, factors: Sequence[str]) -> list[Level]:
         for index, name in enumerate(names):
             inside = column.cast(pl.String).eq_missing(name).to_numpy()
             rest = column.is_not_null().to_numpy() & ~inside
-            levels.append(Level(factor, name, inside, rest, mirror=len(names) == 2 and index == 1))
+            mirror = len(names) == 2 and index == 1
+            levels.append(Level(factor, name, inside, rest, mirror, patients.confounder(inside, rest)))
     return levels
+
+
+def confounder_notes(levels: Sequence[Level]) -> list[str]:
+    notes = (
+        f"{level.factor} {level.name} is not tested: --adjust {level.confounder} follows it, so their "
+        "effects cannot be told apart."
+        for level in levels
+        if level.confounder
+    )
+    return list(dict.fromkeys(notes))
 
 
 def mirrors(levels: Sequence[Level]) -> pl.Series:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from afdb.cohort.visits import visit_order
 from afdb.errors import AfdbError
-from afdb.statistics.covariates import design
+from afdb.statistics.covariates import design, follow_groups
 
 ROLES = ("patient", "control")
 # The group of speakers without a role, where an analysis scores them.
@@ -67,8 +67,20 @@ class Cohort:
         Without `adjust_controls` it has none while controls are members: the covariates are then for
         comparisons among the patients, and stay out of whatever is fitted to the controls.
         """
-        names = list(self.adjust) if self.adjust_controls or not self.is_control.any() else []
-        return design(self.members.with_columns(**self.adjust), names)
+        return design(self.members.with_columns(**self.adjust), self._covariate_names)
+
+    @property
+    def _covariate_names(self) -> list[str]:
+        return list(self.adjust) if self.adjust_controls or not self.is_control.any() else []
+
+    def confounder(self, first: np.ndarray, second: np.ndarray) -> str | None:
+        """The covariates of `--adjust`, if any, that follow the division between two sets of members."""
+        names, both = self._covariate_names, first | second
+        rows = self.members.with_columns(**self.adjust).filter(both)
+        for chosen in [*([name] for name in names), names]:
+            if follow_groups(design(rows, chosen), first[both]):
+                return ",".join(chosen)
+        return None
 
     @property
     def scores(self) -> np.ndarray:
@@ -99,7 +111,7 @@ class Cohort:
         return replace(self.only(~gone), exclusions=exclusions)
 
     def checked(self, minimum: tuple[int, int]) -> Self:
-        """The cohort itself, or an error if its groups have fewer speakers."""
+        """The cohort itself, or an error if its groups have fewer speakers, or a covariate follows them."""
         for group, needed in zip(self.groups, minimum, strict=True):
             if (count := self._speakers_in(group)) < needed:
                 found = f"{count} in group {group}" if count else f"no {group}s"
@@ -112,6 +124,11 @@ class Cohort:
                     + "".join(f" {note}" for note in (*self._left_out(), *self.remarks))
                     + (hint if group == "control" and not count else "")
                 )
+        if names := self.confounder(self.is_patient, self.is_control):
+            raise AfdbError(
+                f"--adjust {names} follows the groups {' and '.join(self.groups)}, so its effect cannot be "
+                "told from theirs. Leave it out, or choose speakers who are alike in it with --where."
+            )
         return self
 
     @property

@@ -9,6 +9,10 @@ from numpy.typing import ArrayLike
 
 from afdb.statistics.intervals import ROUNDING, Estimate, t_estimate
 
+# Beyond this, adjusting more than triples an effect's variance, and caps a perfect classifier's AUC near 0.8.
+_MOST_EXPLAINED = 0.7
+_FEWEST_FOR_A_RANGE = 3
+
 
 def design(rows: pl.DataFrame, columns: Sequence[str]) -> np.ndarray:
     """(rows, terms), centred, without an intercept: numbers standardised, other columns as indicators.
@@ -27,6 +31,26 @@ def design(rows: pl.DataFrame, columns: Sequence[str]) -> np.ndarray:
             terms += [(words == level).to_numpy().astype(float) for level in words.unique().sort()[1:]]
     matrix = np.column_stack(terms) if terms else np.empty((rows.height, 0))
     return matrix - matrix.mean(axis=0) if rows.height else matrix
+
+
+def explained_share(groups: np.ndarray, covariates: np.ndarray) -> float:
+    """R squared of the groups, true or false for each row, on the covariates."""
+    return float(1 - adjusted(groups, covariates).var() / groups.var())
+
+
+def follow_groups(covariates: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether the covariates so nearly tell the groups apart that the two effects cannot be separated.
+
+    They do if they explain most of the groups, or if the groups' ranges of one do not meet.
+    """
+    first, second = covariates[groups], covariates[~groups]
+    if not (first.size and second.size):
+        return False
+    if min(len(first), len(second)) >= _FEWEST_FOR_A_RANGE:
+        apart = (first.min(axis=0) > second.max(axis=0)) | (first.max(axis=0) < second.min(axis=0))
+        if apart.any():
+            return True
+    return explained_share(groups, covariates) > _MOST_EXPLAINED
 
 
 def adjusted(values: ArrayLike, covariates: np.ndarray, groups: ArrayLike | None = None) -> np.ndarray:

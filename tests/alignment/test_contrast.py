@@ -97,7 +97,8 @@ def test_slowing_is_recovered_and_leaves_the_attainment_alone(study):
 
 
 def test_the_speaking_rate_is_never_adjusted_for_itself(study):
-    assert contrast(study, "slow", adjust="speaking_rate")["speaking_rate"]["ratio"] < 0.75
+    adjusted = contrast(study, "weak", adjust="speaking_rate")
+    assert adjusted["speaking_rate"] == contrast(study, "weak")["speaking_rate"]
 
 
 def test_pooled_matches_cannot_see_those_who_never_match(study):

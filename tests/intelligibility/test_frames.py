@@ -104,10 +104,21 @@ def test_the_test_sets_labels_cannot_change_its_scores(corpus):
     assert plain.summary["speakers"].to_list() == [10] * 4
 
 
-def test_adjusting_for_what_explains_the_labels_lowers_the_recall(corpus):
-    run = corpus.run("intelligibility", systems="best", adjust="age", **RATED)
-    assert run.summary["uar"].item() < corpus.results(1).summary["uar"][-1] - 10
-    assert "model" not in run.tables
+def test_what_age_explains_is_not_recalled_after_adjusting_for_it(corpus):
+    """Ratings that follow age, and nothing else in the speech."""
+    ages = corpus.sql("SELECT age FROM speakers ORDER BY speaker_id")["age"].to_numpy()
+    recalls = []
+    for seed in range(4):
+        liked = -ages + np.random.default_rng(seed).normal(0, 6, len(ages))
+        rate(corpus, f"liked{seed}", (liked - np.median(liked)).repeat(2))
+        options = {"scale": f"liked{seed}", "threshold": 0, "systems": "articulation,best", "folds": 3}
+        runs = [corpus.run("intelligibility", adjust=adjust, **options) for adjust in ("", "age")]
+        recalls.append([run.summary["uar"] for run in runs])
+    plain, adjusted = np.mean(recalls, axis=0)
+    assert plain.min() > 68 and adjusted.max() < 58, (plain, adjusted)
+    assert "model" not in runs[1].tables
+    with pytest.raises(AfdbError, match="--adjust age follows the groups not intelligible and intelligible"):
+        corpus.run("intelligibility", adjust="age", **RATED)
 
 
 def test_a_sentence_rated_in_one_class_is_pooled_with_a_note(corpus):

@@ -17,7 +17,7 @@ import polars as pl
 from afdb.analyses.change.course import FEWEST_PAIRS, Course
 from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input, score_method
 from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
-from afdb.analyses.factors import FACTORS, FACTORS_HELP, corrected_levels
+from afdb.analyses.factors import FACTORS, FACTORS_HELP, confounder_notes, corrected_levels, levels_of
 from afdb.analyses.interface import Result
 from afdb.analyses.options import ReadingParameters
 from afdb.analyses.scores import SCORE_HELP, for_each_score, named_scores
@@ -77,6 +77,8 @@ def _followed(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Res
         **cohort_tables(cohort, {"score": cohort.scores}),
     }
     notes = [f"No change is given where {too_few}"] if thin else []
+    later = (course.pairs(visit)[1] for visit in visits[1:])
+    notes += confounder_notes([level for each in later for level in levels_of(each, parameters.factors)])
     fitted = tables["summary"].filter(measure="mixed_model")["value"].count() > 0
     if not fitted:
         notes.append(

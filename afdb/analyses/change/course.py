@@ -83,7 +83,7 @@ class Course:
             before, after = self.pairs(visit)
             baseline = design(pl.DataFrame({"baseline": before.scores}), ["baseline"])
             covariates = np.hstack([baseline, after.covariates])
-            for level in (each for each in levels_of(after.members, factors) if each.testable()):
+            for level in (each for each in levels_of(after, factors) if each.testable()):
                 scores = np.where(level.inside | level.rest, after.scores, np.nan)
                 effect = coefficient(scores, level.inside, covariates)
                 rows.append((visit, level.factor, level.name, level.inside.sum(), level.rest.sum(), *effect))
@@ -99,6 +99,8 @@ class Course:
     def _mixed_model(self) -> list[Estimate]:
         members = self.patients.members
         later = np.column_stack([(members["visit"] == visit).to_numpy() for visit in self.visits[1:]])
+        if any(self.patients.confounder(visit, ~later.any(axis=1)) for visit in later.T):
+            return [Estimate(None)] * later.shape[1]
         speakers = members["speaker_id"].rank("dense").to_numpy().astype(int) - 1
         return visit_effects(self.patients.scores, speakers, later, self.patients.covariates)
 

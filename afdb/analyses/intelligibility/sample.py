@@ -67,7 +67,7 @@ def select_sample(snapshot: Snapshot, parameters: Parameters) -> Sample:
     if shortage := class_shortage(labelled, groups):
         hint = "" if parameters.label else f" Is --threshold {parameters.threshold:g} right for this scale?"
         raise AfdbError(" ".join([f"Too few speakers: {shortage}.{hint}", *cohort.notes]))
-    return Sample(cohort, labels, scale, detects)
+    return Sample(cohort.checked((0, 0)), labels, scale, detects)
 
 
 def class_shortage(rows: pl.DataFrame, groups: tuple[str, str]) -> str | None:

@@ -67,18 +67,20 @@ def standardised(
     """The training and test clips' standard scores, adjusted for the covariates and, if asked, the text."""
     both, count = np.r_[train, test], len(train)
     scores = scaled(values[both], *centre_and_scale(values[train]))
-    nuisance = clips.covariates[both]
+    if clips.covariates.shape[1]:
+        # Slopes within the classes would leave their error along the covariates, where a classifier finds it.
+        terms = np.column_stack([clips.covariates[both], np.ones(len(both))]).astype(np.float32)
+        scores -= terms @ (np.linalg.pinv(terms[:count], rtol=1e-5) @ scores[:count])
     if for_text:
         length = clips.features.column("pace.phones")[both, None]
-        nuisance = np.hstack([nuisance, scaled(length, *centre_and_scale(length[:count]))])
-    if nuisance.shape[1]:
-        # Effects are estimated within the classes, so that the difference between them stays.
-        terms = np.column_stack([nuisance[:count], clips.poor[train], ~clips.poor[train]]).astype(np.float32)
+        length = scaled(length, *centre_and_scale(length[:count]))
+        # The text's effects are estimated within the classes, so that the difference between them stays.
+        terms = np.column_stack([length[:count], clips.poor[train], ~clips.poor[train]]).astype(np.float32)
         effects = np.linalg.pinv(terms, rtol=1e-5) @ scores[:count]
         residuals = scores[:count] - terms @ effects
-        scores -= nuisance.astype(np.float32) @ effects[:-2]
-        if for_text:
-            _remove_text_levels(scores, residuals, clips.texts[both])
+        scores -= length @ effects[:1]
+        _remove_text_levels(scores, residuals, clips.texts[both])
+    if for_text or clips.covariates.shape[1]:
         scores = scaled(scores, *centre_and_scale(scores[:count]))
     return scores[:count], scores[count:]
 

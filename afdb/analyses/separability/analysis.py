@@ -32,6 +32,7 @@ from afdb.analyses.summaries import cohort_tables, estimate_table, speaking_rate
 from afdb.cohort.members import Cohort
 from afdb.cohort.selection import select_cohort
 from afdb.errors import AfdbError
+from afdb.statistics.covariates import explained_share
 from afdb.statistics.intervals import Estimate
 from afdb.store.snapshot import Snapshot
 
@@ -48,6 +49,7 @@ _LIMITS = {
 }
 # Most checks have few dimensions, in which a weakly regularised fit would follow noise and miss the confound.
 _CONFOUND_STRENGTH = 10.0
+_NOTABLE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,8 +97,17 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
             **cohort_tables(cohort, {"score": speakers.select(patient_likeness(cohort)).to_series()}),
         },
         _methods(given, parameters),
-        cohort.notes + warnings,
+        cohort.notes + warnings + _adjustment_notes(cohort),
     )
+
+
+def _adjustment_notes(cohort: Cohort) -> list[str]:
+    share = explained_share(cohort.is_patient, cohort.covariates)
+    note = (
+        f"--adjust {','.join(cohort.adjust)} explains {share:.0%} of who is in which group. The AUC is that "
+        "of the difference which remains, and understates the whole."
+    )
+    return [note] if share > _NOTABLE_SHARE else []
 
 
 def _summary(

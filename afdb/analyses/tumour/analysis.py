@@ -21,6 +21,7 @@ from afdb.analyses.factors import (
     FACTORS_HELP,
     FEWEST_A_SIDE,
     Level,
+    confounder_notes,
     corrected_levels,
     holm_over_levels,
     levels_of,
@@ -81,15 +82,16 @@ def _compared(scores: Scores, factors: tuple[str, ...]) -> Result:
     """One score's tables, whose tests are not corrected yet."""
     cohort = scores.cohort
     patients = cohort.only(cohort.is_patient)
-    levels = levels_of(patients.members, factors)
+    levels = levels_of(patients, factors)
+    if both := {level.factor for level in levels} & set(cohort.adjust):
+        raise AfdbError(f"{both.pop()} is both in --adjust and in --factors. Leave it out of one.")
     if not any(level.testable() for level in levels):
         raise TooFewError(
-            f"Too few patients with tumour data: no level of {', '.join(factors)} has "
+            " ".join(confounder_notes(levels))
+            or f"Too few patients with tumour data: no level of {', '.join(factors)} has "
             f"{FEWEST_A_SIDE} patients and {FEWEST_A_SIDE} others to compare with. "
             "The speakers sheet supplies stage and site."
         )
-    if both := {level.factor for level in levels} & set(cohort.adjust):
-        raise AfdbError(f"{both.pop()} is both in --adjust and in --factors. Leave it out of one.")
     compared = {(level.factor, level.name): scores.for_level(level) for level in levels if level.testable()}
     comparisons = Comparisons(patients, levels, compared)
     ranks = np.lexsort([scores.ties, scores.values]).argsort() + 1
@@ -154,9 +156,11 @@ def _notes(patients: pl.DataFrame, levels: list[Level]) -> list[str]:
     for column, mixture in (("t_basis", "clinical and pathological T"), ("tnm_edition", "TNM editions")):
         if patients[column].drop_nulls().n_unique() > 1:
             notes.append(f"The stages mix {mixture}. The column {column} can go in --where or --adjust.")
-    if untested := [f"{level.factor} {level.name}" for level in levels if not level.testable()]:
+    if untested := [
+        f"{each.factor} {each.name}" for each in levels if not (each.testable() or each.confounder)
+    ]:
         notes.append(f"Too few patients on one side to test: {', '.join(untested)}.")
-    return notes
+    return notes + confounder_notes(levels)
 
 
 def _refitting_notes(summary: pl.DataFrame) -> list[str]:
