@@ -47,6 +47,19 @@ def read(text, seed, *, tempo=1.0, ramp_frames=4.0, plosives=1.0, noise=0.02):
     return Reading((np.floor(scores * 256) / 256).astype(np.float32), np.array(onsets))
 
 
+def toss_up_readings(text, count):
+    """Healthy readers who each reach a plosive at about half of its places, by chance."""
+    random = np.random.default_rng(0)
+    readings = {
+        f"s{seed:03}": read(text, seed, ramp_frames=random.uniform(3, 5)).scores for seed in range(count)
+    }
+    for scores in readings.values():
+        knots = np.arange(0, len(scores) + 20, 20)
+        strength = np.interp(np.arange(len(scores)), knots, random.uniform(0.2, 1, len(knots)))
+        scores[:, COLUMN["manner_stop"]] *= strength
+    return readings
+
+
 def silence(frames):
     return np.tile(phone_features(SILENCE, "ipa") * 0.875, (frames, 1)).astype(np.float32)
 

@@ -142,6 +142,24 @@ def speaker_values(transitions: pl.DataFrame, is_control: np.ndarray) -> dict[st
     return values | {"missed": np.clip(values["missed"], 0, 1)}
 
 
+def vote_variances(transitions: pl.DataFrame, is_control: np.ndarray) -> dict[str, float]:
+    """For each measure, what choosing the places by the controls' votes adds to the variance of their mean.
+
+    Two controls who both do well at a place by chance each vote for it, and so raise each other's value.
+    Their spread cannot show that. At each place it grows with the covariance of vote and measure.
+    """
+    controls = transitions.filter(is_control[transitions["member"].to_numpy()]).fill_nan(None)
+    places = controls.group_by("place_id", maintain_order=True).agg(
+        *(pl.cov(measure, pl.col("matched").cast(pl.Float64)) * pl.mean("used") for measure in MEASURES),
+        weight=((pl.col("share") - MAJORITY + _LEAST_WEIGHT) * pl.col("used")).mean(),
+    )
+    count, weight = int(is_control.sum()), float(places["weight"].sum())
+    return {
+        measure: float(np.nansum(places[measure].to_numpy() ** 2)) / (count * (count - 1) * weight**2)
+        for measure in MEASURES
+    }
+
+
 def _means(key: np.ndarray, values: np.ndarray, weight: np.ndarray, count: int = 0) -> np.ndarray:
     total = np.bincount(key, weight, count)
     return np.bincount(key, np.where(weight > 0, values, 0) * weight, count) / np.where(total, total, np.nan)

@@ -66,11 +66,14 @@ def adjusted(values: ArrayLike, covariates: np.ndarray, groups: ArrayLike | None
     return outcome - covariates @ slopes
 
 
-def coefficient(values: ArrayLike, predictor: ArrayLike, covariates: np.ndarray) -> Estimate:
+def coefficient(
+    values: ArrayLike, predictor: ArrayLike, covariates: np.ndarray, shared_variance: float = 0
+) -> Estimate:
     """A predictor's effect beside the covariates. Rows whose value is NaN are left out.
 
     The error is HC2, with Bell and McCaffrey's degrees of freedom, which suits small groups of unequal
     spread. An effect that the covariates determine cannot be estimated, and is None.
+    `shared_variance` is as in `difference`.
     """
     outcome = np.asarray(values, dtype=float)
     known = np.isfinite(outcome)
@@ -91,4 +94,4 @@ def coefficient(values: ArrayLike, predictor: ArrayLike, covariates: np.ndarray)
         return Estimate(float(weights @ outcome))
     shares = np.where(alone, 0, weights**2 / np.where(alone, 1, freedom))
     degrees = (shares @ freedom) ** 2 / (shares @ residual_maker**2 @ shares)
-    return t_estimate(weights @ outcome, math.sqrt(shares @ residuals**2), degrees)
+    return t_estimate(weights @ outcome, math.sqrt(shares @ residuals**2 + shared_variance), degrees)

@@ -12,6 +12,8 @@ ALPHA = 0.05
 CRITICAL_Z = float(special.ndtri(1 - ALPHA / 2))
 # A spread that is this small beside the values is rounding error.
 ROUNDING = 1e-9
+# A ratio needs a denominator whose margin is at most this share of it.
+_LOOSEST_DENOMINATOR = 0.8
 
 
 class Estimate(NamedTuple):
@@ -51,8 +53,13 @@ def mean(values: ArrayLike) -> Estimate:
     return t_estimate(known.mean(), DescrStatsW(known).std_mean, len(known) - 1)
 
 
-def difference(first: ArrayLike, second: ArrayLike, *, pooled: bool = False) -> Estimate:
-    """The first group's mean minus the second's, by Welch's method or, if `pooled`, by Student's."""
+def difference(
+    first: ArrayLike, second: ArrayLike, *, pooled: bool = False, shared_variance: float = 0
+) -> Estimate:
+    """The first group's mean minus the second's, by Welch's method or, if `pooled`, by Student's.
+
+    `shared_variance` is that of an error which a group's values share, and which their spread does not show.
+    """
     from statsmodels.stats.weightstats import CompareMeans
 
     groups = finite(first), finite(second)
@@ -61,7 +68,7 @@ def difference(first: ArrayLike, second: ArrayLike, *, pooled: bool = False) -> 
     compared = CompareMeans.from_data(*groups)
     error = compared.std_meandiff_pooledvar if pooled else compared.std_meandiff_separatevar
     degrees = sum(map(len, groups)) - 2 if pooled or not error else compared.dof_satt()
-    return t_estimate(groups[0].mean() - groups[1].mean(), error, degrees)
+    return t_estimate(groups[0].mean() - groups[1].mean(), math.sqrt(error**2 + shared_variance), degrees)
 
 
 def proportion(count: int, total: int) -> Estimate:
@@ -101,14 +108,28 @@ def jackknife_ratio(value: float, left_out: Sequence[ArrayLike]) -> Estimate:
     return Estimate(float(value), low, high, logged.p)
 
 
-def ratio(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """The first group's mean over the second's."""
-    top, bottom = finite(first), finite(second)
-    if min(len(top), len(bottom)) < 2:
+def ratio(first: ArrayLike, second: ArrayLike, gap: Estimate | None = None) -> Estimate:
+    """The first group's mean over the second's, for values that cannot be negative, with Fieller's interval.
+
+    It rests on the estimate of their difference, by default Welch's, and so leaves out 1 just when that
+    leaves out 0. There is no ratio if the second mean could be near zero, since it could then be anything.
+    """
+    groups = finite(first), finite(second)
+    if min(map(len, groups)) < 2:
         return Estimate(None)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        left_out = means_without_each(top) / bottom.mean(), top.mean() / means_without_each(bottom)
-        return jackknife_ratio(top.mean() / bottom.mean(), left_out)
+    (top, bottom), gap = (float(group.mean()) for group in groups), gap or difference(*groups)
+    if top < 0 or bottom < ROUNDING:
+        return Estimate(None)
+    value, variances = top / bottom, np.array([group.var(ddof=1) / len(group) for group in groups])
+    if gap.low is None or gap.high is None or not variances.any():
+        return Estimate(value, p=gap.p)
+    # Each mean's share of the squared margin, relative to the second mean.
+    of_top, of_bottom = variances / variances.sum() * ((gap.high - gap.low) / 2 / bottom) ** 2
+    if of_bottom > _LOOSEST_DENOMINATOR**2:
+        return Estimate(None)
+    reach = math.sqrt(of_top * (1 - of_bottom) + value**2 * of_bottom)
+    low, high = (float((value + side * reach) / (1 - of_bottom)) for side in (-1, 1))
+    return Estimate(value, max(low, 0.0), high, gap.p)
 
 
 def means_without_each(values: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from scipy import optimize, special, stats
 
 from afdb.statistics.intervals import CRITICAL_Z, Estimate, finite, jackknife_variance
 
+_MOST_PERMUTED = 12
+
 
 def auc(higher: ArrayLike, lower: ArrayLike) -> float:
     """The share of pairs in which the first group's member has the higher score. A tie counts half.
@@ -65,15 +67,27 @@ def refitted_auc(value: float, without_first: ArrayLike, without_second: ArrayLi
 
 
 def spearman(first: ArrayLike, second: ArrayLike) -> tuple[int, Estimate]:
-    """The number of complete pairs, and their rank correlation with Bonett and Wright's interval."""
+    """The number of complete pairs, and their rank correlation with Bonett and Wright's interval.
+
+    With few pairs, p is from permutations: Student's approximation rejects 8% of true nulls at five.
+    """
     pairs = np.array([first, second], dtype=float)
     pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
     count = pairs.shape[1]
     if count < 4 or not np.ptp(pairs, axis=1).all():
         return count, Estimate(None)
     rho, p = map(float, stats.spearmanr(*pairs))
+    if count <= _MOST_PERMUTED:
+        one, other = stats.rankdata(pairs, axis=1) - (count + 1) / 2
+        p = stats.permutation_test(
+            [one],
+            lambda ranks, axis: abs(ranks @ other),
+            permutation_type="pairings",
+            alternative="greater",
+            rng=0,
+        ).pvalue
     # A perfect order is no certainty: chance alone gives it once in count! / 2 samples.
-    p = max(p, 2 * math.exp(-math.lgamma(count + 1)))
+    p = max(float(p), 2 * math.exp(-math.lgamma(count + 1)))
     centre = math.atanh(np.clip(rho, -1 + 6 / (count**3 - count), 1 - 6 / (count**3 - count)))
     margin = CRITICAL_Z * math.sqrt((1 + rho**2 / 2) / (count - 3))
     return count, Estimate(rho, min(rho, math.tanh(centre - margin)), max(rho, math.tanh(centre + margin)), p)

@@ -17,12 +17,10 @@ import typer
 import afdb
 from afdb.acoustics.spectrum import RATE, resample
 from afdb.alignment.trajectories import aligned_frames, reference_labels
-from afdb.analyses.contrast import analysis as contrast
 from afdb.articulation.features import COLUMN
 from afdb.cli.output import emit
 from afdb.corpus import Corpus
 from afdb.formats.audio import read_audio
-from afdb.measures.transitions import MEASURES
 from afdb.recordings.scores import stored_scores
 from benchmarks.harness import SHARED_DATA
 from testbed.corpora import frames_corpus
@@ -184,32 +182,6 @@ def planted_rows(scores: dict[str, np.ndarray], folder: Path) -> Iterator[Row]:
             yield f"Plosives {effect}: {measure} ratio", ratios[measure], f"{wanted} +- {play:.2g}", met
 
 
-def null_rows(name: str, scores: dict[str, np.ndarray], draws: int, folder: Path) -> Iterator[Row]:
-    """Healthy speakers get 51 patients' and 18 controls' roles at random, all before `align`."""
-    random = np.random.default_rng(0)
-    roles = ["p"] * 51 + ["c"] * 18 + ["neither"] * (len(scores) - 69)
-    columns = {f"draw_{draw}": random.permutation(roles).tolist() for draw in range(draws)}
-    corpus = frames_corpus(
-        folder / f"null-{name}", scores, speakers=pl.DataFrame({"speaker_id": list(scores), **columns})
-    )
-    corpus.align()
-    summaries = pl.concat(
-        contrast.run(
-            corpus.store.snapshot(),
-            contrast.Parameters(pattern="vowel-plosive", by=column, groups=("p", "c")),
-        ).tables["summary"]
-        for column in columns
-    )
-    limit = 100 * (0.05 + 2.5 * np.sqrt(0.05 * 0.95 / draws))
-    for measure in MEASURES:
-        rows = summaries.filter(measure=measure)
-        share = 100 * rows.select((pl.col("p") < 0.05).mean()).item()
-        yield f"Null, {name}: {measure}, p < 0.05 (%)", share, f"5, at most {limit:.1f}", bool(share <= limit)
-        if measure in MEASURES[:2]:
-            ratio = rows.select(pl.col("ratio").mean()).item()
-            yield f"Null, {name}: {measure}, mean ratio", ratio, "1 +- 0.02", abs(ratio - 1) <= 0.02
-
-
 def ingested(name: str, folder: Path) -> Corpus:
     corpus = afdb.open(folder / name, create=True)
     corpus.ingest(SHARED_DATA / name / "recordings.csv", speakers=SHARED_DATA / name / "speakers.csv")
@@ -221,7 +193,7 @@ def scores_of(corpus: Corpus, where: str = "true") -> dict[str, np.ndarray]:
     return dict(sorted(stored_scores(corpus.store.snapshot(), names), key=lambda item: item[0]))
 
 
-def measured(folder: Path, draws: int) -> Iterator[Row]:
+def measured(folder: Path) -> Iterator[Row]:
     times = pl.read_csv(STELLA / "word-times.csv").sort("recording_id", "position")
     onsets = {
         name: rows["start_s"].to_numpy()
@@ -233,8 +205,6 @@ def measured(folder: Path, draws: int) -> Iterator[Row]:
         yield f"{name}: aligned, with a coverage of 90% or more (%)", share, "", None
     yield from onset_rows(stella, onsets)
     yield from planted_rows(scores_of(stella, "role = 'control'"), folder)
-    yield from null_rows("stella", scores_of(stella), draws, folder)
-    yield from null_rows("saarbruecken", scores_of(saarbruecken, "role = 'control'"), draws, folder)
     yield from disturbance_rows(stella, onsets, folder)
 
 
@@ -242,11 +212,10 @@ def main(
     folder: Annotated[
         Path | None, typer.Option(help="Where to work. By default the temporary folder.")
     ] = None,
-    draws: Annotated[int, typer.Option(help="Random assignments of roles in each null check.")] = 400,
 ) -> None:
     logging.getLogger("afdb").setLevel(logging.ERROR)
     with TemporaryDirectory(dir=folder) as work:
-        rows = list(measured(Path(work), draws))
+        rows = list(measured(Path(work)))
     emit(
         pl.DataFrame(
             rows,

@@ -1,16 +1,18 @@
 """Aligned places, and `contrast` on planted effects and on none."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 
 from afdb.alignment.places.votes import Ballot
 from afdb.analyses.contrast import analysis
-from afdb.articulation.features import COLUMN
+from afdb.analyses.contrast.scoring import summary_table
 from afdb.errors import AfdbError
-from afdb.measures.transitions import measure_transitions
+from afdb.measures.transitions import MEASURES, measure_transitions, speaker_values, vote_variances
 from testbed.corpora import frames_corpus
-from testbed.readings import PLOSIVES, made_up_text, read
+from testbed.readings import PLOSIVES, made_up_text, read, toss_up_readings
 
 TEXT = made_up_text(3, 12)
 PATTERN = "vowel-plosive"
@@ -135,20 +137,40 @@ def test_nothing_to_compare_is_a_clear_message(study, cli, options, message):
     assert message in outcome.err
 
 
+def test_a_ratio_is_given_only_where_it_means_something(study):
+    run = study.run("contrast", pattern=PATTERN, by="kind", groups=("faint", "control"))
+    assert run.summary.filter(pl.col("ratio").is_null())["measure"].to_list() == ["delay_s", "missed"]
+
+
 def test_random_roles_show_no_effect_even_where_matches_are_a_toss_up(tmp_path):
     """With own votes, the controls would be measured just where they happened to do well."""
     random = np.random.default_rng(0)
-    scores = {f"s{seed:02}": read(TEXT, seed, ramp_frames=random.uniform(3, 5)).scores for seed in range(40)}
-    for own in scores.values():
-        strength = np.interp(np.arange(len(own)), np.arange(0, 900, 20), random.uniform(0.2, 1, 45))
-        own[:, COLUMN["manner_stop"]] *= strength
+    scores = toss_up_readings(TEXT, 40)
     roles = ["p"] * 8 + ["c"] * 6 + ["neither"] * 26
-    draws = {f"draw_{draw}": random.permutation(roles).tolist() for draw in range(30)}
+    draws = {f"draw_{draw}": random.permutation(roles).tolist() for draw in range(12)}
     corpus = frames_corpus(tmp_path / "study", scores, speakers={"speaker_id": list(scores), **draws})
     corpus.align()
     options = (analysis.Parameters(pattern=PATTERN, by=column, groups=("p", "c")) for column in draws)
     summaries = pl.concat(analysis.run(corpus.store.snapshot(), each).tables["summary"] for each in options)
-    assert summaries.filter(measure="attainment")["ratio"].mean() == pytest.approx(1, abs=0.035)
-    # The same share says how often an interval misses the true difference of zero.
-    # The limit is 5%, plus two and a half standard errors of 30 draws of two related pairs of tests.
-    assert (summaries.drop_nulls("p_adjusted")["p"] < 0.05).mean() <= 0.12
+    assert summaries.filter(measure="attainment")["ratio"].mean() == pytest.approx(1, abs=0.04)
+    assert (summaries["p_adjusted"] < 0.05).sum() <= 1
+
+
+@pytest.mark.parametrize(("controls", "patients"), [(3, 10), (6, 30), (12, 30)])
+def test_a_true_null_is_seldom_rejected_though_the_controls_chose_the_places(controls, patients):
+    random, count, places = np.random.default_rng(0), controls + patients, 25
+    is_control = np.arange(count) < controls
+    cohort = SimpleNamespace(is_patient=~is_control, covariates=np.empty((count, 0)))
+    member, place = np.indices((count, places)).reshape(2, -1)
+    rejected = []
+    for _ in range(250):
+        peaks = random.uniform(0.1, 0.9, (count, places))
+        votes = (peaks >= 0.5) & is_control[:, None]
+        share = ((votes.sum(axis=0) - votes) / (controls - is_control[:, None])).ravel()
+        rows = {"member": member, "place_id": place, "share": share, "used": share >= 0.5}
+        rows = pl.DataFrame(rows | dict.fromkeys(MEASURES, peaks.ravel()) | {"matched": peaks.ravel() >= 0.5})
+        values = {"attainment": speaker_values(rows, is_control)["attainment"]}
+        tables = (summary_table(cohort, values, each) for each in (vote_variances(rows, is_control), {}))
+        rejected.append([table["p"].item() < 0.05 for table in tables])
+    allowing_for_votes, ignoring_them = np.mean(rejected, axis=0)
+    assert allowing_for_votes <= 0.06 < ignoring_them

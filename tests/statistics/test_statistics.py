@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import polars as pl
 import pytest
@@ -96,3 +98,17 @@ def test_sign_flips_agree_with_the_exact_test():
     differences = np.array([0.5, 1.2, -0.3, 0.8, 0.9, -0.1, 0.4, 0.2])
     exact = stats.permutation_test((differences,), np.sum, permutation_type="samples").pvalue
     assert sign_flip_p(differences, 20_000, np.random.default_rng(0)) == pytest.approx(exact, abs=0.01)
+
+
+@pytest.mark.parametrize("ratings", [[1, 2, 3, 4], [1, 2, 3, 4, 5], [1, 1, 2, 3, 3], [1, 1, 1, 2, 2]])
+def test_spearmans_p_keeps_its_level_over_all_orders_of_a_few_speakers(ratings):
+    p = np.array([spearman(order, ratings)[1].p for order in permutations(range(len(ratings)))])
+    assert all(np.mean(p <= level + 1e-12) == pytest.approx(level) for level in np.unique(p))
+
+
+def test_a_ratio_agrees_with_the_difference_and_needs_a_denominator_clear_of_zero():
+    random = np.random.default_rng(0)
+    for first, second in random.gamma(9, 1, (100, 2, 6)) * [[1.4], [1]]:
+        estimate = ratio(first, second)
+        assert (estimate.low < 1 < estimate.high) == (difference(first, second).p > 0.05)
+    assert ratio([0.2, 0.3, 0.25], [0, 0, 0.04, 0.01]) == (None,) * 4

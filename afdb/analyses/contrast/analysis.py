@@ -22,7 +22,7 @@ from afdb.analyses.summaries import cohort_tables
 from afdb.cohort.members import Cohort
 from afdb.cohort.selection import select_cohort
 from afdb.errors import AfdbError
-from afdb.measures.transitions import measured_places, speaker_values
+from afdb.measures.transitions import measured_places, speaker_values, vote_variances
 from afdb.patterns.language.parser import parse
 from afdb.patterns.search import matches
 from afdb.store.snapshot import Snapshot
@@ -73,8 +73,10 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     )
     pace = cohort.paces["speaking_rate"]
     rate = {pace.name: pace.to_numpy()} if pace.count() else {}
+    votes = vote_variances(measured, cohort.is_control) if parameters.places == "controls" else {}
+    summary = summary_table(cohort, values | rate, votes)
     tables = {
-        "summary": summary_table(cohort, values | rate),
+        "summary": summary,
         "speakers": speakers,
         "transitions": transitions,
         **_place_table(snapshot, cohort, measured),
@@ -82,6 +84,11 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         **cohort_tables(cohort, values),
     }
     notes = [*cohort.notes, *_notes(cohort, speakers, parameters, len(features) > 1)]
+    unbounded = summary.filter(pl.col("ratio").is_null(), pl.col("p") < 1, pl.col("measure") != "delay_s")
+    notes += [
+        f"{measure} has no ratio: the mean of group {cohort.groups[1]} could be near zero."
+        for measure in unbounded["measure"]
+    ]
     return Result(tables, _methods(cohort, parameters, str(pattern), features, transitions.height), notes)
 
 
@@ -170,7 +177,8 @@ def _methods(cohort: Cohort, parameters: Parameters, pattern: str, features: lis
         "and places weighed by their majority." * aligned,
         "Groups were compared on one value a speaker, by "
         + ("least squares with robust errors" if cohort.adjust else "Welch's t test")
-        + " (for missed, with pooled variances if that is more cautious)"
+        + " (for missed, or a group under ten, with pooled variances if that is more cautious)"
+        + (", allowing for the chance in the votes" if parameters.places == "controls" else "")
         + ", with Holm's correction over the measures.",
         f"The curves' 95% intervals come from {_DRAWS:,} bootstrap samples of speakers.",
     ]
