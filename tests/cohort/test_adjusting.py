@@ -20,6 +20,7 @@ ANALYSES = {
     "contrast": {"pattern": "vowel-plosive"},
     "separability": {"permutations": 19},
     "deviation": {"permutations": 19},
+    "groups": {"score": "clarity"},
     "intelligibility": {"label": "role"},
 }
 
