@@ -24,6 +24,7 @@ class Migration:
         self.unsaved: dict[str, pl.DataFrame] = {}
         self.notes: list[str] = []
         self._root = root
+        self._original = Snapshot(root, manifest)
         self._revision = manifest.snapshot + 1
 
     def snapshot(self) -> Snapshot:
@@ -31,7 +32,12 @@ class Migration:
         return Snapshot(self._root, self.manifest, self.unsaved)
 
     def table(self, name: str) -> pl.DataFrame:
-        return self.unsaved[name] if name in self.unsaved else self.snapshot().table(name)
+        if name in self.unsaved:
+            return self.unsaved[name]
+        # Each snapshot starts a database, which takes longer than reading a small table.
+        files = self.manifest.tables.get(name)
+        untouched = files and files == self._original.manifest.tables.get(name)
+        return (self._original if untouched else self.snapshot()).table(name)
 
     def add_columns(self, table: str, **values: pl.Expr | str | float | bool | None) -> None:
         """Give the old rows columns that are new in `schema/`. No run turns stale.

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-import duckdb
 import polars as pl
 
 from afdb.store import registry
+from afdb.store.sql import empty_cursor
 
 # A table with one of these columns has about a row a frame.
 COUNTERS = frozenset({"frame", "reference_frame", "block"})
@@ -28,8 +28,8 @@ class Table:
 @cache
 def table(name: str) -> Table:
     definition = registry.entries()[name].definition
-    with duckdb.connect() as connection:
-        connection.execute(definition)
+    with empty_cursor() as connection:
+        connection.execute(definition.replace("CREATE TABLE", "CREATE TEMP TABLE"))
         types = pl.DataFrame(connection.table(name)).schema
         columns = connection.sql(f'SELECT column_name, "null", key FROM (DESCRIBE {name})').fetchall()
     return Table(

@@ -44,7 +44,7 @@ def checked_select(query: str) -> str:
     if len(query) > MAX_SQL_CHARACTERS:
         raise AfdbError(f"The SQL is longer than {MAX_SQL_CHARACTERS:,} characters")
     try:
-        with _parser_cursor() as cursor:
+        with empty_cursor() as cursor:
             statements = cursor.extract_statements(query.encode(errors="replace").decode())
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise AfdbError("Only one SELECT statement is allowed: SQL cannot change or write anything")
@@ -78,7 +78,7 @@ def tables_read_by(query: str) -> set[str]:
     }
 
 
-def _parser_cursor() -> duckdb.DuckDBPyConnection:
+def empty_cursor() -> duckdb.DuckDBPyConnection:
     """A connection without tables, of this thread's own."""
     with _CONNECTING:
         return _empty_database().cursor()
@@ -91,7 +91,7 @@ def _empty_database() -> duckdb.DuckDBPyConnection:
 
 def _nodes(query: str) -> Iterator[dict[str, Any]]:
     """Every node of a query's syntax tree."""
-    with _parser_cursor() as cursor:
+    with empty_cursor() as cursor:
         [(tree,)] = cursor.sql(f"SELECT json_serialize_sql({literal(query)})").fetchall()
     pending = [json.loads(tree)]
     while pending:

@@ -50,7 +50,7 @@ def test_a_new_measure_is_one_module_and_its_schema(computed, tmp_path):
     assert dict(corpus.sql("FROM lengths").rows()) == {name: len(each) for name, each in scores.items()}
     corpus.export_tables(tmp_path / "out", tables=["lengths"])
     assert "Length [frames]" in pl.read_csv(tmp_path / "out" / "dictionary.csv")["description"]
-    scored = corpus.run("tumour", score="length_frames").table("speakers")
+    scored = corpus.run("tumour", score="length_frames").table("ranked")
     assert dict(scored["speaker_id", "score"].rows()) == {name: len(each) for name, each in scores.items()}
     corpus.remove("p0")
     corpus.forget("p1")
