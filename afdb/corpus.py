@@ -11,6 +11,7 @@ import polars as pl
 from afdb.alignment.status import require_aligned
 from afdb.analyses.runs import Rerun, rerun, run_analysis
 from afdb.exchange.folder import write_export
+from afdb.measures.tokens import TokenChoice, select_tokens
 from afdb.measures.upkeep import measure_named, require_measured
 from afdb.patterns.language.parser import parse
 from afdb.patterns.search import Search, group_columns
@@ -280,13 +281,40 @@ class Corpus:
 
         return align(self.store, AlignOptions(rebuild, _names(text), _names(start), device, scheduler))
 
-    def measure(self, kinds: str | Sequence[str] = (), *, where: str | None = None) -> pl.DataFrame:
+    def measure(
+        self,
+        kinds: str | Sequence[str] = (),
+        *,
+        where: str | None = None,
+        formant_ceiling: float | None = None,
+    ) -> pl.DataFrame:
         """Compute the measures that are missing or stale, and count the recordings of each kind.
 
         The default `kinds` are `praat`, `timing` and `phones`. The classifiers use `features`, `voices`
         and `compare`. SQL and analyses compute what they need by themselves.
         """
-        return measure_named(self.store, kinds.split(",") if isinstance(kinds, str) else kinds, where)
+        return measure_named(
+            self.store, kinds.split(",") if isinstance(kinds, str) else kinds, where, formant_ceiling
+        )
+
+    def tokens(
+        self,
+        phone: Columns = None,
+        *,
+        word: Columns = None,
+        previous: Columns = None,
+        next: Columns = None,
+        where: str | None = None,
+        task: str | None = None,
+        columns: Columns = None,
+        brief: bool = False,
+    ) -> pl.DataFrame:
+        """A row for each sound, chosen by phone, word, neighbours and an SQL condition on `tokens`.
+
+        `columns`, or `brief` for the main ones, saves measuring the others.
+        """
+        choice = TokenChoice(phone, word, previous, next, where, task)
+        return self.store.read(lambda snapshot: select_tokens(snapshot, choice, columns, brief=brief))
 
     # Analyses
 

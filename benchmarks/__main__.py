@@ -9,7 +9,7 @@ import typer
 
 from benchmarks.harness import Bench, Figure
 
-NAMES = ("queries", "ingest", "alignment", "separability", "measures", "viewer")
+NAMES = ("queries", "ingest", "alignment", "separability", "measures", "tokens", "viewer")
 
 
 def row(figure: Figure) -> str:

@@ -19,6 +19,7 @@ COMMANDS = {
     "import": "ingest:import_",
     "info": "store:info",
     "query": "query:query",
+    "tokens": "tokens:tokens",
     "sql": "store:sql",
     "plot": "plot:plot",
     "align": "align:align",

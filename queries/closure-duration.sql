@@ -2,8 +2,8 @@
 SELECT speaker_id, visit, role, place, voiced, count(*) AS plosives,
     avg((closure_s IS NOT NULL)::INTEGER) AS closed_share,
     median(closure_s) AS closure_s, median(duration_s) AS duration_s
-FROM (SELECT recording_id, speaker_id, visit, role FROM cohort WHERE audio_file IS NOT NULL)
-JOIN phone_measures USING (recording_id)
-WHERE manner = 'stop' AND NOT after_pause
+FROM (SELECT recording_id, speaker_id, visit, role FROM cohort WHERE speech_task = 'reading')
+JOIN token_labels USING (recording_id) JOIN token_plosives USING (recording_id, token)
+WHERE NOT after_pause
 GROUP BY ALL
 ORDER BY speaker_id, visit, place, voiced

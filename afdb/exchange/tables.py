@@ -89,7 +89,9 @@ def _usual(snapshot: Snapshot, *, filtered: bool) -> list[str]:
     usual = [
         name
         for name, entry in registry.entries().items()
-        if entry.exported and (entry.is_view or snapshot.row_count(name)) and _is_ready(snapshot, entry)
+        if entry.exported
+        and snapshot.row_count(registry.tables_behind(name)[0].name)
+        and _is_ready(snapshot, entry)
     ]
     results = sorted(filter(registry.run_of, snapshot.manifest.tables))
     return usual if filtered or not snapshot.row_count("runs") else [*usual, "runs", *results]

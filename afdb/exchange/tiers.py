@@ -52,7 +52,7 @@ def with_matches(tiers: Tiers, matches: Iterable[Mapping[str, Any]]) -> Tiers:
     """The tiers, then one of the matches and one of their anchors, labelled as in the query's table."""
     spans, anchors = [], []
     for match in matches:
-        label = str(match.get("place_id", match.get("match_id", "match")))
+        label = str(match.get("place_id", match.get("match_id", match.get("phone") or "match")))
         label += " (not matched)" * (match.get("matched") is False)
         spans.append((match["start_s"], match["end_s"], label))
         if match.get("anchor_s") is not None:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from afdb.measures.ceiling import ceiling_sql
 from afdb.measures.kinds import Kind
 from afdb.recordings.tiers import tier_sql
 from afdb.store.snapshot import Snapshot
@@ -12,13 +13,10 @@ def _tier_hash(tier: str) -> str:
         WHERE t.recording_id = r.recording_id)"""
 
 
-# Praat's manual advises 5,000 Hz for men. A ceiling above half the sample rate would only bend the formants.
-_CEILING = "least(CASE WHEN s.sex = 'm' THEN 5000 ELSE 5500 END, r.sample_rate / 2)::DOUBLE"
-
 _INPUTS = {
     "audio": "r.audio_file",
     "scores": "r.frames_hash",
-    "ceiling": _CEILING,
+    "ceiling": "ceiling_hz",
     "text": "x.language || '|' || x.text",
     "phones": _tier_hash(tier_sql("phones")),
     "set_aside": _tier_hash("SELECT *, NULL AS label, NULL AS sentence FROM set_aside"),
@@ -39,6 +37,7 @@ def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.D
         f"coalesce(({_INPUTS[name]})::VARCHAR, {'NULL' if name in _OPTIONAL else repr('')})"
         for name in kind.inputs
     )
+    ceiling = ceiling_sql(snapshot.stored) if "ceiling" in kind.inputs else "NULL"
     if _FROM_ALIGN.intersection(kind.inputs):
         snapshot.about(wanted["recording_id"]).require_fresh(["tiers"])
     return snapshot.stored.sql(
@@ -46,9 +45,9 @@ def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.D
             is_current AND m.version = {kind.version} AS is_latest
         FROM (
             SELECT r.recording_id, r.audio_file, r.duration_s, r.frame_count, x.text, x.language,
-                {_CEILING} AS ceiling_hz, md5(concat_ws('|', {inputs})) AS inputs
-            FROM recordings r SEMI JOIN wanted ON r.recording_id = wanted.recording_id
-            LEFT JOIN speakers s ON r.speaker_id = s.speaker_id LEFT JOIN texts x ON r.text_id = x.text_id
+                {ceiling}::DOUBLE AS ceiling_hz, md5(concat_ws('|', {inputs})) AS inputs
+            FROM cohort r SEMI JOIN wanted ON r.recording_id = wanted.recording_id
+            LEFT JOIN texts x ON r.text_id = x.text_id
                 AND r.recording_id NOT IN (SELECT recording_id FROM alignment_quality WHERE wrong_text)
         ) now LEFT JOIN (FROM measured WHERE kind = ?) m USING (recording_id)
         ORDER BY recording_id""",

@@ -12,13 +12,14 @@ Unit = Literal["recording", "sentence"]
 
 @dataclass(frozen=True)
 class Kind:
-    """`module`, in this package, has `compute(snapshot, recordings, kind) -> Computed`.
+    """`module`, in this package, has `function(snapshot, recordings, kind) -> Computed`.
 
     `inputs` are named in `inputs.py`. Kinds with a `unit` share their tables with those of the other unit.
     """
 
     name: str
     module: str
+    function: str
     tables: tuple[str, ...]
     inputs: tuple[str, ...]
     needs: tuple["Kind", ...] = field(default=())
@@ -40,13 +41,14 @@ class Computed(NamedTuple):
 
 def kind_of(table: registry.Entry) -> Kind:
     """The kind that makes a table of measures."""
-    module = str(table.module)
-    tables = [each for each in registry.tables() if each.module == module]
+    module, _, function = str(table.module).partition(":")
+    tables = [each for each in registry.tables() if each.module == table.module]
     sources = [source for each in tables for source in each.made_from]
     read = [each for each in registry.tables() if each.is_measure and each.name in sources]
     return Kind(
-        name=module.rpartition(".")[2],
+        name=function or module.rpartition(".")[2],
         module=module,
+        function=function or "compute",
         tables=tuple(each.name for each in tables),
         inputs=tuple(source for source in sources if source not in {each.name for each in read}),
         needs=tuple(map(kind_of, read)),
@@ -56,8 +58,14 @@ def kind_of(table: registry.Entry) -> Kind:
 
 
 KINDS = {kind.name: kind for kind in (kind_of(table) for table in registry.tables() if table.is_measure)}
-PRAAT, TIMING, PHONES = KINDS["praat"], KINDS["timing"], KINDS["phones"]
+TRACKS = tuple(KINDS[name] for name in ("pitch", "hnr", "perturbation", "formants"))
 FEATURES, VOICES, COMPARE = KINDS["features"], KINDS["voices"], KINDS["compare"]
-CLASSICAL = (PRAAT, TIMING, PHONES)
+
+# What `afdb measure --kinds` takes. A module with several kinds names them all.
+NAMED = {
+    name: [kind for kind in KINDS.values() if name in (kind.name, kind.module)]
+    for name in ("praat", "phones", *KINDS)
+}
+CLASSICAL = ("praat", "timing", "phones")
 
 NO_AUDIO = "it has no audio, only imported frames"

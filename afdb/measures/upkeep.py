@@ -8,8 +8,9 @@ from importlib import import_module
 import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
+from afdb.measures.ceiling import set_ceiling
 from afdb.measures.inputs import recordings_for
-from afdb.measures.kinds import CLASSICAL, KINDS, Computed, Kind, kind_of
+from afdb.measures.kinds import CLASSICAL, NAMED, Computed, Kind, kind_of
 from afdb.progress import log
 from afdb.store.registry import Entry
 from afdb.store.snapshot import Snapshot
@@ -33,19 +34,31 @@ _REPORT = {
 }
 
 
-def measure_named(store: Store, names: Sequence[str], where: str | None) -> pl.DataFrame:
-    """`measure` for kinds and a filter as users give them."""
+def measure_named(
+    store: Store, names: Sequence[str], where: str | None, ceiling_hz: float | None
+) -> pl.DataFrame:
+    """`measure` for kinds and a filter as users give them. A formant ceiling is stored first."""
     names = [name.strip().lower() for name in names if name.strip()]
     for name in names:
-        if name not in KINDS:
+        if name not in NAMED:
             raise AfdbError(
-                f"No measures are named {name}.{did_you_mean(name, KINDS)} There are: {', '.join(KINDS)}"
+                f"No measures are named {name}.{did_you_mean(name, NAMED)} There are: {', '.join(NAMED)}"
             )
-    query = f"SELECT recording_id FROM cohort WHERE {checked_condition(where)}"
+    query = f"SELECT recording_id, speaker_id FROM cohort WHERE {checked_condition(where)}"
     wanted = store.read(lambda snapshot: snapshot.sql(query))
     if where and wanted.is_empty():
         raise AfdbError(f"No recording matches --where {where}")
-    return measure(store, [KINDS[name] for name in names] or CLASSICAL, wanted)
+    if ceiling_hz is not None:
+        set_ceiling(store, wanted["speaker_id"], ceiling_hz)
+    # A name may stand for several kinds. Its row is that of the one that took the most work.
+    reports = [
+        measure(store, NAMED[name], wanted)
+        .filter(pl.col("kind").is_in([kind.name for kind in NAMED[name]]))
+        .top_k(1, by=["computed", "left_out"])
+        .with_columns(kind=pl.lit(name))
+        for name in dict.fromkeys(names or CLASSICAL)
+    ]
+    return pl.concat(reports)
 
 
 def require_measured(snapshot: Snapshot, tables: list[Entry], recordings: pl.DataFrame | None) -> None:
@@ -61,7 +74,7 @@ def require_measured(snapshot: Snapshot, tables: list[Entry], recordings: pl.Dat
                 raise AfdbError(_LACKING.format(missing, kind.name))
             raise NotComputedError(
                 f"{missing:,} recordings lack the measures `{kind.name}`. "
-                f"`afdb measure CORPUS --kinds {kind.module.rpartition('.')[2]}` computes them.",
+                f"`afdb measure CORPUS --kinds {kind.name.split()[0]}` computes them.",
                 partial(measure, kinds=[kind], wanted=chosen),
             )
         if recordings is None and (why := _why(Counter(states["problem"].drop_nulls()))):
@@ -112,7 +125,7 @@ def _why(reasons: Counter[str]) -> str | None:
 
 
 def _measure_batch(store: Store, kind: Kind, wanted: pl.DataFrame) -> dict[str, str]:
-    module = import_module(f"afdb.measures.{kind.module}")
+    function = getattr(import_module(f"afdb.measures.{kind.module}"), kind.function)
 
     def compute(snapshot: Snapshot) -> tuple[Snapshot, pl.DataFrame, Computed]:
         recordings = recordings_for(snapshot, kind, wanted)
@@ -120,7 +133,7 @@ def _measure_batch(store: Store, kind: Kind, wanted: pl.DataFrame) -> dict[str, 
         for needed in kind.needs:
             ready = recordings_for(snapshot, needed, wanted).filter("is_current")
             recordings = recordings.join(ready, "recording_id", "semi", maintain_order="left")
-        return snapshot, recordings, module.compute(snapshot.stored, recordings, kind)
+        return snapshot, recordings, function(snapshot.stored, recordings, kind)
 
     snapshot, recordings, computed = store.read(compute)
     with store.commit() as commit:

@@ -3,7 +3,7 @@
 A table joins by having a file in `schema/`. Comment lines that start with `@` are its entry:
 
     @made_by user       People gave its rows. `ingest`, `align` and `afdb` stand for afdb's own work, and
-                        `measure NAME` for the module `afdb.measures.NAME`.
+                        `measure NAME` for `compute` in `afdb.measures.NAME`, or NAME:FUNCTION.
     @made_from A, B     A recording's rows go when one of these changes: see `Change`. A measure lists the
                         inputs of `afdb.measures.inputs` and the measures that it reads, in one of its tables.
                         `anybody` marks rows that may stem from any speaker: every `forget` empties them.

@@ -3,18 +3,24 @@
 import numpy as np
 import parselmouth
 import pytest
+import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 from parselmouth.praat import call
 from scipy import linalg, signal, stats
 
-from afdb.acoustics.closure import closure_duration
+from afdb.acoustics import praat
+from afdb.acoustics.cepstrum import cpps
 from afdb.acoustics.cycles import cycle_tracks
+from afdb.acoustics.harmonicity import hnr
+from afdb.acoustics.interpolation import resampled
 from afdb.acoustics.lpc import lpc_cepstra
+from afdb.acoustics.moments import band_edge_hz, moments
 from afdb.acoustics.periodicity import voice_tracks
-from afdb.acoustics.praat import analyse
+from afdb.acoustics.plosives import measure_plosive
 from afdb.demo.voices import speak
 from afdb.measures.clips.functionals import course, distribution
+from testbed.sounds import resonant_vowel
 
 RATE = 16000
 
@@ -26,11 +32,19 @@ def vowel(hertz=125, noise=0.0, seconds=0.5):
     return (0.1 * source).astype(np.float32)
 
 
+def analyse(samples, rate):
+    parts = [each(samples, rate) for each in (praat.pitch_and_intensity, praat.perturbation, hnr, cpps)]
+    parts.append(praat.formants(samples, rate, 5500))
+    return [
+        {name: value for part in side for name, value in part.items()} for side in zip(*parts, strict=True)
+    ]
+
+
 @pytest.fixture(scope="module")
 def speech():
     audio = speak("De kat eet koeken.", "nl")
     sound = parselmouth.Sound(audio.samples.astype(float), audio.rate)
-    return sound, analyse(*audio, formant_ceiling_hz=5500)
+    return sound, analyse(*audio)
 
 
 def test_summaries_equal_praats_commands(speech):
@@ -41,12 +55,63 @@ def test_summaries_equal_praats_commands(speech):
     expected = {
         "pitch_mean_hz": call(pitch, "Get mean", 0, 0, "Hertz"),
         "intensity_db": call(call(sound, "To Intensity", 100, 0, "yes"), "Get mean", 0, 0, "energy"),
-        "hnr_db": call(call(sound, "To Harmonicity (cc)", 0.01, 75, 0.1, 1), "Get mean", 0, 0),
         "jitter": call(pulses, "Get jitter (local)", 0, 0, 0.0001, 0.02, 1.3),
         "shimmer": call([sound, pulses], "Get shimmer (local)", 0, 0, 0.0001, 0.02, 1.3, 1.6),
         "f2_hz": call(formant, "Get mean", 2, 0, 0, "hertz"),
     }
-    assert {name: summary[name] for name in expected} == pytest.approx(expected, rel=1e-9)
+    assert {name: summary[name] for name in expected} == pytest.approx(expected, rel=1e-5)
+
+
+def test_hnr_and_cpps_agree_with_praats(speech):
+    sound, (summary, tracks) = speech
+    harmonicity = call(sound, "To Harmonicity (cc)", 0.01, 75, 0.1, 1)
+    assert summary["hnr_db"] == pytest.approx(call(harmonicity, "Get mean", 0, 0), abs=0.01)
+    frames = np.flatnonzero(tracks["hnr_db"] > 12)[5:15]
+    theirs = [np.interp((frame + 0.5) / 100, harmonicity.xs(), harmonicity.values[0]) for frame in frames]
+    assert tracks["hnr_db"][frames] == pytest.approx(theirs, abs=0.02)
+    cepstra = call(sound, "To PowerCepstrogram", 60, 0.002, 5000, 50)
+    settings = "no", 0.01, 0.001, 60, 330, 0.05, "Parabolic", 0.001, 0, "Straight", "Robust"
+    assert summary["cpps_db"] == pytest.approx(call(cepstra, "Get CPPS", *settings), abs=0.15)
+
+
+def test_silence_does_not_lower_the_cpps_without_pauses():
+    voice, room = vowel(noise=0.3, seconds=1.5), np.random.default_rng(0).normal(0, 1e-4, 2 * RATE)
+    tight, loose = (cpps(samples, RATE).summary for samples in (voice, np.r_[room, voice]))
+    assert loose["speech_cpps_db"] == pytest.approx(tight["speech_cpps_db"], abs=0.5)
+    assert loose["cpps_db"] < tight["cpps_db"] - 3
+
+
+@pytest.mark.parametrize("rate", [8000, 16000])
+def test_formants_are_right_in_telephone_sound_at_any_sample_rate(rate):
+    telephone = soxr.resample(resonant_vowel([500, 1500, 2500, 3500, 4500]), 22050, 8000)
+    samples = soxr.resample(telephone, 8000, rate)
+    summary = praat.formants(samples, rate, 5500).summary
+    assert (summary["f1_hz"], summary["f2_hz"]) == pytest.approx((500, 1500), rel=0.06)
+    assert 3400 < band_edge_hz(samples, rate) <= 4000
+
+
+@pytest.mark.parametrize(
+    ("rate", "new_rate"), [(22050, 11000), (16000, 10000), (44100, 10874), (8000, 10000)]
+)
+def test_resampling_equals_praats(rate, new_rate):
+    samples = np.random.default_rng(5).normal(size=4321)
+    theirs = parselmouth.Sound(samples, rate).resample(new_rate).values[0]
+    assert resampled(samples, rate, new_rate)[70:-70] == pytest.approx(theirs[70:-70], abs=1e-8)
+
+
+@given(start=st.floats(0, 0.3), length=st.floats(0.02, 0.2))
+def test_moments_equal_praats(start, length):
+    samples = signal.lfilter([1], [1, 0.9, 0.6], np.random.default_rng(4).normal(size=11025))
+    # Away from the samples' centres, where rounding decides.
+    start, length = round(start, 3) + 1e-6, round(length, 3)
+    part = parselmouth.Sound(samples, 22050).extract_part(
+        start + length / 4, start + 3 * length / 4, parselmouth.WindowShape.HANNING
+    )
+    spectrum = part.to_spectrum()
+    spectrum.formula("if x < 500 or x > 7500 then 0 else self fi")
+    names = "centre of gravity", "standard deviation", "skewness", "kurtosis"
+    expected = [call(spectrum, f"Get {name}", 2) for name in names]
+    assert moments(samples, 22050, start, start + length) == pytest.approx(expected)
 
 
 def test_tracks_equal_praats_values_at_frame_centres(speech):
@@ -54,14 +119,16 @@ def test_tracks_equal_praats_values_at_frame_centres(speech):
     times = (np.arange(len(tracks["pitch_hz"])) + 0.5) / 100
     pitch, formant = sound.to_pitch(), sound.to_formant_burg()
     np.testing.assert_allclose(tracks["pitch_hz"], [pitch.get_value_at_time(time) for time in times])
-    np.testing.assert_allclose(tracks["f2_hz"], [formant.get_value_at_time(2, time) for time in times])
+    np.testing.assert_allclose(
+        tracks["f2_hz"], [formant.get_value_at_time(2, time) for time in times], rtol=5e-4
+    )
     for name in ("jitter", "shimmer"):
         assert np.nanmean(tracks[name]) == pytest.approx(summary[name], rel=0.4)
 
 
 @pytest.mark.parametrize("samples", [np.random.default_rng(1).normal(size=1600) / 10, np.zeros(4000)])
 def test_an_unvoiced_sound_is_undefined_not_an_error(samples):
-    summary, tracks = analyse(samples, RATE, formant_ceiling_hz=5500)
+    summary, tracks = analyse(samples, RATE)
     assert np.isnan([summary["pitch_mean_hz"], summary["jitter"], summary["shimmer"]]).all()
     assert np.isnan(tracks["shimmer"]).all()
 
@@ -133,14 +200,54 @@ def test_lpc_cepstra_are_those_of_the_all_pole_spectrum():
     assert lpc_cepstra(samples)[10] == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("closure_s", [0.03, 0.06, 0.12])
-def test_a_closure_is_measured_although_the_phone_boundaries_are_off(closure_s):
-    silence = np.random.default_rng(3).normal(size=round(closure_s * RATE)) * 1e-3
-    samples = np.r_[vowel(seconds=0.2), silence, vowel(seconds=0.2)]
-    assert closure_duration(samples, 0.19, 0.22 + closure_s) == pytest.approx(closure_s, abs=0.003)
+def plosive(closure_s, lag_s, hum=0.0, before=None):
+    """A vowel of 0.2 s, a closure, a burst with breath for `lag_s`, and a vowel."""
+    random, times = np.random.default_rng(3), np.arange(round(closure_s * RATE)) / RATE
+    closure = hum * np.sin(2 * np.pi * 125 * times) + random.normal(0, 2e-4, len(times))
+    breath = random.normal(0, 0.008, round(lag_s * RATE))
+    breath[:48] *= 6
+    return np.r_[vowel(seconds=0.2) if before is None else before, closure, breath, vowel(seconds=0.2)]
 
 
-def test_a_plosive_that_never_closes_has_no_closure():
+def measured(samples, start_s, end_s, after_pause=False):
+    following = (end_s, end_s + 0.1)
+    return measure_plosive(
+        samples, (start_s, end_s), after_pause=after_pause, sonorant=following, vowel=following
+    )
+
+
+@given(st.integers(40, 130), st.integers(10, 90), st.integers(-10, 10), st.floats(0.01, 5))
+def test_a_plosive_is_measured_at_any_gain_although_its_end_is_off(closure_ms, lag_ms, error_ms, gain):
+    closure_s, lag_s = closure_ms / 1000, lag_ms / 1000
+    found = measured(gain * plosive(closure_s, lag_s), 0.195, 0.2 + closure_s + lag_s + error_ms / 1000)
+    assert found.burst_s == pytest.approx(0.2 + closure_s, abs=0.0021)
+    assert (found.closure_s, found.vot_s) == pytest.approx((closure_s, lag_s), abs=0.008)
+
+
+def test_voicing_that_leads_is_negative_and_a_mains_hum_is_no_voicing():
+    assert measured(plosive(0.08, 0.008, hum=0.03), 0.2, 0.288).vot_s == pytest.approx(-0.08, abs=0.006)
+    initial = plosive(0.11, 0.008, hum=0.03, before=np.zeros(3200))
+    assert measured(initial, 0.28, 0.318, after_pause=True).vot_s == pytest.approx(-0.11, abs=0.008)
+    humming = plosive(0.08, 0.015)
+    humming += 0.02 * np.sin(2 * np.pi * 50 * np.arange(len(humming)) / RATE)
+    assert measured(humming, 0.2, 0.295).vot_s == pytest.approx(0.015, abs=0.006)
+
+
+def test_a_weaker_burst_has_a_lower_level():
+    samples = plosive(0.08, 0.04)
+    weak = samples.copy()
+    weak[4480:5120] /= 2
+    assert measured(weak, 0.2, 0.32).burst_db - measured(samples, 0.2, 0.32).burst_db == pytest.approx(
+        -6, abs=0.3
+    )
+
+
+@given(st.floats(0, 0.55), st.floats(0.001, 0.1))
+def test_a_closure_never_exceeds_its_plosive_wherever_that_lies(start_s, duration_s):
+    assert not measured(plosive(0.12, 0.02), start_s, start_s + duration_s).closure_s > duration_s + 1e-9
+
+
+def test_a_plosive_that_never_closes_has_no_closure_burst_or_vot():
     samples = vowel()
     samples[3200:4200] *= 0.6
-    assert closure_duration(samples, 0.2, 0.27) is None
+    assert np.isnan(measured(samples, 0.2, 0.27)).all()

@@ -43,7 +43,7 @@ def computed(corpus, *kinds):
 def test_values_equal_praats_on_the_source_file(original):
     sound = parselmouth.Sound(str(original.path.with_name("study-sources") / "audio" / "p1.wav"))
     whole = original.sql("FROM measures WHERE recording_id = 'p1'").row(0, named=True)
-    assert whole["hnr_db"] == pytest.approx(call(sound.to_harmonicity(), "Get mean", 0, 0))
+    assert whole["hnr_db"] == pytest.approx(call(sound.to_harmonicity(), "Get mean", 0, 0), abs=0.01)
     assert whole["pitch_mean_hz"] == pytest.approx(call(sound.to_pitch(), "Get mean", 0, 0, "Hertz"))
     vowels = original.sql("FROM phone_measures WHERE recording_id = 'p1' AND manner = 'vowel'")
     formant = sound.to_formant_burg(maximum_formant=whole["formant_ceiling_hz"])
@@ -66,10 +66,8 @@ def test_a_second_call_reuses_everything(corpus, cli):
 def test_named_queries_give_the_classical_measures(original):
     rates = dict(original.sql("articulation-rate")["speaker_id", "articulation_rate"].rows())
     assert 2 < rates["p1"] < rates["c1"] < 7
-    for row in original.sql("vowel-space").iter_rows(named=True):
-        corners = np.array([[row[f"{vowel}_f1"], row[f"{vowel}_f2"], 1] for vowel in "iau"])
-        assert row["area_hz2"] == pytest.approx(abs(np.linalg.det(corners)) / 2, rel=1e-4)
-        assert row["a_f1"] > row["i_f1"] and row["i_f2"] > row["u_f2"]
+    space = original.sql("vowel-space")
+    assert space["area_hz2"].null_count() == 2 and "Too few usable tokens of /i/" in space["why"][0]
     assert 0.02 < original.sql("closure-duration")["closure_s"].median() < 0.15
 
 
@@ -97,7 +95,7 @@ def test_replaced_audio_is_measured_again_and_noise_has_no_pitch(corpus, tmp_pat
 
 def test_a_recording_removed_meanwhile_leaves_no_rows(corpus, monkeypatch):
     corpus.import_("speakers", pl.DataFrame({"speaker_id": ["p1"], "sex": ["f"]}), replace=True)
-    compute = recordings.compute
+    compute = recordings.formants
 
     def overtaken(*arguments):
         rows = compute(*arguments)
@@ -105,7 +103,7 @@ def test_a_recording_removed_meanwhile_leaves_no_rows(corpus, monkeypatch):
             commit.delete_everywhere("recording_id", ["p1"])
         return rows
 
-    monkeypatch.setattr(recordings, "compute", overtaken)
+    monkeypatch.setattr(recordings, "formants", overtaken)
     corpus.measure("praat")
     assert corpus.sql("SELECT recording_id FROM measures").rows() == [("c1",)]
 

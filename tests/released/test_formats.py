@@ -21,7 +21,15 @@ def released(request, tmp_path):
 def test_it_holds_all_that_was_stored(released):
     corpus, expected = released
     assert corpus.check() == []
-    assert contents(corpus, expected["tables"]) == expected["tables"]
+    # The record of what was measured names today's kinds.
+    tables = {name: columns for name, columns in expected["tables"].items() if name != "measured"}
+    assert contents(corpus, tables) == tables
+    assert (
+        corpus.measure("pitch,hnr", where="recording_id IN (SELECT recording_id FROM measured)")[
+            "computed"
+        ].sum()
+        == 0
+    )
     assert corpus.query("vowel-plosive")["match_id"].to_list() == expected["matches"]
     assert corpus.query("vowel-plosive", verdicts="accepted").height == 1
     assert corpus.runs()["status"].to_list() == ["current"]

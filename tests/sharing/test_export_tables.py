@@ -54,7 +54,7 @@ def test_a_filter_leaves_no_row_of_anybody_else(small_original, tmp_path):
 
 def test_a_filter_limits_the_measuring_and_without_one_the_table_is_whole(small, tmp_path):
     small.export_tables(tmp_path / "some", tables=["measures"], where="speaker_id = '007'")
-    assert small.store.snapshot().row_count("measures") == 1
+    assert small.store.snapshot().row_count("pitch_measures") == 1
     small.export_tables(tmp_path / "all")
     heights = [pl.read_csv(tmp_path / folder / "measures.csv").height for folder in ("some", "all")]
     assert heights == [1, 4]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from afdb.analyses.interface import Common
 from afdb.errors import AfdbError, did_you_mean
-from afdb.measures.kinds import COMPARE, FEATURES, PRAAT, VOICES, Kind
+from afdb.measures.kinds import COMPARE, FEATURES, TRACKS, VOICES, Kind
 
 SUBSYSTEMS = ("mlpp", "prosody", "voice", "articulation")
 BASELINES = ("svm", "forest", "duration")
@@ -81,11 +81,11 @@ def kinds_of(classifier: str, parameters: Parameters, with_compare: bool) -> lis
     """The measures that a classifier needs beside `FEATURES`, which all do."""
     compare = [COMPARE.per(parameters.unit)] if with_compare else []
     needs = {
-        "prosody": [PRAAT],
-        "voice": [PRAAT],
+        "prosody": [*TRACKS],
+        "voice": [*TRACKS],
         "svm": compare,
         "forest": compare,
-        JOINT_BASE: [PRAAT, VOICES.per(parameters.unit), *compare],
+        JOINT_BASE: [*TRACKS, VOICES.per(parameters.unit), *compare],
     }
     return needs.get(classifier, [])
 

@@ -1,0 +1,3 @@
+-- One row a sound: each phone of the tier that counts, with its word, neighbours, measures and speaker.
+-- @made_by view afdb.measures.tokens:tokens_view
+-- @made_from token_labels, token_plosives, token_fricatives, pitch_frames, token_hnr, token_formants, token_scores, cohort
