@@ -126,6 +126,14 @@ def test_redcap_events_are_visits(corpus, sheet, kind):
     ]
 
 
+def test_a_field_moves_to_the_visits_once_a_later_event_has_it(corpus, sheet):
+    early = "record_id,redcap_event_name,smoker,pain\np1,baseline_arm_1,yes,4\n"
+    corpus.import_("speakers", sheet(early))
+    corpus.import_("speakers", sheet(early + "p1,month_6_arm_1,,2\n"))
+    corpus.import_("frames", frames(visit=["baseline", "month 6"]))
+    assert rows(corpus, "SELECT smoker, pain FROM cohort ORDER BY visit") == [(True, 4), (True, 2)]
+
+
 @pytest.mark.parametrize("with_files", [False, True])
 def test_one_ingest_takes_a_workbook_and_a_folder(cli, corpus, sources, tmp_path, with_files):
     (audio := tmp_path / "sound").mkdir()

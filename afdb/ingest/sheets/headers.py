@@ -11,7 +11,8 @@ Aliases = Mapping[str, str]
 _SPEAKER = """speakerid speaker patientid participantid subjectid studyid patid pid patientcode
     participantcode speakercode subjectcode patientnumber patientno patientnr participantnumber subjectnumber
     studynumber studyno studynr studycode patientnummer studienummer studienr studiecode proefpersoon spreker
-    sprecher probandenid patient participant subject spkid spk id code pseudonym | recordid"""
+    sprecher probandenid patient participant subject spkid spk id code pseudonym
+    patientennummer patientennr patientenid numeropatient idpatient | recordid"""
 _FILE = """file filename filepath audiofile audiofilename audiopath wavfile soundfile recordingfile
     bestand bestandsnaam datei dateiname fichier | path audio wav"""
 _RECORDING = "recordingid utteranceid uttid recid"
@@ -24,12 +25,12 @@ _AGE = """age ageyears ageinyears ageyrs ageyr agey ageatrecording recordingage 
 
 # Whichever of these a sheet has are read together: `cT` and `pT` are not one column.
 STAGE_COLUMNS: Aliases = {
-    "t_stage": """tstage t tcategory tclassification tclass tstadium tklasse tclassificatie tumourtstage
-        tumortstage stagetcategory""",
-    "clinical_t": "clinicalt ct ctstage ctcategory clinicaltstage tstageclinical ctstadium",
+    "t_stage": """tstage t tcategory tclassification tclass tstadium tklasse tclassificatie stadet
+        tumourtstage tumortstage stagetcategory""",
+    "clinical_t": "clinicalt ct ctstage ctcategory clinicaltstage tstageclinical tstageclin ctstadium",
     "pathological_t": """pathologicalt pt ptstage ptcategory pathologicaltstage pathologictstage
-        tstagepathological tstagepathologic ptstadium | ypt yptstage""",
-    "tnm": "tnm tnmstage tnmclassification tnmstadium tnmclassificatie tnmstaging",
+        tstagepathological tstagepathologic tstagepath ptstadium | ypt yptstage""",
+    "tnm": "tnm tnmstage tnmclassification tnmstadium tnmclassificatie tnmstaging stadetnm",
     "clinical_tnm": "ctnm clinicaltnm",
     "pathological_tnm": "ptnm pathologicaltnm | yptnm",
     "n_stage": "nstage n ncategory nstadium nclassification",

@@ -33,6 +33,7 @@ from afdb.ingest.tables.texts import plan_texts
 from afdb.ingest.tables.timeline import birth_dates, plan_timeline
 from afdb.ingest.tables.visits import (
     is_redcap,
+    moved_to_visits,
     plan_visits,
     speakers_and_visits,
     visit_rows,
@@ -47,6 +48,20 @@ class Changes(Protocol):
     """What a command has planned for some tables. It is false if they stay as they are."""
 
     def apply(self, commit: Commit) -> None: ...
+
+
+@dataclass(frozen=True)
+class _DroppedColumns:
+    """Own columns that leave `speakers`."""
+
+    names: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.names)
+
+    def apply(self, commit: Commit) -> None:
+        if self.names:
+            commit.replace("speakers", commit.pending().table("speakers").drop(self.names))
 
 
 @dataclass
@@ -207,16 +222,9 @@ class StudySheets:
             also=dict.fromkeys([*recordings.speaker_ids, *visitors]),
             taken=all_recordings.columns,
         )
-        visits, ratings = Merge("visits"), Merge("ratings")
-        if self.visits:
-            taken = {
-                *names_in_use(snapshot, "visits"),
-                *all_recordings.columns,
-                *speakers.speakers.added.columns,
-            }
-            rows = visit_rows(snapshot, self.visits, taken, report)
-            refuse_unlisted(snapshot, rows, self.speakers, report)
-            visits = plan_visits(snapshot, rows, report, replace=replace)
+        taken = {*all_recordings.columns, *speakers.speakers.added.columns}
+        visits, moved = self._plan_visits(snapshot, taken, report, replace)
+        ratings = Merge("ratings")
         texts = plan_texts(snapshot, self.texts, report, replace=replace)
         if self.ratings:
             ratings = plan_ratings(
@@ -232,7 +240,24 @@ class StudySheets:
         timeline = plan_timeline(
             snapshot, [speakers.speakers, visits, recordings.rows], births, report, replace=replace
         )
-        return [speakers, texts, recordings, visits, ratings, timeline]
+        return [speakers, texts, recordings, visits, ratings, timeline, _DroppedColumns(moved)]
+
+    def _plan_visits(
+        self, snapshot: Snapshot, taken: set[str], report: Report, replace: bool
+    ) -> tuple[Merge, list[str]]:
+        """What changes in `visits`, and the columns that move there from `speakers`."""
+        if not self.visits:
+            return Merge("visits"), []
+        moved = []
+        if any(is_redcap(form.sheet.cells.columns) for form in self.visits):
+            trial = visit_rows(snapshot, self.visits, schema.table("visits").types, Report())
+            moved = moved_to_visits(snapshot.table("speakers"), trial)
+            report.changes += [f"The column {name} moves from speakers to visits" for name in moved]
+        rows = visit_rows(
+            snapshot, self.visits, (taken | names_in_use(snapshot, "visits")) - set(moved), report
+        )
+        refuse_unlisted(snapshot, rows, self.speakers, report)
+        return plan_visits(snapshot, rows, report, replace=replace), moved
 
 
 def require_speakers(form: Form) -> None:

@@ -19,6 +19,7 @@ from afdb.ingest.sheets.merging import Merge
 from afdb.ingest.tables.visits import KEY, note_unjoined, respelt
 from afdb.store import schema
 from afdb.store.commit import Commit
+from afdb.store.forgotten import forgotten_columns
 from afdb.store.snapshot import Snapshot
 
 Tables = dict[str, pl.DataFrame]
@@ -104,11 +105,13 @@ def plan_timeline(
     old, new = _Dates(before, births.clear(), known_before), _Dates(after, births, found)
     # An old doubt about dates must not stop a command that has nothing to do with it.
     for problem in found.problems:
-        report.notes.append(": ".join(problem)) if problem in known_before.problems else report.problem(
-            *problem
-        )
+        if problem in known_before.problems:
+            report.notes.append(": ".join(problem))
+        else:
+            report.problem(*problem)
     after["speakers"] = _with_shifted_age(after["speakers"], old, new)
-    for table, column, rule in _RULES:
+    erased = forgotten_columns(snapshot.manifest)
+    for table, column, rule in [each for each in _RULES if each[1] not in erased]:
         key = list(schema.table(table).key)
         earlier = old.facts(before, table).select(*key, _old=rule)
         earlier = respelt(earlier, after["visits"]) if table == "visits" else earlier
@@ -117,17 +120,14 @@ def plan_timeline(
         follows = stated.is_null() | (stated == rows["_old"]).fill_null(False)
         at_odds = ~follows & ((stated - derived).abs() > 1).fill_null(False)
         # Only a birth date that is given again can mend the ages that an earlier one gave.
-        follows |= (
-            at_odds & rows["born"].is_not_null() & (replace and column != _DAYS and table != "speakers")
-        )
+        if replace and column != _DAYS and table != "speakers":
+            follows |= at_odds & rows["born"].is_not_null()
         if not (values := derived.zip_with(follows, stated).alias(column)).equals(stated):
             after[table] = after[table].with_columns(values)
-            count = values.ne_missing(stated).sum()
-            report.changes.append(f"{table}.{column} follows from the dates and visits in {count:,} rows")
-        if (
-            len(odd := rows.filter(at_odds & ~follows)["speaker_id"].unique(maintain_order=True))
-            and column != "age"
-        ):
+            changed = rows.filter(values.ne_missing(stated))["speaker_id"].unique(maintain_order=True)
+            report.changes.append(f"{table}.{column} is worked out for {some(changed)}")
+        odd = rows.filter(at_odds & ~follows)["speaker_id"].unique(maintain_order=True)
+        if len(odd) and column != "age":
             report.notes.append(
                 f"{table}.{column} stays as it was given, but the dates say otherwise for {some(odd)}"
             )

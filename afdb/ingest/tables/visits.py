@@ -7,12 +7,14 @@ from dataclasses import replace as with_fields
 import polars as pl
 
 from afdb.errors import some
+from afdb.formats.sheets.grids import as_text
 from afdb.ingest.clinical import people
 from afdb.ingest.report import Report
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.headers import SPEAKER_COLUMNS, VISIT_COLUMNS, plain, recognise
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.sheets.references import without_forgotten
+from afdb.store import schema
 from afdb.store.forgotten import forgotten_columns
 from afdb.store.snapshot import Snapshot
 
@@ -74,6 +76,19 @@ def respelt(rows: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def moved_to_visits(speakers: pl.DataFrame, rows: pl.DataFrame) -> list[str]:
+    """The speakers' own columns whose values all stand in these visits.
+
+    An early export had only the first visit, and that value must not pass for the later ones.
+    """
+
+    def pairs(table: pl.DataFrame, name: str) -> set[tuple[str, str]]:
+        return set(pl.DataFrame([table["speaker_id"], as_text(table[name])]).drop_nulls().rows())
+
+    own = [name for name in speakers.columns if name not in schema.table("speakers").types and name in rows]
+    return [name for name in own if pairs(speakers, name) <= pairs(rows, name)]
+
+
 def note_unjoined(recordings: pl.DataFrame, visits: pl.DataFrame, report: Report) -> None:
     """Tell of recordings that get nothing from their speaker's visits, since none has their name."""
     unjoined = recordings.join(visits, "speaker_id", "semi").join(visits, KEY, "anti", maintain_order="left")
@@ -127,12 +142,10 @@ def without_redcap_layout(form: Form) -> Form:
 def speakers_and_visits(form: Form) -> tuple[Form, Form]:
     """Split a sheet with a row for each visit. A column filled at the first visit alone is the speaker's."""
     visits, cells = form.text("visit"), form.sheet.cells
-    first = visits.drop_nulls().first() if "visit_date" in form.known or visits.n_unique() > 1 else None
     # Rows without a visit hold REDCap's forms that do not repeat.
-    later = visits.is_not_null() if visits.has_nulls() or first is None else visits != first
-    of_visits = [header for header in form.others if cells[header].filter(later).count()]
-    if visits.n_unique() == 1:
-        of_visits = []
+    later = visits.is_not_null() if visits.has_nulls() else visits != visits.first()
+    record = recognise(form.others, _REDCAP).get("record")
+    of_visits = [header for header in form.others if header != record and cells[header].filter(later).count()]
     at_visits = form.part(VISIT_COLUMNS, of_visits)
     at_visits = with_fields(at_visits, sheet=form.sheet.rows_where(visits.is_not_null()))
     speakers = form.part(SPEAKER_COLUMNS, set(form.others) - set(of_visits))
