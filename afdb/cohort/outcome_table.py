@@ -11,18 +11,14 @@ from afdb.store.snapshot import Snapshot
 
 def outcome_list(snapshot: Snapshot) -> pl.DataFrame:
     """`outcome`, `unit`, `of`, `task` and `meaning` of all that `--score` can name. Nothing is computed."""
-    rows: dict[tuple[str, str], tuple[str, str, str, list[str], str]] = {}
-    for outcome in _findings(snapshot):
-        row = outcome.name, outcome.unit, outcome.level, [], outcome.description
-        tasks = rows.setdefault((outcome.source, outcome.name), row)[3]
-        tasks += [outcome.task] if outcome.has_task else []
-    listed = [
-        (name, unit or None, of, ", ".join(tasks) or None, text)
-        for name, unit, of, tasks, text in rows.values()
+    rows = [
+        (each.name, each.unit or None, each.level, each.task if each.has_task else None, each.description)
+        for each in _findings(snapshot)
     ]
-    return pl.DataFrame(
-        listed, dict.fromkeys(["outcome", "unit", "of", "task", "meaning"], pl.String), orient="row"
-    )
+    columns = ["outcome", "unit", "of", "task", "meaning"]
+    listed = pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
+    tasks = pl.col("task").str.join(", ").replace("", None)
+    return listed.group_by(pl.exclude("task"), maintain_order=True).agg(tasks).select(columns)
 
 
 def outcome_table(snapshot: Snapshot) -> pl.DataFrame:

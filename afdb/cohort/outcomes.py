@@ -155,7 +155,7 @@ def named_outcomes(snapshot: Snapshot) -> list[Outcome]:
 @cache
 def _measures() -> list[Outcome]:
     """Each number in a table of measures that has a row a recording, or in a view that has a row a visit."""
-    outcomes = []
+    outcomes: list[Outcome] = []
     for name, entry in registry.entries().items():
         measured = any(table.is_measure for table in registry.tables_behind(name))
         if measured and "PRIMARY KEY" in entry.definition:

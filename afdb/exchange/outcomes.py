@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from afdb.cohort.outcome_table import outcome_values
-from afdb.cohort.outcomes import KEYS, Outcome
+from afdb.cohort.outcomes import KEYS, SHEETS, Outcome
 from afdb.cohort.selection import matching_rows, refuse_unnamed_visits
 from afdb.cohort.visits import visit_order
 from afdb.exchange.folder import ExportFolder
@@ -24,7 +24,9 @@ def export_outcomes(snapshot: Snapshot, folder: ExportFolder, *, format: str, wh
     rows = matching_rows(snapshot, where, unrecorded="visits")
     refuse_unnamed_visits(rows)
     table, descriptions = _clinical_columns(snapshot, rows)
-    entries = [(name, name, None, descriptions[name], None, None) for name in table.columns]
+    entries: list[tuple[str | None, ...]] = [
+        (name, name, None, descriptions[name], None, None) for name in table.columns
+    ]
     for outcome, values in outcome_values(snapshot, rows.drop_nulls("recording_id"), rows.clear()):
         name = outcome.name if outcome.task == READING else f"{outcome.task}.{outcome.name}"
         column = _column_name(name, table.columns)
@@ -45,12 +47,12 @@ def _clinical_columns(snapshot: Snapshot, rows: pl.DataFrame) -> tuple[pl.DataFr
     number = pl.col("visit").replace_strict(numbers, default=None, return_dtype=pl.Int32)
     table = table.insert_column(2, number.alias("visit_number")).sort("speaker_id", "visit_number", "visit")
     descriptions = {**schema.table("visits").comments, "visit_number": _VISIT_NUMBER}
-    for sheet, keys in (("speakers", "speaker"), ("tumours", "speaker"), ("visits", "visit")):
+    for sheet in ("speakers", "tumours", "visits"):
         comments, columns = schema.table(sheet).comments, snapshot.table(sheet)
         columns = columns.drop(name for name in comments if name.endswith("_original"))
-        columns = columns.drop("age", "days_since_treatment" if sheet == "visits" else "age", strict=False)
+        columns = columns.drop({"age", "days_since_treatment"} & set(comments))
         before = set(table.columns)
-        table = table.join(columns, KEYS[keys], "left", suffix=f"_{sheet}", maintain_order="left")
+        table = table.join(columns, KEYS[SHEETS[sheet]], "left", suffix=f"_{sheet}", maintain_order="left")
         for name in set(table.columns) - before:
             descriptions[name] = comments.get(name, f"From the study's own sheet of {sheet}")
     return table, descriptions
