@@ -6,7 +6,7 @@ import numpy as np
 
 from afdb.acoustics.stretches import runs_of
 from afdb.alignment.warping.dtw import LONGER, SHORTER, warp
-from afdb.alignment.warping.pairwise import STIFFNESS, fine_side, side_of
+from afdb.alignment.warping.pairwise import FINE_STIFFNESS, fine_side, side_of
 from afdb.alignment.warping.paths import WarpPath
 from afdb.alignment.warping.tracks import Track, moving_mean
 
@@ -16,7 +16,6 @@ GLITCH_FRAMES = 25
 # One anchor in about this many steps, judged by the similarity over 0.2 s.
 _ANCHOR_SPACING = 150
 _ANCHOR_REACH = 10
-_REPAIR_STIFFNESS = 1.5 * STIFFNESS
 _REPAIR_OPENING = 8.0
 _MAX_REPAIR_STEPS = 2000
 
@@ -49,7 +48,7 @@ def confident_anchors(path: WarpPath, recording: Track, reference: Track) -> np.
 def repaired(path: WarpPath, recording: Track, reference: Track) -> WarpPath:
     """The path with each glitch aligned again between the anchors round it.
 
-    The second try has no band, resists long runs more, and may set a short hesitation aside as extra.
+    The second try has no band, and may set a short hesitation aside as extra.
     """
     glitches = find_glitches(path, recording, reference)
     if not len(glitches):
@@ -64,6 +63,6 @@ def repaired(path: WarpPath, recording: Track, reference: Track) -> WarpPath:
             piece = recording[path.rows[first] : path.rows[last]]
             columns = slice(path.columns[first], path.columns[last])
             sides = side_of(piece, _REPAIR_OPENING), fine_side(reference[columns], unread[columns])
-            steps, _ = warp(*sides, stiffness=_REPAIR_STIFFNESS, edge_opening=_REPAIR_OPENING)
+            steps, _ = warp(*sides, stiffness=FINE_STIFFNESS, edge_opening=_REPAIR_OPENING)
         pieces.append(steps)
     return WarpPath.joined(pieces)

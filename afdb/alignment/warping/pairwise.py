@@ -19,8 +19,8 @@ POOL_FRAMES = 4
 GAP = 0.8
 # In pools. A gap pays for its opening from about 0.4 s on.
 _OPENING = 4.0
-# Added for each matching step off the diagonal.
-STIFFNESS = 0.35
+# Added for each matching step off the diagonal: of pools, and of single frames, which are noisier.
+STIFFNESS, FINE_STIFFNESS = 0.35, 0.525
 _FINE_RADIUS = 20
 # How far a gap's edge may move at the fine level, in frames.
 _EDGE_PLAY = 60
@@ -125,7 +125,7 @@ def refined(recording: Track, reference: Track, coarse: CoarsePath) -> WarpPath:
     steps, _ = warp(
         fine_side(recording.balanced(reference)[: rows[-1]], coarse.extra[: rows[-1]]),
         fine_side(reference.balanced(reference)[: columns[-1]], ~coarse.read[: columns[-1]]),
-        stiffness=STIFFNESS,
+        stiffness=FINE_STIFFNESS,
         edge_opening=POOL_FRAMES * _OPENING / 2,
         band=_band(rows, columns, _EDGE_PLAY if coarse.path.steps.max() >= EXTRA else _FINE_RADIUS),
     )
