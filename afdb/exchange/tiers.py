@@ -16,13 +16,17 @@ Row = dict[str, Any]
 
 # Tiers are read for about this much speech at once.
 _BATCH_S = 20_000
+# What afdb has set aside goes out as the tier by which a user corrects it.
+_MARKS = """(
+    SELECT recording_id, tier, start_s, end_s, label FROM tiers
+    UNION ALL SELECT recording_id, 'set_aside', start_s, end_s, kind FROM set_aside WHERE source = 'model')"""
 
 
 def with_tiers(
     snapshot: Snapshot, recordings: pl.DataFrame, names: Sequence[str]
 ) -> Iterator[tuple[Row, Tiers]]:
     """Each recording with the named tiers, or all. The user's tier wins over the model's."""
-    known = snapshot.sql("SELECT DISTINCT tier FROM segments ORDER BY 1")["tier"].to_list()
+    known = snapshot.sql(f"SELECT DISTINCT tier FROM {_MARKS} ORDER BY 1")["tier"].to_list()
     for name in names:
         if name not in known:
             raise AfdbError(
@@ -33,7 +37,7 @@ def with_tiers(
         pl.col("duration_s").cum_sum().alias("#") // _BATCH_S, maintain_order=True
     ):
         segments = snapshot.sql(
-            "SELECT recording_id, tier, start_s, end_s, label FROM tiers SEMI JOIN ids USING (recording_id)",
+            f"FROM {_MARKS} SEMI JOIN ids USING (recording_id)",
             ids=batch.select("recording_id"),
         )
         marks: dict[str, Tiers] = {}

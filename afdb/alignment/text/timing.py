@@ -1,9 +1,10 @@
 """Word and phone times, from phone posteriors and the pronunciation of the text."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import groupby, pairwise
+from functools import cache, lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -70,14 +71,20 @@ def _likeness(phones: tuple[str, ...]) -> np.ndarray:
     return likeness
 
 
+@lru_cache(maxsize=4096)
+def _word_columns(word: tuple[str, ...], phones: tuple[str, ...]) -> list[int]:
+    """The column that each of a word's states reads."""
+    columns = [nearest_phone(phone, phones) or phones.index(SILENCE) for phone in word]
+    return [column for column in columns for _ in range(SHORTEST_PHONE_FRAMES)]
+
+
 def _chains(words: Sequence[Word], phones: tuple[str, ...]) -> list[Chain]:
     """After the phones come two columns for extra speech: between the words, and outside them."""
     silence, inner_extra, outer_extra = phones.index(SILENCE), len(phones), len(phones) + 1
     chains = [Chain(0, 0, [silence]), Chain(0, 0, [outer_extra], _EXTRA_COST)]
     for end, word in enumerate(words, 1):
-        columns = [nearest_phone(phone, phones) or silence for phone in word.phones]
         chains += [
-            Chain(end - 1, end, [column for column in columns for _ in range(SHORTEST_PHONE_FRAMES)]),
+            Chain(end - 1, end, _word_columns(word.phones, phones)),
             Chain(end, end, [silence] * SHORTEST_PAUSE_FRAMES, _PAUSE_COST),
             Chain(end, end, [inner_extra if end < len(words) else outer_extra], _EXTRA_COST),
             Chain(end, end, [outer_extra], _INTERRUPTION_COST),
@@ -86,9 +93,8 @@ def _chains(words: Sequence[Word], phones: tuple[str, ...]) -> list[Chain]:
 
 
 def _fit(spans: Sequence[Span]) -> float:
-    return float(
-        np.exp(np.average(np.log([s.fit for s in spans]), weights=[s.end_s - s.start_s for s in spans]))
-    )
+    total = sum(math.log(span.fit) * (span.end_s - span.start_s) for span in spans)
+    return math.exp(total / sum(span.end_s - span.start_s for span in spans))
 
 
 def _words_before_extra(words: list[Span]) -> int:
@@ -116,20 +122,19 @@ def find_phones(
     path = best_path(scores, chains, omissions, guide)
     if path is None:
         return []
-    chain_at, phone_at = path[0], path[1] // SHORTEST_PHONE_FRAMES
-    starts = np.flatnonzero(np.diff(chain_at, prepend=-1) | np.diff(phone_at, prepend=-1)).tolist()
-    spans = []
-    for start, end in pairwise([*starts, len(scores)]):
-        chain, phone = chains[chain_at[start]], phone_at[start]
-        if chain.target > chain.source:
-            position = positions[chain.source]
-            fit = min(
-                float(np.exp(scores[start:end, chain.columns[phone * SHORTEST_PHONE_FRAMES]].mean())), 1.0
-            )
-            word = words[position]
-            spans.append(
-                Span(seconds_at(start), seconds_at(end), word.phones[phone], position, word.sentence, fit)
-            )
+    chain_at, state_at = path
+    starts = np.flatnonzero(
+        np.diff(chain_at, prepend=-1) | np.diff(state_at // SHORTEST_PHONE_FRAMES, prepend=-1)
+    )
+    ends, starting = np.append(starts[1:], len(scores)), np.column_stack(path)[starts].tolist()
+    columns = np.repeat([chains[chain].columns[state] for chain, state in starting], ends - starts)
+    fits = np.exp(np.add.reduceat(scores[np.arange(len(scores)), columns], starts) / (ends - starts))
+    times, spans = seconds_at(np.column_stack([starts, ends])).tolist(), []
+    for (chain, state), (start_s, end_s), fit in zip(starting, times, fits.tolist(), strict=True):
+        if chains[chain].target > chains[chain].source:
+            position = positions[chains[chain].source]
+            label, sentence = words[position].phones[state // SHORTEST_PHONE_FRAMES], words[position].sentence
+            spans.append(Span(start_s, end_s, label, position, sentence, min(fit, 1.0)))
     return spans
 
 

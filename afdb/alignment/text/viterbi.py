@@ -59,7 +59,7 @@ class _States:
         lengths = np.array([len(chain.columns) for chain in chains])
         self.exits = np.cumsum(lengths) - 1
         self.entries = self.exits + 1 - lengths
-        self.column = np.concatenate([chain.columns for chain in chains]).astype(np.uint32)
+        self.column = np.array([column for chain in chains for column in chain.columns], dtype=np.uint32)
         self.source, self.target = np.array([chain[:2] for chain in chains]).T
         self.cost = np.array([chain.cost for chain in chains], dtype=float)
         self.omissions = omissions
