@@ -1,4 +1,4 @@
-"""The features and phones of clips: one pass of the estimator, and neither Praat nor openSMILE."""
+"""The features and phones of clips: from what ingest stored, with neither Praat nor openSMILE."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from afdb.acoustics.spectrum import RATE, resample
+from afdb.acoustics.spectrum import resample
 from afdb.articulation.phones import MODEL_PHONES, inventory, nearest_phone
 from afdb.measures.clips.audio_families import audio_families
 from afdb.measures.clips.functionals import Family
@@ -16,8 +16,10 @@ from afdb.measures.clips.phone_families import due_words, phone_families
 from afdb.measures.clips.posteriorgram import PhoneSpans, Posteriorgram, posteriors_from_scores
 from afdb.measures.clips.spans import WHOLE, Clip, CutRecording, cut_recordings, words_of
 from afdb.measures.kinds import Computed, Kind
+from afdb.recordings.audio import stored_audio
 from afdb.recordings.phones import phone_tier
-from afdb.recordings.stored import corpus_estimator, stored_audio, stored_scores
+from afdb.recordings.posteriors import Posteriors, stored_posteriors
+from afdb.recordings.scores import stored_scores
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
 from afdb.workers import parallel_map
@@ -45,23 +47,23 @@ def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Compute
     found, problems = cut_recordings(snapshot, recordings, kind)
     users = phone_tier(snapshot, recordings, only_user=True).drop_nulls("phone")
     tiers = users.partition_by("recording_id", as_dict=True)
-    imported = dict(stored_scores(snapshot, [each.recording_id for each in found if each.audio_file is None]))
-    estimator = corpus_estimator(snapshot) if len(imported) < len(found) else None
+    all_scores = dict(stored_scores(snapshot, [each.recording_id for each in found]))
+    posteriors = stored_posteriors(snapshot, [each.recording_id for each in found if each.audio_file])
 
-    def measure(recording: CutRecording) -> list[_MeasuredClip]:
-        if estimator is None or recording.audio_file is None:
-            samples, scores, phones = None, imported[recording.recording_id], MODEL_PHONES
-            log_posteriors = posteriors_from_scores(scores, phones)
-        else:
-            samples, phones = resample(*stored_audio(snapshot.root, recording.audio_file)), estimator.phones
-            scores, log_posteriors = estimator.outputs(samples, RATE)
+    def measure(job: tuple[CutRecording, Posteriors | None]) -> list[_MeasuredClip]:
+        recording, heard = job
+        scores = all_scores[recording.recording_id]
+        phones, log_posteriors = heard or (MODEL_PHONES, posteriors_from_scores(scores, MODEL_PHONES))
+        audio_file = recording.audio_file
+        samples = resample(*stored_audio(snapshot.root, audio_file)) if audio_file else None
         posteriorgrams = (
             Posteriorgram(scores[clip.frames], log_posteriors[clip.frames], phones)
             for clip in recording.clips
         )
         return list(_measured_clips(recording, posteriorgrams, samples, tiers.get((recording.recording_id,))))
 
-    measured = [clip for own in parallel_map(measure, found, description=kind.name) for clip in own]
+    jobs = ((each, next(posteriors) if each.audio_file else None) for each in found)
+    measured = list(chain.from_iterable(parallel_map(measure, jobs, description=kind.name, total=len(found))))
     silent = {recording.recording_id for recording in found} - {clip.recording_id for clip in measured}
     return Computed(_tables(measured) if measured else {}, problems | dict.fromkeys(silent, NO_SPEECH))
 

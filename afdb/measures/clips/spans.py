@@ -13,8 +13,8 @@ from afdb.acoustics.spectrum import RATE, resample
 from afdb.articulation.pronunciation import Word, pronounce
 from afdb.formats.audio import Audio
 from afdb.measures.kinds import NO_AUDIO, Computed, Kind
+from afdb.recordings.audio import stored_audio
 from afdb.recordings.speech import SetAside, set_aside
-from afdb.recordings.stored import stored_audio
 from afdb.recordings.tiers import tier_sql
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at
