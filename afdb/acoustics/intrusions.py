@@ -11,7 +11,8 @@ from afdb.acoustics.windows import hann
 _ANY_SOUND_DB, _UNVOICED_DB, _LOUD_DB = 18, 13, 5
 # No speech sound is both unvoiced and loud for this long.
 _LONG_FRAMES = 12
-_VOICED = 0.55
+# A sound has voice if its periodicity reaches this within so many dB of its peak.
+_VOICED, _TOP_DB = 0.55, 5
 _SYLLABLE_FRAMES = 24
 # What is loud for this long in all is the speech itself, beside a fainter voice.
 _ENOUGH_SPEECH_FRAMES = 300
@@ -68,7 +69,7 @@ def _noises(samples: np.ndarray, levels: np.ndarray, syllables: np.ndarray) -> n
         peak = levels[first:end].max()
         if peak < typical + _UNVOICED_DB and end - first < _LONG_FRAMES + 2:
             continue
-        loud = first + np.flatnonzero(levels[first:end] > peak - _LOUD_DB)
+        loud = first + np.flatnonzero(levels[first:end] > peak - _TOP_DB)
         if peak > loudest_speech + _ANY_SOUND_DB or _periodicity(samples, loud) < _VOICED:
             noises[first : end + int(_TAIL * (end - first))] = True
     return noises
