@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from afdb.erasure.forget import Erasure
     from afdb.erasure.remove import Removal
     from afdb.patterns.verdicts import Verdict
-    from afdb.views.viewer.server import Viewer
+    from afdb.views.viewer.app import Viewer
 
 Source = str | PathLike[str] | pl.DataFrame
 Folder = str | PathLike[str]
@@ -362,7 +362,7 @@ class Corpus:
 
         Port 0 takes a free one. `seed` sets the shuffled order in which matches are judged.
         """
-        from afdb.views.viewer.server import Viewer
+        from afdb.views.viewer.app import Viewer
 
         return Viewer(self.store, port=port, seed=seed)
 

@@ -6,7 +6,7 @@ import polars as pl
 import typer
 
 import afdb
-from afdb.cli.options import CorpusPath, Plot, Where
+from afdb.cli.options import CorpusPath, Plot, Task, Where
 from afdb.cli.output import Format, Output, emit
 from afdb.errors import AfdbError
 from afdb.patterns.search import Search
@@ -20,6 +20,7 @@ def query(
         str | None, typer.Argument(metavar="[PATTERN|NAME]", help="Leave it out to list the named patterns.")
     ] = None,
     where: Where = None,
+    task: Task = None,
     count: Annotated[
         bool, typer.Option("--count", help="Count for each speaker, instead of listing.")
     ] = False,
@@ -81,10 +82,13 @@ def query(
     if explain:
         if aligned or places or plot or output:
             raise AfdbError("--explain only prints SQL, so it does not go with --aligned, --plot or --output")
-        sql = opened.explain(pattern, where=where, count=count, by=by, measures=measures, verdicts=verdicts)
+        sql = opened.explain(
+            pattern, where=where, task=task, count=count, by=by, measures=measures, verdicts=verdicts
+        )
         return typer.echo(sql)
     options: dict[str, Any] = {
         "where": where,
+        "task": task,
         "verdicts": verdicts,
         "aligned": aligned,
         "places": places,
@@ -99,5 +103,5 @@ def query(
         else opened.query(pattern, measures=measures, **options)
     )
     if not (rows["matches"].sum() if count else rows.height):
-        log.info(opened.store.read(Search(pattern, where).why_nothing))
+        log.info(opened.store.read(Search(pattern, where, task).why_nothing))
     return emit(rows, format, output)

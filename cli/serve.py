@@ -1,8 +1,6 @@
 """`serve`."""
 
-import signal
 import webbrowser
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -28,11 +26,12 @@ def serve(
     Example:
       afdb serve study --open
     """
-    # Being told to stop also saves the last verdicts.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with afdb.open(corpus).serve(port=port, seed=seed) as viewer, suppress(KeyboardInterrupt):
+    viewer = afdb.open(corpus).serve(port=port, seed=seed)
+
+    def announce() -> None:
         log.info("Open this address in your browser, and keep it to yourself. Ctrl+C stops the viewer.")
         typer.echo(viewer.url)
         if open_browser:
             webbrowser.open(viewer.url)
-        viewer.wait()
+
+    viewer.run_until_stopped(announce)

@@ -13,6 +13,7 @@ from afdb.patterns.sql.compiler import VERDICT_FILTERS, counts_sql, matches_sql,
 from afdb.patterns.sql.measures import described_sql, measured_features
 from afdb.patterns.sql.scope import Scope, Tell, around, scope_of, why_nothing
 from afdb.progress import log
+from afdb.recordings.tasks import READING
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier, literal
 from afdb.timebase import FRAMES_PER_SECOND, frame_at_sql
@@ -44,7 +45,8 @@ class Search:
 
     def task_for(self, by: Sequence[str] = ()) -> str | None:
         """None stands for every task."""
-        return self.task
+        tasks_apart = self.recording_ids is not None or "speech_task" in by or "task" in by
+        return self.task or (None if tasks_apart else READING)
 
     def scope(self, snapshot: Snapshot, by: Sequence[str] = ()) -> Scope:
         return scope_of(

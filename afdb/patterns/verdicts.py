@@ -31,25 +31,48 @@ class Judged(NamedTuple):
     frames_hash: str
 
 
+_JUDGED_COLUMNS = dict(Judged.__annotations__)
+
+
 def checked_verdict(verdict: object) -> Verdict | None:
     if verdict is not None and verdict not in get_args(Verdict):
         raise AfdbError(f"A verdict is accepted or rejected, or None to withdraw it, not {verdict!r}")
     return verdict  # type: ignore[return-value]
 
 
-def store_verdicts(store: Store, verdicts: Mapping[Judged, Verdict | None]) -> None:
-    """Replace the verdicts on these matches. None withdraws one."""
-    rows = pl.DataFrame([match._asdict() for match in verdicts]).with_columns(
-        verdict=pl.Series(verdicts.values(), dtype=pl.String),
-        judged=pl.lit(datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")),
+def stored_verdicts(snapshot: Snapshot) -> dict[Judged, Verdict]:
+    """The verdicts that count: those on today's scores."""
+    if not snapshot.row_count("verdicts"):
+        return {}
+    rows = snapshot.sql(
+        f"""SELECT {", ".join(Judged._fields)}, verdict
+        FROM verdicts SEMI JOIN recordings USING (recording_id, frames_hash)"""
     )
+    return {Judged._make(match): verdict for *match, verdict in rows.iter_rows()}
+
+
+def store_verdicts(
+    store: Store,
+    verdicts: Mapping[Judged, Verdict | None],
+    replacing: Mapping[Judged, Verdict | None] | None = None,
+) -> None:
+    """Replace the verdicts on these matches. None withdraws one.
+
+    A match is left alone if its verdict is not the one in `replacing`: somebody else has judged it since.
+    """
     with store.commit() as commit:
+        stored = stored_verdicts(commit.base) if replacing else {}
+        taken = [match for match in verdicts if not replacing or stored.get(match) == replacing[match]]
+        rows = pl.DataFrame(taken, _JUDGED_COLUMNS, orient="row").with_columns(
+            verdict=pl.Series([verdicts[match] for match in taken], dtype=pl.String),
+            judged=pl.lit(datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")),
+        )
         # A late verdict must not bring back the id of a recording that has just been erased.
         valid = commit.base.sql(
             "FROM given SEMI JOIN recordings USING (recording_id, frames_hash)", given=rows
         )
-        if valid.height < rows.height:
-            log.warning("Verdicts on removed or replaced recordings were dropped: %d", len(rows) - len(valid))
+        if dropped := len(verdicts) - valid.height:
+            log.warning("Verdicts dropped, since their recording or its verdict has changed: %d", dropped)
         files = commit.manifest.tables.get("verdicts", [])
         if len(files) >= _MAX_FILES:
             commit.replace("verdicts", commit.read(files))

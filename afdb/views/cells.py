@@ -6,28 +6,50 @@ from typing import Any
 
 import polars as pl
 
+_TYPED_DECIMALS = 3
+
 
 @dataclass(frozen=True)
 class ShownTable:
-    """`rows` may be only the first of `total`."""
+    """`rows` may be only a page of the `total`: at most `limit`, from `offset`."""
 
     columns: list[str]
     numeric: list[bool]
     rows: list[list[str]]
     total: int
+    offset: int
+    limit: int | None
 
 
-def shown_table(rows: pl.DataFrame, limit: int | None = None, *, drop_empty: bool = False) -> ShownTable:
+def shown_table(
+    rows: pl.DataFrame, limit: int | None = None, offset: int = 0, *, drop_empty: bool = False
+) -> ShownTable:
     """With `drop_empty`, columns without any value are left out."""
     if drop_empty and rows.height:
         rows = rows[[column.name for column in rows if column.count()]]
-    head = rows if limit is None else rows.head(limit)
+    offset = max(offset, 0)
+    formats = [as_given if _was_typed(column) else shown for column in rows]
     return ShownTable(
         columns=rows.columns,
         numeric=[dtype.is_numeric() for dtype in rows.dtypes],
-        rows=[[shown(value) for value in row] for row in head.iter_rows()],
+        rows=[
+            [form(value) for form, value in zip(formats, row, strict=True)]
+            for row in rows.slice(offset, limit).iter_rows()
+        ],
         total=rows.height,
+        offset=offset,
+        limit=limit,
     )
+
+
+def _was_typed(column: pl.Series) -> bool:
+    """Computed numbers have many decimals. Others, such as a weight of 102.5, must not be rounded."""
+    return column.dtype == pl.Float64 and (column.round(_TYPED_DECIMALS) == column).all()
+
+
+def as_given(value: Any) -> str:
+    """As `shown`, but a number keeps its digits."""
+    return f"{value:.12g}" if isinstance(value, float) and math.isfinite(value) else shown(value)
 
 
 def shown(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Which speech a search covers, and what it says of each match."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from tests.patterns.corpora import corpus_of, in_frames, spelt
@@ -45,6 +46,23 @@ def test_a_missing_tier_does_not_lower_a_rate(cli, corpus):
     outcome = cli("query", corpus.path, '<+stop,word="agar">', "--by", "role", "--format", "json")
     assert outcome.rows[1] == {"role": "patient", "matches": 1, "speech_s": 0.2, "per_minute": 300}
     assert "no tier 'words' in 1 of the recordings, such as c" in outcome.err
+
+
+def test_tasks_are_never_pooled(cli, tmp_path):
+    corpus = corpus_of(tmp_path, {"a": spelt("VVPP" * 2), "b": spelt("VVPP" * 9)})
+    with corpus.store.commit() as commit:
+        rows = commit.base.table("recordings").with_columns(speaker_id=pl.lit("sa"))
+        commit.replace("recordings", rows.with_columns(task=pl.Series([None, "syllables"])))
+    assert corpus.count("vowel-plosive")["matches", "speech_s"].rows() == [(2, 0.08)]
+    assert corpus.count("vowel-plosive", by="task")["task", "matches"].rows() == [
+        ("reading", 2),
+        ("syllables", 9),
+    ]
+    listed = cli("query", corpus.path, "vowel-plosive", "--task", "Syllables", "--format", "json").rows
+    assert [row["recording_id"] for row in listed] == ["b"] * 9
+    corpus.judge("vowel-plosive", {listed[0]["match_id"]: "accepted"})
+    assert "with --task" in cli("query", corpus.path, "vowel-plosive", "--where", "recording_id = 'b'").err
+    assert "Did you mean vowel?" in cli("query", corpus.path, "vowel-plosive", "--task", "vowels").err
 
 
 @pytest.mark.parametrize("indexed", [True, False])

@@ -7,6 +7,19 @@ from afdb.views.viewer.app import create_app
 from afdb.views.viewer.verdict_queue import VerdictQueue
 from tests.viewer.study import PATTERN, add_audio_and_tiers, copy_of, frames_only
 
+# Lists the start and length of each sound. After `stopClock`, only `listen` winds the audio clock on.
+SOUNDS = """
+    window.sounds = [];
+    const start = AudioBufferSourceNode.prototype.start;
+    AudioBufferSourceNode.prototype.start = function (when, offset, duration) {
+        sounds.push([offset, duration]);
+        start.call(this, when, offset, duration);
+    };
+    let now = 0;
+    window.listen = (seconds) => (now += seconds);
+    window.stopClock = () => Object.defineProperty(BaseAudioContext.prototype, "currentTime", { get: () => now });
+"""
+
 
 @pytest.fixture(scope="session")
 def bare_study(tmp_path_factory):
@@ -84,19 +97,28 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """A tab. A script error, a dialog, a breach of the page's policy or another host fails the test."""
+def tabs(browser):
+    """Opens tabs. A script error, a dialog, a breach of the page's policy or another host fails the test."""
     faults = []
 
     def check_host(request):
         if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
             faults.append(request.url)
 
-    with browser.new_context(viewport={"width": 1360, "height": 800}) as context:
+    def open_tab():
         tab = context.new_page()
         tab.on("pageerror", faults.append)
         tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         tab.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         tab.on("request", check_host)
-        yield tab
+        return tab
+
+    with browser.new_context(viewport={"width": 1360, "height": 800}) as context:
+        context.add_init_script(SOUNDS)
+        yield open_tab
     assert faults == []
+
+
+@pytest.fixture
+def page(tabs):
+    return tabs()

@@ -1,20 +1,17 @@
 """The pages in headless Chromium."""
 
+import errno
+import os
 import re
+from urllib.parse import urlsplit
 
+import polars as pl
 import pytest
 
-from tests.viewer.study import MARKUP, PATTERN
+from afdb.articulation.features import FEATURES
+from tests.viewer.study import LEADS, MARKUP, PATTERN, scores
 
 expect = pytest.importorskip("playwright.sync_api").expect
-
-COUNT_SOUNDS = """
-    window.sounds = [];
-    const start = AudioBufferSourceNode.prototype.start;
-    AudioBufferSourceNode.prototype.start = function (when, offset, duration) {
-        sounds.push(duration);
-        start.call(this, when, offset, duration);
-    }"""
 
 
 def search(page, url, pattern=PATTERN, where=""):
@@ -26,7 +23,6 @@ def search(page, url, pattern=PATTERN, where=""):
 
 
 def test_search_hear_and_page(page, full_study):
-    page.add_init_script(COUNT_SOUNDS)
     with full_study.serve() as viewer:
         search(page, viewer.url, "<+vowl>")
         expect(page.locator("#search-error")).to_contain_text("vowel")
@@ -42,34 +38,183 @@ def test_search_hear_and_page(page, full_study):
         page.wait_for_function("() => sounds.length === 1")
         page.keyboard.press("m")
         page.keyboard.press("c")
-        assert page.evaluate("sounds") == pytest.approx([1.2, 0.2, 1.2])
+        assert page.evaluate("sounds.map(([, length]) => length)") == pytest.approx([1.2, 0.2, 1.2])
         page.click("#next-page")
         expect(page.locator("#page-title")).to_have_text("Matches 26–35 of 35")
         assert page.locator("img").count() == 0
 
 
-def test_a_fast_run_of_keys_loses_no_verdict_while_the_corpus_is_locked(page, study):
-    keys = "aar" * 20
+ONE_RECORDING = "recording_id = 'patient2-pre'"
+
+
+def start_judging(page, url, where=""):
+    """Seven matches a recording. Sound is heard only as far as the test says."""
+    page.add_init_script("stopClock()")
+    search(page, url, where=where)
+    page.wait_for_selector("#match .scene")
+    page.keyboard.press("b")
+    expect(page.locator("#judging-card")).to_be_visible()
+
+
+def hear(page, number):
+    expect(page.locator("#match[aria-busy=false] strong")).to_have_text([f"Match {number}"])
+    page.keyboard.press(" ")
+    page.evaluate("listen(2)")
+
+
+def judge(page, key, *numbers):
+    for number in numbers:
+        hear(page, number)
+        page.keyboard.press(key)
+
+
+def expect_marks(page, marks):
+    first_seven = page.locator("#matches li:nth-child(-n + 7) .verdict")
+    expect(first_seven).to_have_text([mark.strip(".") for mark in marks.ljust(7, ".")])
+
+
+def stored(corpus):
+    return dict(corpus.sql("SELECT verdict, count(*) FROM verdicts GROUP BY ALL").rows())
+
+
+def test_two_tabs_share_the_work_and_a_reload_tells_the_truth(tabs, study, monkeypatch):
+    monkeypatch.setattr("afdb.views.viewer.verdict_queue._PATIENCE_S", 0.3)
+    first, second = tabs(), tabs()
     with study.serve() as viewer:
-        search(page, viewer.url)
-        page.wait_for_selector("#curves svg")
-        page.keyboard.press("b")
-        expect(page.locator("#match strong")).to_have_text(["Match 1"])
-        assert not re.search("patient|control|presurgery", page.inner_text("body"))
+        for page in (first, second):
+            start_judging(page, viewer.url, "age > 50")
+        assert not re.search("patient|control|presurgery", first.inner_text("body"))
         with study.store.locked():
-            page.keyboard.type(keys)
-            expect(page.locator("#problem")).to_contain_text("Not saved yet: 60")
-        expect(page.locator("#saving")).to_have_text("All verdicts saved")
-        expect(page.locator("#precision")).to_contain_text("40 of 60")
-        expect(page.locator("#problem")).to_be_hidden()
+            judge(first, "a", 1, 2, 3)
+            judge(second, "r", 4, 5)
+            first.reload()
+            for page in (first, second):
+                expect(page.locator("#problem")).to_contain_text("Not saved yet: 5")
+                expect_marks(page, "✓✓✓✗✗")
+        expect(first.locator("[name=pattern]")).to_have_value(PATTERN)
+        expect(first.locator("[name=where]")).to_have_value("age > 50")
+        for page in (first, second):
+            expect(page.locator("#saving")).to_have_text("All verdicts saved")
+            expect(page.locator("#problem")).to_be_hidden()
+            expect(page.locator("#match strong")).to_have_text(["Match 6"])
+        expect(first.locator("#precision")).to_contain_text("3 of 5")
+    assert stored(study) == {"accepted": 3, "rejected": 2}
+
+
+def test_only_what_was_heard_and_is_unjudged_takes_a_verdict(page, study):
+    with study.serve() as viewer:
+        start_judging(page, viewer.url, ONE_RECORDING)
+        hear(page, 1)
+        page.keyboard.type("aaaa")
+        expect(page.locator("#match strong")).to_have_text(["Match 2"])
+        page.evaluate("listen(0.5)")
+        page.keyboard.press("a")
+        expect(page.locator("#hint")).to_contain_text("hear the match first")
+        page.keyboard.press("ArrowDown")
+        judge(page, "a", 3, 4)
+        judge(page, "r", 5)
+        page.keyboard.press("u")
+        expect_marks(page, "✓.✓✓")
+        judge(page, "a", 5)
+
+        page.keyboard.press("b")
+        expect(page.locator("#counts-card")).to_be_visible()
+        page.keyboard.press("b")
+        judge(page, "r", 2, 6, 7)
+        expect(page.locator("#match")).to_contain_text("No unjudged match is left")
+        page.keyboard.type("aa")
+        expect_marks(page, "✓✗✓✓✓✗✗")
+    assert stored(study) == {"accepted": 4, "rejected": 3}
+
+
+def test_verdicts_on_a_replaced_recording_are_said_to_be_lost(page, study):
+    frames = pl.DataFrame(scores("patient2-pre")[5:], list(FEATURES)).with_row_index("frame")
+    frames = frames.with_columns(recording_id=pl.lit("patient2-pre"), speaker_id=pl.lit("patient2"))
+    with study.serve() as viewer:
+        start_judging(page, viewer.url, ONE_RECORDING)
+        judge(page, "a", 1, 2)
+        expect_marks(page, "✓✓")
+        study.import_("frames", frames, replace=True)
+        expect(page.locator("#problem")).to_contain_text("2 verdicts not stored")
+        expect(page.locator("#saving")).to_have_text("2 verdicts not stored")
+        expect_marks(page, "–" * 7)
+        page.locator("#matches li").nth(3).click()
+        expect(page.locator("#match .error")).to_contain_text("Search again")
+        page.keyboard.press("a")
+        expect(page.locator("#hint")).to_contain_text("Not judged")
+    assert stored(study) == {}
+
+
+def test_judging_with_a_full_disk_a_read_only_corpus_and_a_new_server(page, study, monkeypatch):
+    def fill_up(*arguments):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with study.serve() as viewer:
-        search(page, viewer.url)
-        page.click("#blind")
-        expect(page.locator("#match strong")).to_have_text(["Match 61"])
-        expect(page.locator("#matches .verdict")).to_have_text(
-            ["✗" if key == "r" else "✓" for key in keys[50:]] + [""] * 15
-        )
+        start_judging(page, viewer.url, ONE_RECORDING)
+        with monkeypatch.context() as patch:
+            patch.setattr("os.fsync", fill_up)
+            judge(page, "a", 1)
+            expect(page.locator("#problem")).to_contain_text("No space left on device. Not saved yet: 1")
+        expect(page.locator("#saving")).to_have_text("All verdicts saved")
+        with monkeypatch.context() as patch:
+            patch.setattr("os.access", lambda path, mode: mode != os.W_OK)
+            expect(page.locator("#problem")).to_contain_text("read-only")
+            judge(page, "a", 2)
+            expect(page.locator("#hint")).to_contain_text("Not judged. The corpus is read-only")
+    expect(page.locator("#problem")).to_contain_text("Judging has stopped")
+    with study.serve(port=urlsplit(viewer.url).port):
+        expect(page.locator("#problem")).to_contain_text("new address")
+        judge(page, "a", 2)
+        expect(page.locator("#hint")).to_contain_text("Not judged. afdb was started again")
+        expect_marks(page, "✓")
+    assert stored(study) == {"accepted": 1}
+
+
+def test_the_page_follows_the_corpus(page, study, monkeypatch):
+    monkeypatch.setattr("afdb.views.viewer.run_routes._PAGE_ROWS", 20)
+    monkeypatch.setattr("afdb.views.viewer.run_routes.embedded_figures", lambda run: [])
+    with study.serve() as viewer:
+        search(page, viewer.url, where="role = 'patient'")
+        expect(page.locator("#matches")).to_contain_text("patient2")
+        page.click("nav >> text=Runs")
+        page.click("#run-list td:text('separability')")
+        expect(page.locator("#run .title")).to_contain_text("separability")
+        page.select_option(".run-table select", "pairs")
+        page.click("[aria-label='Next rows']")
+        expect(page.locator("#run .pager")).to_contain_text("Rows 21–24 of 24")
+        page.click("nav >> text=Speakers")
+        expect(page.locator("#corpus")).to_contain_text("10 speakers, 11 recordings")
+        study.forget("patient2")
+        expect(page.locator("#corpus")).to_contain_text("9 speakers, 10 recordings")
+        page.click("nav >> text=Runs")
+        expect(page.locator("#run")).to_contain_text("erased")
+        expect(page.locator("body")).not_to_contain_text("patient2")
+
+
+def test_a_word_is_marked_and_played_in_both_panes_beside_what_is_left_out(page, study):
+    start_s = LEADS["patient3-pre"] / 100
+    cough = {
+        "recording_id": ["patient3-pre"],
+        "tier": "set_aside",
+        "start_s": 0.1,
+        "end_s": 0.4,
+        "label": "cough",
+    }
+    study.import_("segments", pl.DataFrame(cough))
+    study.align()
+    with study.serve() as viewer:
+        page.goto(viewer.url + "#speakers")
+        page.fill("#speaker-filter", "patient3-pre")
+        expect(page.locator("#speaker-list tbody tr")).to_have_count(1)
+        page.click("#speaker-list td:text('patient3')")
+        expect(page.locator(".recording")).to_contain_text("Left out of every number: 0.3 of")
+        page.click(".words span:text('mik')")
+        expect(page.locator("#speaker .extent")).to_have_count(2)
+        page.wait_for_function("() => sounds.length === 2")
+        assert page.evaluate("sounds.flat()") == pytest.approx([0.2, 0.3] * 2)
+        assert float(page.input_value(".recording input")) == pytest.approx(start_s + 0.1)
+        page.click(".own-speech .aside")
+        expect(page.locator(".scene .aside")).to_have_text(["left out: cough"])
 
 
 def test_speakers_runs_and_a_pair_of_the_matrix(page, full_study):
@@ -84,9 +229,11 @@ def test_speakers_runs_and_a_pair_of_the_matrix(page, full_study):
         page.click("#run-list td:text('separability')")
         page.locator(".matrix").click(position={"x": 28 * 2.5, "y": 18 * 3.5})
         ranked = full_study.results(1).table("speakers").sort("rank")
-        patient = ranked.filter(role="patient")["recording_id"][2]
-        control = ranked.filter(role="control")["recording_id"][3]
-        expect(page.locator(".pair figcaption strong")).to_have_text([patient, control])
+        patient = ranked.filter(role="patient")["speaker_id"][2]
+        control = ranked.filter(role="control")["speaker_id"][3]
+        expect(page.locator(".pair figcaption strong")).to_have_text(
+            [f"Speaker {patient}", f"Speaker {control}"]
+        )
         expect(page.locator(".figures img").first).to_be_visible()
         assert not re.search("patient|control", page.url)
 

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afdb.views.viewer.listing import PAGE_SIZE, Listing, shuffled_range
+from afdb.articulation.features import FEATURES
+from afdb.patterns.search import Search
+from afdb.views.viewer.listing import PAGE_SIZE, MatchListing, shuffled_range
 from tests.viewer.study import LEADS, MARKUP, MATCHES_PER_RECORDING, PATTERN, RECORDINGS, frames_only, scores
 
 
@@ -73,7 +75,10 @@ def test_the_most_alike_control_is_shown_at_the_same_place(api, full_study):
     viewer = api(full_study)
     _, listed = viewer.search(where="recording_id = 'patient1-pre'")
     own, control = viewer(f"matches/{listed[2]['handle']}")["scenes"]
-    assert (control["title"], control["detail"]) == ("control4", "m, age 55, at the same place")
+    assert (control["title"], control["detail"]) == (
+        "Speaker control4",
+        "m, age 55, recording control4, at the same place",
+    )
     later_s = (LEADS["control4"] - LEADS["patient1-pre"]) / 100
     assert control["match"]["anchor_s"] == pytest.approx(own["match"]["anchor_s"] + later_s, abs=0.021)
     assert control["end_s"] - control["start_s"] == pytest.approx(own["end_s"] - own["start_s"])
@@ -82,9 +87,45 @@ def test_the_most_alike_control_is_shown_at_the_same_place(api, full_study):
 def test_a_stretch_of_a_recording_is_shown_beside_the_recording_asked_for(api, full_study):
     answer = api(full_study)("recording/scenes", recording="patient3-pre", beside="control2", start_s=0.7)
     own, control = answer["scenes"]
-    assert (own["start_s"], control["title"]) == (0.7, "control2")
+    assert (own["start_s"], control["title"]) == (0.7, "Speaker control2")
     later_s = (LEADS["control2"] - LEADS["patient3-pre"]) / 100
     assert control["start_s"] == pytest.approx(0.7 + later_s, abs=0.021)
+
+
+def test_a_control_who_is_not_aligned_yet_hides_no_other(api, study):
+    frames = pl.DataFrame(scores("control1")[5:], list(FEATURES)).with_row_index("frame")
+    new = frames.with_columns(
+        recording_id=pl.lit("again"), speaker_id=pl.lit("control4"), text_id=pl.lit("text")
+    )
+    study.import_("frames", new)
+    _, control = api(study)("recording/scenes", recording="patient1-pre")["scenes"]
+    assert "recording control4," in control["detail"]
+
+
+def test_the_counts_say_which_recordings_lack_a_tier(api, tmp_path):
+    corpus = frames_only(tmp_path / "study")
+    word = {"recording_id": ["control1"], "tier": "words", "start_s": 0.0, "end_s": 0.5, "label": "sat"}
+    corpus.import_("segments", pl.DataFrame(word))
+    viewer = api(corpus)
+    answer = viewer(f"searches/{viewer.search('<+stop,word=sat>')[0]}/counts")
+    assert [row[:3] for row in answer["counts"]["rows"]] == [["control", "1", "2.4"]]
+    assert "no tier 'words' in 10 of the recordings" in answer["notes"][0]
+
+
+def test_speakers_are_found_by_any_of_their_data_and_shown_as_imported(api, tmp_path):
+    corpus = frames_only(tmp_path / "study")
+    corpus.import_(
+        "speakers", pl.DataFrame({"speaker_id": ["patient2"], "weight_kg": 102.5, "diagnosis": "Polyp"})
+    )
+    viewer = api(corpus)
+    assert viewer("speaker", speaker="patient2")["about"]["weight_kg"] == "102.5"
+    found = {
+        find: [row[0] for row in viewer("speakers", find=find)["rows"]]
+        for find in ("polyp", "oropharynx t4", "1-POST", "patient2")
+    }
+    assert list(found.values()) == [["patient2"], ["patient4"], ["patient1"], ["patient2", "patient1"]]
+    counts = viewer(f"searches/{viewer.search()[0]}/counts", by="weight_kg")["counts"]
+    assert counts["rows"][0][0] == "102.5"
 
 
 def test_while_judging_no_answer_tells_who_speaks(api, study):
@@ -121,7 +162,7 @@ def test_the_shuffle_is_reproducible_and_holds_each_match_once(api, study):
 def test_a_shuffle_opens_anywhere_in_any_recording(bare_study, monkeypatch):
     monkeypatch.setattr("afdb.views.viewer.listing._OPENING_SECONDS", 6)
     openings = [
-        Listing(bare_study.store, PATTERN, where=None, verdicts=None, blind=True, seed=seed).page(0)[0]
+        MatchListing(bare_study.store, Search(PATTERN), blind=True, seed=seed).page(0)[0]
         for seed in range(15)
     ]
     assert all(opening.height < PAGE_SIZE for opening in openings)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import signal
 import subprocess
 import sys
 from http.client import HTTPConnection
@@ -75,7 +76,8 @@ def test_a_port_in_use_is_a_clear_error(url, bare_study):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without telling it")
-def test_the_command_saves_its_verdicts_when_told_to_stop(study):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_the_command_saves_its_verdicts_when_told_to_stop(study, name):
     command = [sys.executable, "-m", "afdb", "serve", study.path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -87,8 +89,9 @@ def test_the_command_saves_its_verdicts_when_told_to_stop(study):
                     "/api/verdicts",
                     body=[{"handle": each["handle"], "verdict": "accepted"} for each in found],
                 )
-                server.terminate()
+                server.send_signal(getattr(signal, name))
                 assert any("Saving the last verdicts" in line for line in server.stderr)
+                server.send_signal(getattr(signal, name))
             assert server.wait(60) == 0
         finally:
             server.kill()

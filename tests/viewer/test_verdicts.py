@@ -86,8 +86,25 @@ def test_verdicts_wait_for_another_writer(api, study, monkeypatch):
         until(lambda: "Another command" in str(viewer("verdicts", [])["problem"]))
         assert viewer("verdicts", verdicts(listed[7:12], "rejected"))["waiting"] == 12
         assert [each["verdict"] for each in viewer.search(blind=True)[1][6:8]] == ["accepted", "rejected"]
-    until(lambda: viewer("verdicts", []) == {"waiting": 0, "problem": None})
+    until(lambda: viewer("status")["saving"] == {"given": 12, "waiting": 0, "lost": 0, "problem": None})
     assert stored(study) == {"accepted": 7, "rejected": 5}
+
+
+def test_a_verdict_that_the_tab_has_not_seen_is_never_overwritten(api, study):
+    """The second server hears of the first one's verdict only when it commits."""
+    one, other = api(study), api(study)
+    [mine], [theirs] = (each.search(blind=True)[1][:1] for each in (one, other))
+    number = study.store.snapshot().number
+    with study.store.locked():
+        one("verdicts", [{"handle": mine["handle"], "verdict": "accepted", "seen": None}])
+        again = one("verdicts", [{"handle": mine["handle"], "verdict": "rejected", "seen": None}])
+        assert again["refused"] == [mine["handle"]]
+        other("verdicts", [{"handle": theirs["handle"], "verdict": "rejected", "seen": None}])
+    for each in (one, other):
+        each.queue.close()
+    [verdict] = stored(study)
+    assert [each.search(blind=True)[1][0]["verdict"] for each in (one, other)] == [verdict] * 2
+    assert study.store.snapshot().manifest.revisions["verdicts"] == number + 1
 
 
 @pytest.mark.parametrize("mended", [True, False])

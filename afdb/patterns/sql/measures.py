@@ -39,7 +39,7 @@ def described_sql(matches: str, order: str, recording_ids: list[str] | None = No
             if(label_frame < words.after, words.label, NULL) AS word,
             if(label_frame < phones.after, phones.label, NULL) AS phone,
             cohort.role, cohort.visit, listed.* EXCLUDE ({first}, label_frame)
-        FROM listed JOIN cohort ON cohort.recording_id = listed.recording_id
+        FROM listed LEFT JOIN cohort ON cohort.recording_id = listed.recording_id
         {" ".join(joins)}
         ORDER BY listed.recording_id, {order}"""
 

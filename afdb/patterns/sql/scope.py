@@ -104,7 +104,7 @@ def label_condition(test: TierTest) -> str:
 
 def why_nothing(snapshot: Snapshot, pattern: Pattern, *, where: str | None, task: str | None) -> str:
     """The likely cause of a search without matches."""
-    tasks = snapshot.sql(f"SELECT DISTINCT 'reading' FROM cohort WHERE {checked_condition(where)}")
+    tasks = snapshot.sql(f"SELECT DISTINCT speech_task FROM cohort WHERE {checked_condition(where)}")
     others = tasks.to_series().sort().to_list()
     if where and not others:
         return "No recording meets the --where condition."

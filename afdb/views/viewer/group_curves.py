@@ -1,17 +1,19 @@
 """Each group's mean track round the anchors of a search's matches."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from afdb.patterns import search
 from afdb.patterns.language.syntax import MS_PER_FRAME
-from afdb.patterns.search import curves
+from afdb.patterns.search import Search, curves, group_columns
+from afdb.patterns.sql.scope import selecting
 from afdb.statistics.intervals import mean
 from afdb.store.snapshot import Snapshot
-from afdb.store.sql import checked_condition, identifier
+from afdb.store.sql import identifier
 from afdb.timebase import FRAMES_PER_SECOND
-from afdb.views.cells import shown
+from afdb.views.cells import as_given
 from afdb.views.style import CONTROL, PALETTE, PATIENT
-from afdb.views.viewer.listing import Listing
+from afdb.views.viewer.listing import MatchListing
 
 _REACH_FRAMES = 15
 _SHIFTS = range(-_REACH_FRAMES, _REACH_FRAMES + 1)
@@ -20,17 +22,15 @@ _GROUP_SECONDS = 3600
 _ROLE_COLOURS = {"control": CONTROL, "patient": PATIENT}
 
 
-def group_curves(snapshot: Snapshot, listing: Listing, by: str) -> dict[str, object]:
+def group_curves(snapshot: Snapshot, listing: MatchListing, by: str) -> dict[str, object]:
     """The speaker is the unit: a curve is the mean of its speakers' means, with its 95% interval."""
     pattern = listing.pattern
     feature = pattern.target_feature or pattern.first_feature
     if feature is None:
         return {"groups": [], "remark": "This pattern wants no feature high, so there is none to draw."}
     features = list(dict.fromkeys([feature, pattern.first_feature or feature]))
-    recordings, remark = _sample(snapshot, listing.where, by)
-    found = search.Search(
-        pattern.text, recording_ids=recordings["recording_id"], verdicts=listing.verdicts
-    ).matches(snapshot)
+    recordings, remark = _sample(snapshot, listing.search, by)
+    found = replace(listing.search, where=None, recording_ids=recordings["recording_id"]).matches(snapshot)
     if found.is_empty():
         return {"groups": [], "remark": f"There are no matches to draw.{remark}"}
     anchors = found.select("recording_id", "speaker_id", "anchor_s").join(recordings, "recording_id")
@@ -51,12 +51,12 @@ def group_curves(snapshot: Snapshot, listing: Listing, by: str) -> dict[str, obj
     }
 
 
-def _sample(snapshot: Snapshot, where: str | None, by: str) -> tuple[pl.DataFrame, str]:
+def _sample(snapshot: Snapshot, search: Search, by: str) -> tuple[pl.DataFrame, str]:
     """The recordings to draw with their `level`, and what to say about any that were left out."""
-    [column] = search.group_columns(snapshot, by)
+    [column] = group_columns(snapshot, by)
     every = snapshot.sql(f"""
         SELECT recording_id, {identifier(column)} AS level, duration_s FROM cohort
-        WHERE {checked_condition(where)} ORDER BY md5(recording_id)""")
+        WHERE {selecting(search.where, search.task_for())} ORDER BY md5(recording_id)""")
     sizes = every.group_by("level").len().sort("len", "level", descending=[True, False], nulls_last=True)
     largest = every.join(sizes.head(len(PALETTE)), "level", "semi", nulls_equal=True, maintain_order="left")
     sample = largest.filter(
@@ -71,7 +71,7 @@ def _group(speakers: pl.DataFrame, features: list[str], colour: str) -> dict[str
     at = [speakers.filter(pl.col("shift") == shift) for shift in _SHIFTS]
     estimates = [mean(rows[features[0]]) for rows in at]
     return {
-        "name": shown(speakers["level"][0]) or "none",
+        "name": as_given(speakers["level"][0]) or "none",
         "colour": colour,
         "speakers": speakers["speaker_id"].n_unique(),
         "mean": [each.value for each in estimates],

@@ -2,7 +2,9 @@
 
 import random
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import islice
 
@@ -10,11 +12,12 @@ import polars as pl
 
 from afdb.errors import AfdbError
 from afdb.patterns.language.parser import parse
-from afdb.patterns.search import Search
+from afdb.patterns.search import Search, described
+from afdb.patterns.sql.scope import selecting
 from afdb.patterns.verdicts import Judged
 from afdb.store.snapshot import Snapshot
-from afdb.store.sql import checked_condition
 from afdb.store.store import Store
+from afdb.views.viewer.scenes import MANNERS
 
 PAGE_SIZE = 25
 
@@ -24,57 +27,56 @@ _GROWTH = 8
 # A shuffle opens with the matches in this many random seconds, which are found without counting the rest.
 _OPENING_SECONDS = 16
 
+_MAX_TRACKS = 5
 _KEYS = ["recording_id", "frames_hash"]
 
 
-class Listing:
-    """In the order of recording and time or, for judging `blind`, shuffled.
+class Listing(ABC):
+    """Rows with `recording_id`, `frames_hash`, `start_s`, `anchor_s` and `end_s`, fetched in batches."""
 
-    The shuffle is the same for the same recordings, pattern, filter and seed.
-    """
+    blind = False
 
-    def __init__(
-        self, store: Store, pattern: str, *, where: str | None, verdicts: str | None, blind: bool, seed: int
-    ) -> None:
-        self.pattern = parse(pattern)
-        self.where = where
-        self.blind = blind
-        # Judging would change what such a filter selects, and with it the order.
-        self.verdicts = None if blind else verdicts
+    def __init__(self, store: Store, batches: Iterator[pl.DataFrame]) -> None:
+        self.found = pl.DataFrame()
         self._store = store
-        self._found = pl.DataFrame()
+        self._batches = batches
         self._finding = threading.Lock()
         self._failure: AfdbError | None = None
-        self._batches = self._shuffled(f"{seed} {self.pattern}") if blind else self._in_order()
+
+    @property
+    @abstractmethod
+    def features(self) -> list[str]:
+        """The tracks to draw."""
+
+    @abstractmethod
+    def counts(self, snapshot: Snapshot, by: str) -> tuple[pl.DataFrame, list[str]]:
+        """The number of `matches` for each value of a column, and notes on what that leaves out."""
+
+    @abstractmethod
+    def described(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Rows of a page with their `word`, `phone`, `speaker_id`, `role` and `visit`."""
 
     def page(self, offset: int) -> tuple[pl.DataFrame, bool]:
         """Up to `PAGE_SIZE` matches, and whether more may follow. The first ones wait for no others."""
         end = offset + PAGE_SIZE
         enough = end + 1 if offset else 1
         with self._finding:
-            while self._found.height < enough and (batch := self._next_batch()) is not None:
-                self._found = pl.concat([self._found, batch]) if self._found.height else batch
-            return self._found.slice(offset, PAGE_SIZE), self._found.height >= enough
-
-    @property
-    def total(self) -> int:
-        return int(self._counts["matches"].sum())
-
-    @cached_property
-    def _counts(self) -> pl.DataFrame:
-        return self._store.read(
-            lambda now: Search(self.pattern.text, self.where, verdicts=self.verdicts).counts(now, _KEYS)
-        )
+            while self.found.height < enough and (batch := self._next_batch()) is not None:
+                self.found = pl.concat([self.found, batch]) if self.found.height else batch
+            return self.found.slice(offset, PAGE_SIZE), self.found.height >= enough
 
     def match(self, index: int) -> dict:
         """One of the matches that a page has listed."""
-        if index >= self._found.height:
+        if index >= self.found.height:
             raise AfdbError(f"There is no match {index + 1} in this search")
-        return self._found.row(index, named=True)
+        return self.found.row(index, named=True)
 
-    def judged(self, match: dict) -> Judged:
-        fields = {**match, "pattern": str(self.pattern)}
-        return Judged._make(fields[name] for name in Judged._fields)
+    def gone(self, rows: pl.DataFrame) -> list[bool]:
+        """For each row, whether its recording has been replaced or removed since the search."""
+        if rows.is_empty():
+            return []
+        today = self._store.read(lambda now: searched_recordings(now, None, None))
+        return rows.join(today, _KEYS, "left", maintain_order="left")["duration_s"].is_null().to_list()
 
     def _next_batch(self) -> pl.DataFrame | None:
         # A generator that has raised would look like the end of the matches.
@@ -85,15 +87,61 @@ class Listing:
                 self._failure = error
         raise self._failure
 
-    def _matches_in(self, recordings: pl.DataFrame) -> pl.DataFrame:
-        ids = recordings["recording_id"]
-        found = self._store.read(
-            lambda now: Search(self.pattern.text, recording_ids=ids, verdicts=self.verdicts).matches(now)
+
+class MatchListing(Listing):
+    """A pattern's matches, in the order of recording and time or, for judging `blind`, shuffled.
+
+    The shuffle is the same for the same recordings, pattern, filter and seed.
+    """
+
+    def __init__(self, store: Store, search: Search, *, blind: bool, seed: int) -> None:
+        self.pattern = parse(search.pattern)
+        self.blind = blind
+        # Judging would change what a filter on verdicts selects, and with it the order.
+        self.search = replace(search, verdicts=None if blind else search.verdicts, tell=lambda note: None)
+        super().__init__(store, self._shuffled(f"{seed} {self.pattern}") if blind else self._in_order())
+
+    @property
+    def features(self) -> list[str]:
+        steps = (step for branch in self.pattern.branches for step in branch.steps)
+        tested = [self.pattern.target_feature, *(test.feature for step in steps for test in step.features)]
+        return list(dict.fromkeys(filter(None, tested)))[:_MAX_TRACKS] or list(MANNERS)
+
+    def counts(self, snapshot: Snapshot, by: str) -> tuple[pl.DataFrame, list[str]]:
+        notes: list[str] = []
+        search = replace(self.search, task=self.search.task_for(), tell=notes.append)
+        rows = search.counts(snapshot, by)
+        return rows, notes if rows["matches"].sum() else [*notes, search.why_nothing(snapshot)]
+
+    def described(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self._store.read(lambda now: described(now, rows))
+
+    @property
+    def total(self) -> int:
+        return int(self._counts["matches"].sum())
+
+    @cached_property
+    def _counts(self) -> pl.DataFrame:
+        return self._store.read(lambda now: self.search.counts(now, _KEYS))
+
+    def judged(self, rows: pl.DataFrame) -> list[Judged]:
+        if rows.is_empty():
+            return []
+        fields = rows.with_columns(pattern=pl.lit(str(self.pattern))).select(Judged._fields)
+        return list(map(Judged._make, fields.iter_rows()))
+
+    def _recordings(self) -> pl.DataFrame:
+        return self._store.read(
+            lambda now: searched_recordings(now, self.search.where, self.search.task_for())
         )
-        return found.join(recordings, "recording_id", maintain_order="left")
+
+    def _matches_in(self, recordings: pl.DataFrame) -> pl.DataFrame:
+        narrowed = replace(self.search, where=None, recording_ids=recordings["recording_id"])
+        found = self._store.read(narrowed.matches)
+        return found.join(recordings.select(_KEYS), "recording_id", maintain_order="left")
 
     def _in_order(self) -> Iterator[pl.DataFrame]:
-        recordings = self._store.read(lambda now: searched_recordings(now, self.where))
+        recordings = self._recordings()
         start, size = 0, 1 + int((recordings["duration_s"].cum_sum() < _FIRST_SECONDS).sum())
         # Even without a recording, the search says what is wrong with the pattern.
         while start == 0 or start < recordings.height:
@@ -109,7 +157,7 @@ class Listing:
 
     def _in_random_seconds(self, seed: str) -> pl.DataFrame:
         """Every second, and so every match, has the same chance."""
-        recordings = self._store.read(lambda now: searched_recordings(now, self.where))
+        recordings = self._recordings()
         seconds = recordings.select(*_KEYS, size=pl.col("duration_s").ceil().cast(pl.Int64))
         wanted = next(_draws(seconds, _OPENING_SECONDS, f"seconds {seed}"), seconds.rename({"size": "nth"}))
         found = self._matches_in(wanted.select(_KEYS).unique())
@@ -125,11 +173,11 @@ class Listing:
             yield wanted.join(found, [*_KEYS, "nth"], maintain_order="left")
 
 
-@lru_cache(maxsize=1)
-def searched_recordings(snapshot: Snapshot, where: str | None) -> pl.DataFrame:
+@lru_cache(maxsize=2)
+def searched_recordings(snapshot: Snapshot, where: str | None, task: str | None) -> pl.DataFrame:
     """Kept, since a user tries one pattern after another under the same filter."""
-    return snapshot.sql(f"""SELECT recording_id, frames_hash, role, duration_s FROM cohort
-        WHERE {checked_condition(where)} ORDER BY recording_id""")
+    return snapshot.sql(f"""SELECT recording_id, frames_hash, duration_s FROM cohort
+        WHERE {selecting(where, task)} ORDER BY recording_id""")
 
 
 def _draws(recordings: pl.DataFrame, at_once: int, seed: str) -> Iterator[pl.DataFrame]:

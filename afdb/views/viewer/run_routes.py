@@ -11,7 +11,7 @@ from afdb.store.store import Store
 from afdb.views.cells import shown_parameters, shown_table
 from afdb.views.embedding import embedded_figures
 
-_MAX_ROWS = 1000
+_PAGE_ROWS = 1000
 
 
 def run_routes(store: Store) -> Blueprint:
@@ -30,7 +30,7 @@ def run_routes(store: Store) -> Blueprint:
     @routes.get("/runs/<int:run_id>/table")
     def table(run_id: int) -> dict[str, Any]:
         rows = store.read(lambda snapshot: find_run(snapshot, run_id).table(request.args["name"]))
-        return asdict(shown_table(rows, _MAX_ROWS))
+        return asdict(shown_table(rows, _PAGE_ROWS, request.args.get("offset", 0, type=int)))
 
     @routes.get("/runs/<int:run_id>/figures")
     def figures(run_id: int) -> list[Any]:

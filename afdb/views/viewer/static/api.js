@@ -2,6 +2,9 @@
 
 const token = new URLSearchParams(location.search).get("token");
 
+const NO_ANSWER = "afdb does not answer. Is it still running?";
+const RESTARTED = "afdb was started again, so this tab no longer works. Open the new address that it printed.";
+
 function address(path, parameters = {}) {
   const given = Object.entries(parameters).filter(([, value]) => value !== undefined && value !== null);
   return `/api/${path}?${new URLSearchParams([...given, ["token", token]])}`;
@@ -9,10 +12,10 @@ function address(path, parameters = {}) {
 
 async function answer(url, options) {
   const response = await fetch(url, options).catch(() => {
-    throw new Error("The viewer does not answer. Is `afdb serve` still running?");
+    throw new Error(NO_ANSWER);
   });
   const body = await response.json().catch(() => ({ error: response.statusText }));
-  if (!response.ok) throw new Error(body.error);
+  if (!response.ok) throw new Error(response.status === 403 ? RESTARTED : body.error);
   return body;
 }
 

@@ -35,7 +35,7 @@ export function facts(values) {
 }
 
 // A table as the server's `shown_table` gives it. With `choose`, its rows can be picked.
-export function table({ columns, numeric, rows, total }, choose) {
+export function table({ columns, numeric, rows }, choose) {
   const cells = (tag, values) =>
     values.map((value, index) => element(tag, { className: numeric[index] ? "number" : "" }, value));
   const body = element("tbody", {}, rows.map((row) => element("tr", {}, cells("td", row))));
@@ -44,8 +44,30 @@ export function table({ columns, numeric, rows, total }, choose) {
     "div",
     { className: "table" },
     element("table", {}, element("thead", {}, element("tr", {}, cells("th", columns))), body),
-    total > rows.length && note(`The first ${number(rows.length)} of ${number(total)} rows.`),
   );
+}
+
+// The same, a page at a time. `fetchPage` takes the number of rows to skip.
+export function pagedTable(first, fetchPage, choose) {
+  const node = element("div");
+  const drawn = (page) => {
+    const { offset, limit, rows, total } = page;
+    const turn = (label, ariaLabel, to) => {
+      const onclick = () => load(node, async () => drawn(await fetchPage(to)));
+      return element("button", { ariaLabel, onclick, disabled: to < 0 || to >= total }, label);
+    };
+    const range = note(`Rows ${number(offset + 1)}–${number(offset + rows.length)} of ${number(total)}`);
+    const pager = [turn("‹", "Previous rows", offset - limit), turn("›", "Next rows", offset + limit), range];
+    return [table(page, choose), total > rows.length && element("div", { className: "bar pager" }, pager)];
+  };
+  fill(node, drawn(first));
+  return node;
+}
+
+// Choose the row of a table that starts with `id`, or else the first.
+export function pick(list, id) {
+  const lines = [...list.querySelectorAll("tbody tr")];
+  (lines.find((line) => line.cells[0].textContent === id) ?? lines[0]).click();
 }
 
 function makeChoosable(line, choose) {

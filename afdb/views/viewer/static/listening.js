@@ -1,39 +1,42 @@
 // Moving through the matches, hearing them and judging them.
 
-import { get } from "./api.js";
+import { get, post } from "./api.js";
 import { byId, load, note } from "./dom.js";
 import { Listing } from "./listing.js";
 import { stop } from "./player.js";
-import { saveVerdict } from "./saving.js";
 import { stage } from "./scene.js";
+import { check, outage, showSaving } from "./status.js";
 
 const LOOK_AHEAD = 3;
+const NONE_LEFT = "No unjudged match is left. Press B to stop judging and see the precision by role.";
 
 let listing;
 let scenes = [];
 let fetched = {};
+// The places of the verdicts that were given in this listing, for U to go back through.
+let judgedHere = [];
 let actions = Promise.resolve();
 
 // Key presses take effect in order, also while the next page of matches is on its way.
 function inTurn(action) {
-  actions = actions
-    .then(() => listing && action())
-    .catch((error) => load(byId("match"), () => Promise.reject(error)));
+  actions = actions.then(() => listing && action()).catch((error) => hint(error.message));
+}
+
+function hint(text) {
+  Object.assign(byId("hint"), { textContent: text ?? "", hidden: !text });
 }
 
 // Resolves once the matches are on the screen. Until then the server is asked for nothing else.
 export function listenTo(firstPage) {
   const listed = actions.then(() => {
     listing = new Listing(firstPage, (index) => inTurn(() => select(index)));
-    scenes = [];
-    stop();
+    judgedHere = [];
+    clearStage([]);
     listing.draw();
-    byId("blind-only").hidden = true;
-    load(byId("match"), () => []);
     return new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
   });
   actions = listed;
-  inTurn(async () => select(listing.blind ? await listing.firstUnjudged() : 0, { aloud: listing.blind }));
+  inTurn(() => (listing.blind ? selectUnjudged() : select(0, { aloud: false })));
   return listed;
 }
 
@@ -45,12 +48,19 @@ export function showTotal(search, total) {
   });
 }
 
-async function select(index, { aloud = true } = {}) {
-  if (!(await listing.has(index))) return;
-  Object.assign(listing, { current: index, finished: false });
-  listing.draw();
+function clearStage(content) {
   scenes = [];
   stop();
+  hint();
+  if (content) load(byId("match"), () => content);
+}
+
+async function select(index, { aloud = true } = {}) {
+  if (!(await listing.has(index))) return;
+  listing.current = index;
+  listing.finished = false;
+  listing.draw();
+  clearStage();
   const { match, matches } = listing;
   load(byId("match"), async (isLatest) => {
     // One request at a time, so that a run of keys fetches only the match where it stops.
@@ -59,11 +69,20 @@ async function select(index, { aloud = true } = {}) {
     if (!isLatest()) return;
     const shown = stage(answer);
     scenes = shown.scenes;
-    if (aloud) scenes[0].play();
+    if (aloud && byId("results").checkVisibility()) scenes[0].play();
     if (matches[index + 1]) scenesOf(matches[index + 1]);
     return shown.nodes;
   });
   fetchAhead(listing).catch(() => {});
+}
+
+async function selectUnjudged(options) {
+  const index = await listing.nextUnjudged();
+  if (index !== undefined) return select(index, options);
+  // One press too many must not overwrite the last verdict.
+  listing.finished = true;
+  listing.draw();
+  clearStage(note(NONE_LEFT));
 }
 
 // A search answers with its first matches, which may not fill the page.
@@ -82,24 +101,74 @@ function scenesOf({ handle }) {
   return fetched.request;
 }
 
-async function giveVerdict(verdict) {
-  const { match, blind, current, finished } = listing;
-  byId("blind-only").hidden = blind;
-  if (!match || !blind || finished) return;
-  match.verdict = verdict;
-  saveVerdict(match.handle, verdict);
-  listing.draw();
-  if (!verdict) return;
-  if (await listing.has(current + 1)) return select(current + 1);
-  // One press too many must not overwrite the last verdict.
-  listing.finished = true;
-  scenes = [];
-  load(byId("match"), () => note("That was the last match. Press B to stop judging and see the precision by role."));
+// Whether the server took it. Only then does the page show it.
+async function send(match, verdict) {
+  const { handle, verdict: seen } = match;
+  const { refused, ...saving } = await post("verdicts", [{ handle, verdict, seen }]).catch((error) => {
+    check();
+    throw new Error(`Not judged. ${error.message}`);
+  });
+  showSaving(saving);
+  if (!refused.length) match.verdict = verdict;
+  else await listing.refresh();
+  return !refused.length;
 }
 
-export const judge = (verdict) => inTurn(() => giveVerdict(verdict));
+function whyNot() {
+  if (!listing.blind) return "Verdicts are given blind. Press B to start judging.";
+  return outage && `Not judged. ${outage}`;
+}
+
+// A key counts for the match that had been heard when it was pressed, and never for the next one.
+export function judge(verdict) {
+  const [match, scene] = [listing?.match, scenes[0]];
+  const heard = scene?.heard;
+  inTurn(async () => {
+    if (whyNot() || !match) return hint(whyNot());
+    if (!heard || scene !== scenes[0]) return hint("Not judged: hear the match first. Space plays it.");
+    const taken = await send(match, verdict);
+    if (taken) judgedHere.push(listing.current);
+    await selectUnjudged();
+    if (!taken) hint("That match had just been judged in another tab, and keeps that verdict.");
+  });
+}
+
+// The verdict on the match that is shown, or else the last one that was given.
+export function withdraw() {
+  inTurn(async () => {
+    if (whyNot()) return hint(whyNot());
+    const index = listing.match?.verdict ? listing.current : judgedHere.findLast((each) => listing.matches[each].verdict);
+    if (index === undefined) return hint("There is no verdict to withdraw. Go to a judged match first.");
+    const taken = await send(listing.matches[index], null);
+    await select(index);
+    if (!taken) hint("That verdict had just been changed in another tab.");
+  });
+}
+
+// Resolves to whether a recording of the listing has been replaced or removed.
+export function refresh() {
+  return new Promise((resolve) =>
+    inTurn(async () => {
+      const { match, finished } = listing;
+      const wasOpen = match && listing.isOpen(match);
+      await listing.refresh();
+      const overtaken = wasOpen && !listing.isOpen(match);
+      const reopened = finished && listing.matches.some((each) => listing.isOpen(each));
+      if (listing.blind && (overtaken || reopened)) await selectUnjudged({ aloud: document.hasFocus() });
+      else listing.draw();
+      resolve(listing.matches.some((each) => each.gone));
+    }),
+  );
+}
+
+// The control beside the match may have changed too.
+export function redrawScene() {
+  fetched = {};
+  inTurn(() => listing.match && (!listing.blind || listing.match.gone) && select(listing.current, { aloud: false }));
+}
+
 export const next = () => inTurn(() => select(listing.current + 1));
-export const previous = () => inTurn(() => select(listing.current - (listing.finished ? 0 : 1)));
+export const previous = () => inTurn(() => select(Math.max(listing.current - (listing.finished ? 0 : 1), 0)));
 export const turnPage = (pages) =>
   inTurn(() => select(listing.pageStart + pages * listing.pageSize, { aloud: false }));
 export const playScene = (index) => scenes[index]?.play();

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { byId, element, fill, note, number } from "./dom.js";
 
-const MARKS = { accepted: "✓", rejected: "✗" };
+const MARKS = { accepted: "✓", rejected: "✗", gone: "–" };
 
 export class Listing {
   constructor({ search, blind, page_size, matches, more }, choose) {
@@ -13,7 +13,7 @@ export class Listing {
   }
 
   get match() {
-    return this.matches[this.current];
+    return this.finished ? undefined : this.matches[this.current];
   }
 
   get pageStart() {
@@ -35,9 +35,21 @@ export class Listing {
     this.more = page.more;
   }
 
-  async firstUnjudged() {
-    for (let index = 0; await this.has(index); index++) if (!this.matches[index].verdict) return index;
-    return 0;
+  isOpen(match) {
+    return !match.verdict && !match.gone;
+  }
+
+  // After the current match, or else among those that were skipped. Undefined if none is left.
+  async nextUnjudged() {
+    for (let index = this.current + 1; await this.has(index); index++) if (this.isOpen(this.matches[index])) return index;
+    const skipped = this.matches.findIndex((match) => this.isOpen(match));
+    return skipped < 0 ? undefined : skipped;
+  }
+
+  // Take over the verdicts as the server has them.
+  async refresh() {
+    const states = await get(`searches/${this.search}/states`, { count: this.matches.length });
+    states.forEach((state, index) => Object.assign(this.matches[index], state));
   }
 
   draw() {
@@ -63,15 +75,20 @@ export class Listing {
   }
 
   #line(match, index) {
-    const cell = (className, text) => element("span", { className, title: text ?? "" }, text);
+    const cell = (className, text, title = text ?? "") => element("span", { className, title }, text);
+    const { speaker_id, recording_id, visit, role, anchor_s, word, phone, gone } = match;
+    const state = gone ? "gone" : (match.verdict ?? "");
+    const who = () => [
+      cell(`who ${role ?? ""}`, [speaker_id, visit].filter(Boolean).join(", "), `Speaker ${speaker_id}, recording ${recording_id}`),
+      cell("when", `${anchor_s.toFixed(2)} s`),
+    ];
     return element(
       "li",
-      { className: index === this.current ? "current" : "", onclick: () => this.choose(index) },
-      element("span", { className: `verdict ${match.verdict ?? ""}`, title: match.verdict ?? "" }, MARKS[match.verdict]),
-      this.blind
-        ? cell("who", `Match ${number(index + 1)}`)
-        : [cell(`who ${match.role ?? ""}`, match.recording_id), cell("when", `${match.anchor_s.toFixed(2)} s`)],
-      cell("word", match.word),
+      { className: index === this.current && !this.finished ? "current" : "", onclick: () => this.choose(index) },
+      cell(`verdict ${state}`, MARKS[state], gone ? "Its recording was replaced or removed" : state),
+      this.blind ? cell("who", `Match ${number(index + 1)}`) : who(),
+      cell("word", word),
+      cell("phone", phone),
     );
   }
 }

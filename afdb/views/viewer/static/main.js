@@ -4,29 +4,47 @@ import { get } from "./api.js";
 import { byId } from "./dom.js";
 import { stop } from "./player.js";
 import { showRuns } from "./runs.js";
-import { showSaving } from "./saving.js";
-import { setUpSearch } from "./search.js";
+import { offerChoices, setUpSearch } from "./search.js";
 import { showSpeakers } from "./speakers.js";
+import { check, follow } from "./status.js";
 
 const TABS = { search: () => {}, speakers: showSpeakers, runs: showRuns };
+// The tabs that show the corpus as it is now.
+const drawn = new Set();
 
-function showTab() {
+function drawTab() {
   const current = Object.keys(TABS).find((name) => location.hash === `#${name}`) ?? "search";
   for (const name of Object.keys(TABS)) byId(`${name}-tab`).hidden = name !== current;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${current}` ? "page" : null;
   }
-  stop();
-  TABS[current]();
+  if (!drawn.has(current)) TABS[current]();
+  drawn.add(current);
 }
 
-try {
+async function describeCorpus() {
   const corpus = await get("corpus");
   byId("corpus").textContent = corpus.description;
-  showSaving(corpus.saving);
-  setUpSearch(corpus);
-  addEventListener("hashchange", showTab);
-  showTab();
-} catch (error) {
-  Object.assign(byId("problem"), { textContent: error.message, hidden: false });
+  offerChoices(corpus);
+  return corpus;
 }
+
+addEventListener("corpus-changed", () => {
+  // What a hidden tab holds may be about somebody who has been erased.
+  for (const id of ["speaker-list", "speaker", "run-list", "run"]) byId(id).replaceChildren();
+  drawn.clear();
+  drawTab();
+  describeCorpus().catch(check);
+});
+
+addEventListener("hashchange", () => {
+  stop();
+  drawTab();
+  check();
+});
+
+await follow();
+// If this fails, the status says why.
+const corpus = await describeCorpus().catch(check);
+drawTab();
+if (corpus) setUpSearch(corpus);

@@ -1,17 +1,19 @@
 // Counts, group curves and precision for the current search.
 
 import { get } from "./api.js";
-import { byId, element, load, note, number, shape, table } from "./dom.js";
+import { byId, element, fill, load, note, number, pagedTable, shape } from "./dom.js";
 
 const [WIDTH, HEIGHT] = [420, 138];
 const MARGIN = { left: 28, right: 14, top: 6, bottom: 20 };
 
 export function showGroups(search, by, onTotal) {
-  const counting = get(`searches/${search}/counts`, { by });
-  load(byId("counts"), async () => {
-    const { counts, total } = await counting;
+  const counted = (offset) => get(`searches/${search}/counts`, { by, offset });
+  const counting = counted(0);
+  load(byId("counts"), async (isLatest) => {
+    const { counts, total, notes } = await counting;
     onTotal(search, total);
-    return table(counts);
+    if (isLatest()) fill(byId("notes"), notes.map((text) => element("p", { className: "warning" }, text)));
+    return pagedTable(counts, async (offset) => (await counted(offset)).counts);
   });
   load(byId("curves"), async () => {
     await counting; // The curves take longer, and would slow the counts down.

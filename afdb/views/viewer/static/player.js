@@ -6,13 +6,11 @@ let context;
 let playing;
 
 export function stop() {
-  if (!playing) return;
-  playing.source.stop();
-  playing.cursor.hidden = true;
-  playing = undefined;
+  playing?.end(false);
 }
 
-// `from` and `to` are seconds from the first sample.
+// `from` and `to` are seconds from the first sample. In what comes back, `reached()` is how far the sound
+// has come, and `ended` resolves to whether it played to its end.
 export function play(samples, rate, from, to, cursor) {
   stop();
   context ??= new AudioContext();
@@ -24,15 +22,28 @@ export function play(samples, rate, from, to, cursor) {
   source.connect(gain).connect(context.destination);
   source.start(0, from, to - from);
 
-  const mine = (playing = { source, cursor });
+  // The clock stands still while the browser allows no sound.
   const began = context.currentTime;
-  source.onended = () => playing === mine && stop();
+  let stopped = Infinity;
+  const reached = () => Math.min(from + Math.min(context.currentTime, stopped) - began, to);
+  const ended = new Promise((resolve) => {
+    const end = (completed) => {
+      stopped = completed ? Infinity : context.currentTime;
+      source.onended = playing = undefined;
+      source.stop();
+      cursor.hidden = true;
+      resolve(completed);
+    };
+    playing = { source, end };
+    source.onended = () => end(true);
+  });
   cursor.hidden = false;
   (function follow() {
-    if (playing !== mine) return;
-    cursor.style.left = percent(Math.min(from + context.currentTime - began, to) / buffer.duration);
+    if (playing?.source !== source) return;
+    cursor.style.left = percent(reached() / buffer.duration);
     requestAnimationFrame(follow);
   })();
+  return { from, reached, ended };
 }
 
 // A cut without a fade clicks, and a click sounds like a plosive's burst.

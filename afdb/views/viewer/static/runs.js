@@ -1,7 +1,7 @@
 // The runs tab.
 
 import { get } from "./api.js";
-import { byId, element, facts, load, note, table } from "./dom.js";
+import { byId, element, facts, load, note, pagedTable, pick, table } from "./dom.js";
 import { pairMatrix } from "./matrix.js";
 
 const WARNINGS = {
@@ -9,18 +9,21 @@ const WARNINGS = {
   erased: "These results were erased with a speaker. `afdb rerun` with --current makes new ones.",
 };
 
+let openRun;
+
 export function showRuns() {
   load(byId("run-list"), async () => {
     const runs = await get("runs");
     byId("run").hidden = !runs.total;
     if (!runs.total) return note("No analysis has been run yet. Start one with `afdb run`.");
     const list = table(runs, ([id]) => showRun(id));
-    if (!byId("run").childElementCount) list.querySelector("tbody tr").click();
+    pick(list, openRun);
     return list;
   });
 }
 
 function showRun(id) {
+  openRun = id;
   load(byId("run"), async () => {
     const run = await get(`runs/${id}`);
     const heading = [
@@ -46,7 +49,8 @@ function tables(id, names) {
   const rows = element("div");
   const options = names.map((name) => element("option", { value: name, selected: name === "summary" }, name));
   const choice = element("select", { ariaLabel: "Table" }, options);
-  choice.onchange = () => load(rows, async () => table(await get(`runs/${id}/table`, { name: choice.value })));
+  const page = (offset) => get(`runs/${id}/table`, { name: choice.value, offset });
+  choice.onchange = () => load(rows, async () => pagedTable(await page(0), page));
   choice.onchange();
   return element("div", { className: "run-table" }, element("h2", {}, "Table ", choice), rows);
 }

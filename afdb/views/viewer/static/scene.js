@@ -7,8 +7,15 @@ import { play } from "./player.js";
 const BLACK = [0, 0, 0];
 const NAVY = [18, 52, 86];
 const SHORTEST_DRAG_S = 0.02;
+// A long match counts as heard this far after its anchor.
+const HEARD_S = 0.3;
+const SLACK_S = 0.01;
+const LOOK_MS = 400;
 
 export class Scene {
+  #played = [];
+  #drawn = performance.now();
+
   constructor(data) {
     this.data = data;
     this.cursor = element("div", { className: "cursor", hidden: true });
@@ -18,14 +25,25 @@ export class Scene {
     this.node = element("figure", { className: "scene" }, this.#caption(), this.#lanes(), this.#legend());
   }
 
-  play(from = this.data.start_s, to = this.data.end_s) {
+  // Resolves to whether it played to its end.
+  async play(from = this.data.start_s, to = this.data.end_s) {
     const { start_s, end_s, sound } = this.data;
     const [first, last] = [Math.max(from, start_s) - start_s, Math.min(to, end_s) - start_s];
-    if (sound && last > first) play(this.samples, sound.rate, first, last, this.cursor);
+    if (!sound || last <= first) return false;
+    this.#played.push(play(this.samples, sound.rate, first, last, this.cursor));
+    return this.#played.at(-1).ended;
   }
 
   playMatch() {
-    this.play(this.data.match?.start_s, this.data.match?.end_s);
+    return this.play(this.data.match?.start_s, this.data.match?.end_s);
+  }
+
+  // Whether the sound after the anchor has been played. Imported frames can only be looked at.
+  get heard() {
+    const { start_s, match, sound, failed } = this.data;
+    if (!sound) return !failed && performance.now() - this.#drawn > LOOK_MS;
+    const [first, last] = [match.anchor_s - start_s, Math.min(match.end_s, match.anchor_s + HEARD_S) - start_s];
+    return this.#played.some(({ from, reached }) => from <= first + SLACK_S && reached() >= last - SLACK_S);
   }
 
   #share(seconds) {
@@ -45,7 +63,7 @@ export class Scene {
       sound && element("button", { onclick: () => this.play(), ariaLabel: "Play" }, "▶"),
       element("strong", {}, title),
       role && element("span", { className: `role ${role}` }, role),
-      element("span", { className: "note" }, detail),
+      element("span", { className: "note", title: detail ?? "" }, detail),
     );
   }
 
@@ -65,7 +83,7 @@ export class Scene {
       { className: "lanes" },
       signals,
       tiers.map(({ name, segments }) => lane("tier", [name], segments.map((each) => this.#segment(each)))),
-      element("div", { className: "overlay" }, this.#matchMarks(), this.selection, this.cursor),
+      element("div", { className: "overlay" }, this.#setAside(), this.#matchMarks(), this.selection, this.cursor),
       this.#axis(),
     );
   }
@@ -83,6 +101,12 @@ export class Scene {
     const className = segment.start_s === segment.end_s ? "segment point" : "segment";
     const onclick = () => this.play(segment.start_s, segment.end_s);
     return element("span", { className, title: segment.label, style: this.#span(segment), onclick }, segment.label);
+  }
+
+  #setAside() {
+    return this.data.set_aside.map((each) =>
+      element("div", { className: "aside", style: this.#span(each) }, element("span", {}, `left out${each.label && `: ${each.label}`}`)),
+    );
   }
 
   #matchMarks() {

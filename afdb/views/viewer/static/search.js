@@ -2,7 +2,9 @@
 
 import { get, post } from "./api.js";
 import { byId, element, fill, load, note } from "./dom.js";
-import { judge, listenTo, next, playMatch, playScene, previous, showTotal, turnPage } from "./listening.js";
+import {
+  judge, listenTo, next, playMatch, playScene, previous, redrawScene, refresh, showTotal, turnPage, withdraw,
+} from "./listening.js";
 import { showGroups, showPrecision } from "./overview.js";
 
 const form = byId("search");
@@ -21,30 +23,70 @@ const KEYS = {
   m: playMatch,
   a: () => judge("accepted"),
   r: () => judge("rejected"),
-  u: () => judge(null),
+  u: withdraw,
   b: () => byId("blind").click(),
 };
 
-export function setUpSearch({ patterns, columns }) {
-  fill(form.elements.by, columns.map((name) => element("option", { value: name, selected: name === "role" }, name)));
+export function offerChoices({ columns, tasks }) {
+  const offer = (select, names, usual) => {
+    const chosen = names.includes(select.value) ? select.value : usual;
+    fill(select, names.map((name) => element("option", { value: name, selected: name === chosen }, name)));
+  };
+  offer(form.elements.by, columns, "role");
+  offer(form.elements.task, tasks, "reading");
+  byId("task").hidden = tasks.every((task) => task === "reading");
+}
+
+export function setUpSearch({ patterns }) {
   fill(byId("named-patterns"), patterns.map(({ name, text }) => element("option", { value: name }, text)));
   fill(byId("examples"), patterns.map(example));
   form.onsubmit = (event) => {
     event.preventDefault();
-    search(shown?.blind ?? false);
+    search(typed(shown?.blind ?? false));
   };
   form.elements.by.onchange = () => shown && showCounts();
-  form.elements.verdicts.onchange = () => shown && form.requestSubmit();
-  byId("blind").onclick = () => form.reportValidity() && search(!shown?.blind);
+  form.elements.verdicts.onchange = form.elements.task.onchange = () => shown && form.requestSubmit();
+  byId("blind").onclick = () => form.reportValidity() && search(typed(!shown?.blind));
   byId("previous-page").onclick = () => turnPage(-1);
   byId("next-page").onclick = () => turnPage(1);
   for (const button of document.querySelectorAll("[data-verdict]")) {
-    button.onclick = () => judge(button.dataset.verdict || null);
+    button.onclick = () => (button.dataset.verdict ? judge(button.dataset.verdict) : withdraw());
   }
   addEventListener("keydown", onKey);
-  addEventListener("verdicts-saved", () => showPrecision(shown.search));
+  addEventListener("verdicts-changed", followVerdicts);
+  addEventListener("corpus-changed", followCorpus);
   // After a click, Space should play the match and not press that button again.
   byId("results").onclick = (event) => event.detail && focusList();
+  restore();
+}
+
+// The browser keeps only the search's number, since a filter may name a patient.
+async function restore() {
+  const number = sessionStorage.getItem("search");
+  const asked = number && (await get(`searches/${number}/form`).catch(() => {}));
+  if (!asked?.pattern || searches) return;
+  for (const field of form.elements) if (field.name in asked) field.value = asked[field.name];
+  search(asked);
+}
+
+async function followVerdicts() {
+  if (!shown) return;
+  await refresh();
+  showPrecision(shown.search);
+}
+
+// A listener is not interrupted: while judging, matches that are gone are only skipped.
+async function followCorpus() {
+  if (!shown) return;
+  const anyGone = await refresh();
+  if (anyGone && !shown.blind) return search(shown.asked);
+  redrawScene();
+  if (!shown.blind) showCounts();
+}
+
+function typed(blind) {
+  const fields = [...form.elements].filter((field) => field.name);
+  return { ...Object.fromEntries(fields.map(({ name, value }) => [name, value])), blind };
 }
 
 function example({ name, text, description }) {
@@ -59,24 +101,24 @@ const focusList = () => byId("matches").focus({ preventScroll: true });
 
 const showCounts = () => showGroups(shown.search, form.elements.by.value, showTotal);
 
-async function search(blind) {
+async function search(asked) {
   const turn = ++searches;
-  const { pattern, where, verdicts } = Object.fromEntries(new FormData(form));
   byId("results").ariaBusy = "true";
-  const answer = await post("searches", { pattern, where, verdicts, blind }).catch((error) => ({ error }));
+  const answer = await post("searches", asked).catch((error) => ({ error }));
   if (turn !== searches) return;
   byId("results").ariaBusy = "false";
   Object.assign(byId("search-error"), { textContent: answer.error?.message, hidden: !answer.error });
   byId("results").hidden = Boolean(answer.error);
   if (answer.error) return;
-  shown = answer;
-  showMode(blind);
+  shown = Object.assign(answer, { asked });
+  sessionStorage.setItem("search", answer.search);
+  showMode(answer.blind);
   const listed = listenTo(answer);
   focusList();
   await listed;
   if (shown !== answer) return;
   showPrecision(answer.search);
-  if (!blind) return showCounts();
+  if (!answer.blind) return showCounts();
   const { total } = await get(`searches/${answer.search}/total`).catch(() => ({ total: null }));
   showTotal(answer.search, total);
 }
@@ -84,7 +126,7 @@ async function search(blind) {
 function showMode(blind) {
   byId("welcome").hidden = true;
   // The last search's numbers must not stand beside this one's matches.
-  for (const id of ["counts", "curves", "precision"]) load(byId(id), () => []);
+  for (const id of ["counts", "curves", "precision", "notes"]) load(byId(id), () => []);
   byId("counts-card").hidden = byId("curves-card").hidden = blind;
   byId("judging-card").hidden = !blind;
   form.elements.by.disabled = form.elements.verdicts.disabled = blind;
