@@ -18,7 +18,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
 from afdb.progress import log
 from afdb.store import registry
 from afdb.store.manifest import TABLES, DataFile, Manifest, UnreadableFileError, file_faults
@@ -28,6 +28,9 @@ from afdb.store.sql import identifier, literal, qualified, tables_read_by, words
 _CATALOGUE_WORDS = {"show", "information_schema", "duckdb_columns", "duckdb_views"}
 
 _NOT_IN_POLARS = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|VARIANT|UHUGEINT)\b")
+
+_WRONG_TYPE = re.compile("Cannot (compare|mix) values of type|Could not convert string")
+_BESIDE_NUMBER = re.compile(r'(\w+)"?\s*([<>=!]+|\bin\s*\(|\bbetween\b)\s*(\d+(?:\.\d+)?)', re.IGNORECASE)
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -195,7 +198,7 @@ class Snapshot:
                     cursor.register(name, frame.to_arrow())
                 yield cursor.sql(query, params=parameters)
         except duckdb.Error as error:
-            raise self._explained(error) from error
+            raise self._explained(error, query) from error
 
     def _needs_work(self, name: str) -> bool:
         return name in _queried_tables() or (
@@ -214,7 +217,9 @@ class Snapshot:
             if each.kept_fresh_by and each.name not in self._fresh
         ]
 
-    def _explained(self, error: duckdb.Error) -> AfdbError:
+    def _explained(self, error: duckdb.Error, query: str) -> AfdbError:
+        if _WRONG_TYPE.search(str(error)) and (advice := self._text_beside_number(query)):
+            return AfdbError(f"In the SQL: {advice}")
         if not isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
             for fault in file_faults(self.root, self.manifest, sorted(self.tables_read)):
                 return UnreadableFileError(f"{self.root}: {fault}. `afdb check` lists all damage.")
@@ -223,6 +228,22 @@ class Snapshot:
         if "Referenced column" in message:
             message += "\nText goes in single quotes, as in role = 'patient'."
         return AfdbError(f"In the SQL: {message}")
+
+    def _text_beside_number(self, query: str) -> str | None:
+        """Advice on a comparison such as `t_stage > 2`, for which DuckDB names no column."""
+        texts = self.sql("FROM cohort LIMIT 0").select(pl.col(pl.String)).columns
+        for name, operator, number in _BESIDE_NUMBER.findall(query):
+            for column in (column for column in texts if column.lower() == name.lower()):
+                values = self.sql(f"SELECT DISTINCT {identifier(column)} FROM cohort ORDER BY 1")[
+                    column
+                ].drop_nulls()
+                prefix = "".join(re.findall(r"^\D*(?=\d)", min(values, default="")))
+                example = f"{column} {operator if operator[0] in '<>=!' else '='} {literal(prefix + number)}"
+                return (
+                    f"{column} holds text, so it cannot be compared with the number {number}. Put the value "
+                    f"in quotes, as in {example}. The values are: {some(values, 12) or 'none'}"
+                )
+        return None
 
 
 class _Database:

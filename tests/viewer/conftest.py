@@ -17,7 +17,8 @@ SOUNDS = """
     };
     let now = 0;
     window.listen = (seconds) => (now += seconds);
-    window.stopClock = () => Object.defineProperty(BaseAudioContext.prototype, "currentTime", { get: () => now });
+    const clock = { get: () => now };
+    window.stopClock = () => Object.defineProperty(BaseAudioContext.prototype, "currentTime", clock);
 """
 
 

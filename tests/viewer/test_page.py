@@ -174,6 +174,8 @@ def test_the_page_follows_the_corpus(page, study, monkeypatch):
     monkeypatch.setattr("afdb.views.viewer.run_routes._PAGE_ROWS", 20)
     monkeypatch.setattr("afdb.views.viewer.run_routes.embedded_figures", lambda run: [])
     with study.serve() as viewer:
+        search(page, viewer.url, where="t_stage > 2")
+        expect(page.locator("#search-error")).to_contain_text("t_stage > 'T2'")
         search(page, viewer.url, where="role = 'patient'")
         expect(page.locator("#matches")).to_contain_text("patient2")
         page.click("nav >> text=Runs")

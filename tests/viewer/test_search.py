@@ -200,6 +200,7 @@ def test_every_order_is_as_likely_as_another():
         ({"pattern": PATTERN, "where": "agee > 4"}, "agee"),
         ({"pattern": PATTERN, "where": "true; DROP TABLE speakers"}, "SELECT"),
         ({"pattern": PATTERN, "verdicts": "maybe"}, "accepted"),
+        ({"pattern": PATTERN, "where": "age > 5 AND T_stage IN (3, 4)"}, "as in t_stage = 'T3'"),
         ({"pattern": 4}, "pattern"),
     ],
 )
