@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 import afdb
-from afdb.cli.options import CorpusPath, Where
+from afdb.cli.options import CorpusPath, Task, Where
 from afdb.errors import AfdbError
 from afdb.progress import log
 
-_MATCH_OPTIONS = {"--pattern", "--aligned", "--verdicts", "--tier"}
+_MATCH_OPTIONS = {"--pattern", "--task", "--aligned", "--verdicts", "--tier"}
 _OPTIONS = {
     "textgrids": {*_MATCH_OPTIONS, "--no-audio", "--overwrite"},
     "clips": {*_MATCH_OPTIONS, "--context", "--overwrite"},
@@ -34,6 +34,7 @@ def export(
         str | None,
         typer.Option("--pattern", metavar="PATTERN|NAME", help="The matches to mark, or to cut out."),
     ] = None,
+    task: Task = None,
     aligned: Annotated[bool, typer.Option("--aligned", help="Every speaker at the same places.")] = False,
     verdicts: Annotated[
         Literal["accepted", "not-rejected"] | None, typer.Option(help="Keep only matches with this verdict.")
@@ -70,17 +71,25 @@ def export(
       afdb export study kaldi data/study
     """
     given = {
-        **{"--pattern": pattern, "--aligned": aligned, "--verdicts": verdicts, "--tier": tier},
+        **{
+            "--pattern": pattern,
+            "--task": task,
+            "--aligned": aligned,
+            "--verdicts": verdicts,
+            "--tier": tier,
+        },
         **{"--no-audio": no_audio, "--context": context is not None, "--table": table, "--format": format},
         **{"--scale": scale, "--overwrite": overwrite},
     }
     if stray := [option for option, value in given.items() if value and option not in _OPTIONS[kind]]:
         raise AfdbError(f"{stray[0]} does not apply to `export {kind}`")
-    if pattern is None and (kind == "clips" or aligned or verdicts):
+    if pattern is None and (kind == "clips" or task or aligned or verdicts):
         raise AfdbError("Say which matches with --pattern, such as --pattern vowel-plosive")
     opened = afdb.open(corpus)
     matches = (
-        None if pattern is None else opened.query(pattern, where=where, aligned=aligned, verdicts=verdicts)
+        None
+        if pattern is None
+        else opened.query(pattern, where=where, task=task, aligned=aligned, verdicts=verdicts)
     )
     if kind == "tables":
         files = opened.export_tables(

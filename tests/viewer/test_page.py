@@ -5,11 +5,12 @@ import os
 import re
 from urllib.parse import urlsplit
 
+import numpy as np
 import polars as pl
 import pytest
 
 from afdb.articulation.features import FEATURES
-from tests.viewer.study import LEADS, MARKUP, PATTERN, scores
+from tests.viewer.study import LEADS, MARKUP, PATTERN, WORDS, copy_of, scores
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -217,6 +218,26 @@ def test_a_word_is_marked_and_played_in_both_panes_beside_what_is_left_out(page,
         assert float(page.input_value(".recording input")) == pytest.approx(start_s + 0.1)
         page.click(".own-speech .aside")
         expect(page.locator(".scene .aside")).to_have_text(["left out: cough"])
+
+
+def test_stepping_through_sounds(page, bare_study, tmp_path):
+    study = copy_of(bare_study, tmp_path)
+    start_s = LEADS["patient2-pre"] / 100 + np.arange(24) / 10
+    phones = {"start_s": start_s, "end_s": start_s + 0.1, "label": " ".join(WORDS).split()}
+    study.import_("segments", pl.DataFrame({"recording_id": "patient2-pre", "tier": "phones", **phones}))
+    with study.serve() as viewer:
+        page.goto(viewer.url)
+        page.wait_for_selector("#examples button")
+        page.select_option("[name=find]", "sounds")
+        page.fill("[name=phone]", "k")
+        page.keyboard.press("Enter")
+        expect(page.locator("#matches .when")).to_have_text([f"{start_s[index]:.2f} s" for index in (5, 14)])
+        expect(page.locator("#counts tbody")).to_contain_text("patient21")
+        expect(page.locator("#measures")).to_contain_text("previous_phonei")
+        page.keyboard.press("ArrowDown")
+        expect(page.locator("#match .segment")).to_contain_text(["n", "ɔ", "k", "z"])
+        page.reload()
+        expect(page.locator("#matches .phone")).to_have_text(["k", "k"])
 
 
 def test_speakers_runs_and_a_pair_of_the_matrix(page, full_study):

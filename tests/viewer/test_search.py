@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afdb.articulation.features import FEATURES
+from afdb.formats.audio import Audio
 from afdb.patterns.search import Search
 from afdb.views.viewer.listing import PAGE_SIZE, MatchListing, shuffled_range
+from afdb.views.viewer.sound import sound
 from tests.viewer.study import LEADS, MARKUP, MATCHES_PER_RECORDING, PATTERN, RECORDINGS, frames_only, scores
 
 
@@ -69,6 +71,12 @@ def test_sound_spectrogram_and_tracks_share_one_time_axis(api, full_study, nth):
     assert sound["top_hz"] * (1 - loudest / (len(levels) - 1)) == pytest.approx(2000, abs=50)
     centres = ((np.arange(len(stop)) + 0.5) * levels.shape[1] / len(stop)).astype(int)
     assert np.array_equal(levels[loudest, centres] > 200, stop)
+
+
+def test_a_loud_sound_that_is_set_aside_does_not_drown_the_speech():
+    samples = np.sin(np.arange(16000, dtype=np.float32)) * np.repeat(np.float32([0.01, 1]), 8000)
+    played = decoded(sound(Audio(samples, 16000), 0, 1, [(0.5, 1)])["samples"], "<i2").astype(float)
+    assert played[:20000].std() == pytest.approx(played[-20000:].std(), rel=0.05)
 
 
 def test_the_most_alike_control_is_shown_at_the_same_place(api, full_study):

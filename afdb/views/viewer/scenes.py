@@ -101,7 +101,7 @@ def _content(
     set_aside = set_aside_in(snapshot, recording["recording_id"]).filter(
         pl.col("end_s") > seconds_at(stretch.first), pl.col("start_s") < seconds_at(stretch.end)
     )
-    set_aside = set_aside.with_columns(pl.col("start_s", "end_s") - seconds_at(origin))
+    marks = set_aside.with_columns(pl.col("start_s", "end_s") - seconds_at(origin))
     return {
         "start_s": seconds_at(stretch.first - origin),
         "end_s": seconds_at(stretch.end - origin),
@@ -109,8 +109,8 @@ def _content(
         "features": list(features),
         "tracks": _tracks(snapshot, recording["recording_id"], stretch),
         "tiers": _tiers(snapshot, recording["recording_id"], stretch, seconds_at(origin), blind),
-        "set_aside": (set_aside.with_columns(label=pl.lit("")) if blind else set_aside).to_dicts(),
-        **_sound(snapshot, recording, stretch, blind),
+        "set_aside": (marks.with_columns(label=pl.lit("")) if blind else marks).to_dicts(),
+        **_sound(snapshot, recording, stretch, set_aside, blind),
     }
 
 
@@ -146,7 +146,9 @@ def _tiers(
     ][:_MAX_TIERS]
 
 
-def _sound(snapshot: Snapshot, recording: Recording, stretch: Stretch, blind: bool) -> dict[str, Any]:
+def _sound(
+    snapshot: Snapshot, recording: Recording, stretch: Stretch, set_aside: pl.DataFrame, blind: bool
+) -> dict[str, Any]:
     if recording["audio_file"] is None:
         return {"silent_because": "No audio: this recording's frames were imported."}
     start_s, end_s = seconds_at(stretch.first), seconds_at(stretch.end)
@@ -157,4 +159,5 @@ def _sound(snapshot: Snapshot, recording: Recording, stretch: Stretch, blind: bo
             "silent_because": "This recording's audio cannot be read." if blind else str(error),
             "failed": True,
         }
-    return {"sound": sound(audio, max(-start_s, 0), end_s - start_s)}
+    intrusions = set_aside.select(pl.col("start_s", "end_s") - max(start_s, 0)).rows()
+    return {"sound": sound(audio, max(-start_s, 0), end_s - start_s, intrusions)}

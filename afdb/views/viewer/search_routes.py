@@ -8,6 +8,7 @@ import polars as pl
 from flask import Blueprint, abort, request
 
 from afdb.errors import AfdbError
+from afdb.measures.tokens import TokenChoice
 from afdb.patterns.search import Search
 from afdb.patterns.verdicts import checked_verdict, precision
 from afdb.store.snapshot import Snapshot
@@ -17,6 +18,7 @@ from afdb.views.viewer.beside import scenes_side_by_side
 from afdb.views.viewer.group_curves import group_curves
 from afdb.views.viewer.listing import PAGE_SIZE, Listing, MatchListing
 from afdb.views.viewer.scenes import blind_scene, find_recording, stretch_round
+from afdb.views.viewer.token_listing import TokenListing
 from afdb.views.viewer.verdict_queue import VerdictQueue
 
 _PAGE_GROUPS = 1000
@@ -52,6 +54,7 @@ class SearchRoutes:
         ):
             routes.get(f"/searches/<int:number>/{answer.__name__}")(answer)
         routes.get("/matches/<handle>")(self.scenes)
+        routes.get("/matches/<handle>/measures")(self.measures)
         routes.post("/verdicts")(self.verdicts)
         return routes
 
@@ -64,6 +67,10 @@ class SearchRoutes:
 
     def _listed(self, form: Answer) -> Listing:
         where, task, verdicts = (str(form.get(name) or "") or None for name in ("where", "task", "verdicts"))
+        if form.get("find") == "sounds":
+            names = (str(form.get(name) or "") for name in ("phone", "word", "previous", "next"))
+            phone, word, previous, following = names
+            return TokenListing(self._store, TokenChoice(phone, word, previous, following, where, task))
         if not isinstance(form.get("pattern"), str):
             abort(400, "A search needs a pattern.")
         search = Search(form["pattern"], where, task, verdicts=verdicts)
@@ -137,6 +144,13 @@ class SearchRoutes:
             return scenes_side_by_side(snapshot, recording, stretch, listing.features)
 
         return self._store.read(read)
+
+    def measures(self, handle: str) -> Answer:
+        number, index = _located(handle)
+        listing = self._listing(number)
+        return (
+            listing.measures(index) if isinstance(listing, TokenListing) else abort(409, "This needs sounds.")
+        )
 
     def verdicts(self) -> Answer:
         """One that says which verdict it had `seen` is refused if the match has another by now."""

@@ -1,6 +1,7 @@
 """A stretch of audio as the page plays and draws it."""
 
 import base64
+from collections.abc import Iterable
 
 import numpy as np
 import soxr
@@ -19,8 +20,14 @@ _WINDOW_SAMPLES = 160
 _RANGE_DB = 50
 
 
-def sound(audio: Audio, lead_s: float, duration_s: float) -> dict[str, object]:
-    """`duration_s` of sound, in which `audio` begins after `lead_s`. The rest is silence."""
+def sound(
+    audio: Audio, lead_s: float, duration_s: float, set_aside: Iterable[tuple[float, float]] = ()
+) -> dict[str, object]:
+    """`duration_s` of sound, in which `audio` begins after `lead_s`. The rest is silence.
+
+    The stretches `set_aside`, in seconds of `audio`, are turned down, or a cough would drown the rest.
+    """
+    audio = _tamed(audio, set_aside)
     playback = _placed(audio, PLAYBACK_RATE, lead_s, duration_s)
     playback *= _PEAK * 32767 / max(float(np.abs(playback).max()), 1e-4)
     picture = spectrogram(_placed(audio, 2 * TOP_HZ, lead_s, duration_s))
@@ -41,6 +48,16 @@ def spectrogram(samples: np.ndarray) -> np.ndarray:
     decibels = 20 * np.log10(np.abs(np.fft.rfft(frames, _FFT_SAMPLES)) + 1e-9)
     level = 1 + (decibels - max(decibels.max(), -100)) / _RANGE_DB
     return (255 * level.clip(0, 1)).astype(np.uint8).T[::-1]
+
+
+def _tamed(audio: Audio, set_aside: Iterable[tuple[float, float]]) -> Audio:
+    aside = np.zeros(len(audio.samples), dtype=bool)
+    for start_s, end_s in set_aside:
+        aside[max(round(start_s * audio.rate), 0) : max(round(end_s * audio.rate), 0)] = True
+    own, other = (np.abs(audio.samples[part]).max(initial=0) for part in (~aside, aside))
+    if not 0 < own < other:
+        return audio
+    return Audio(np.where(aside, audio.samples * (own / other), audio.samples), audio.rate)
 
 
 def _placed(audio: Audio, rate: int, lead_s: float, duration_s: float) -> np.ndarray:

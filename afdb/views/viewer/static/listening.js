@@ -3,6 +3,7 @@
 import { get, post } from "./api.js";
 import { byId, load, note } from "./dom.js";
 import { Listing } from "./listing.js";
+import { showMeasures } from "./overview.js";
 import { stop } from "./player.js";
 import { stage } from "./scene.js";
 import { check, outage, showSaving } from "./status.js";
@@ -73,6 +74,7 @@ async function select(index, { aloud = true } = {}) {
     if (matches[index + 1]) scenesOf(matches[index + 1]);
     return shown.nodes;
   });
+  if (listing.sounds) showMeasures(match);
   fetchAhead(listing).catch(() => {});
 }
 
@@ -115,6 +117,7 @@ async function send(match, verdict) {
 }
 
 function whyNot() {
+  if (listing.sounds) return "Verdicts are given on the matches of a pattern.";
   if (!listing.blind) return "Verdicts are given blind. Press B to start judging.";
   return outage && `Not judged. ${outage}`;
 }

@@ -6,8 +6,8 @@ import { byId, element, fill, note, number } from "./dom.js";
 const MARKS = { accepted: "✓", rejected: "✗", gone: "–" };
 
 export class Listing {
-  constructor({ search, blind, page_size, matches, more }, choose) {
-    Object.assign(this, { search, blind, pageSize: page_size, matches, more, total: null, choose });
+  constructor({ search, blind, sounds, page_size, matches, more }, choose) {
+    Object.assign(this, { search, blind, sounds, pageSize: page_size, matches, more, total: null, choose });
     this.current = -1;
     this.finished = false;
   }
@@ -62,7 +62,7 @@ export class Listing {
     byId("previous-page").disabled = start === 0;
     byId("next-page").disabled = !this.more && start + page.length >= this.matches.length;
     const lines = page.map((match, index) => this.#line(match, start + index));
-    fill(byId("matches"), lines.length ? lines : note("Nothing matches this pattern and filter."));
+    fill(byId("matches"), lines.length ? lines : note("Nothing fits this search."));
     this.#reveal(lines[this.current - start]);
   }
 

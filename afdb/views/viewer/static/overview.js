@@ -1,12 +1,12 @@
 // Counts, group curves and precision for the current search.
 
 import { get } from "./api.js";
-import { byId, element, fill, load, note, number, pagedTable, shape } from "./dom.js";
+import { byId, element, facts, fill, load, note, number, pagedTable, shape } from "./dom.js";
 
 const [WIDTH, HEIGHT] = [420, 138];
 const MARGIN = { left: 28, right: 14, top: 6, bottom: 20 };
 
-export function showGroups(search, by, onTotal) {
+export function showGroups({ search, sounds }, by, onTotal) {
   const counted = (offset) => get(`searches/${search}/counts`, { by, offset });
   const counting = counted(0);
   load(byId("counts"), async (isLatest) => {
@@ -15,6 +15,7 @@ export function showGroups(search, by, onTotal) {
     if (isLatest()) fill(byId("notes"), notes.map((text) => element("p", { className: "warning" }, text)));
     return pagedTable(counts, async (offset) => (await counted(offset)).counts);
   });
+  if (sounds) return;
   load(byId("curves"), async () => {
     await counting; // The curves take longer, and would slow the counts down.
     return groupCurves(await get(`searches/${search}/curves`, { by }));
@@ -31,6 +32,17 @@ export function showPrecision(search) {
       element("p", {}, `${number(overall.accepted)} of ${number(overall.judged)} judged matches accepted`),
       byRole.map((row) => note(line(row))),
     ];
+  });
+}
+
+let measuring = Promise.resolve();
+
+// A recording's first token may take a second to measure, so one request runs at a time.
+export function showMeasures({ handle }) {
+  load(byId("measures"), async (isLatest) => {
+    const request = measuring.then(() => isLatest() && get(`matches/${handle}/measures`));
+    measuring = request.catch(() => {});
+    return facts(await request);
   });
 }
 

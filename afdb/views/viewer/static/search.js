@@ -24,7 +24,7 @@ const KEYS = {
   a: () => judge("accepted"),
   r: () => judge("rejected"),
   u: withdraw,
-  b: () => byId("blind").click(),
+  b: () => findsSounds() || byId("blind").click(),
 };
 
 export function offerChoices({ columns, tasks }) {
@@ -42,8 +42,9 @@ export function setUpSearch({ patterns }) {
   fill(byId("examples"), patterns.map(example));
   form.onsubmit = (event) => {
     event.preventDefault();
-    search(typed(shown?.blind ?? false));
+    search(typed(!findsSounds() && (shown?.blind ?? false)));
   };
+  form.elements.find.onchange = showFields;
   form.elements.by.onchange = () => shown && showCounts();
   form.elements.verdicts.onchange = form.elements.task.onchange = () => shown && form.requestSubmit();
   byId("blind").onclick = () => form.reportValidity() && search(typed(!shown?.blind));
@@ -64,13 +65,14 @@ export function setUpSearch({ patterns }) {
 async function restore() {
   const number = sessionStorage.getItem("search");
   const asked = number && (await get(`searches/${number}/form`).catch(() => {}));
-  if (!asked?.pattern || searches) return;
+  if (!asked?.find || searches) return;
   for (const field of form.elements) if (field.name in asked) field.value = asked[field.name];
+  showFields();
   search(asked);
 }
 
 async function followVerdicts() {
-  if (!shown) return;
+  if (!shown || shown.sounds) return;
   await refresh();
   showPrecision(shown.search);
 }
@@ -84,6 +86,13 @@ async function followCorpus() {
   if (!shown.blind) showCounts();
 }
 
+const findsSounds = () => form.elements.find.value === "sounds";
+
+function showFields() {
+  document.body.classList.toggle("finding-sounds", findsSounds());
+  form.elements.pattern.required = !findsSounds();
+}
+
 function typed(blind) {
   const fields = [...form.elements].filter((field) => field.name);
   return { ...Object.fromEntries(fields.map(({ name, value }) => [name, value])), blind };
@@ -91,7 +100,9 @@ function typed(blind) {
 
 function example({ name, text, description }) {
   const onclick = () => {
+    form.elements.find.value = "pattern";
     form.elements.pattern.value = text;
+    showFields();
     form.requestSubmit();
   };
   return element("button", { onclick }, element("strong", {}, name), element("code", {}, text), note(description));
@@ -99,7 +110,7 @@ function example({ name, text, description }) {
 
 const focusList = () => byId("matches").focus({ preventScroll: true });
 
-const showCounts = () => showGroups(shown.search, form.elements.by.value, showTotal);
+const showCounts = () => showGroups(shown, form.elements.by.value, showTotal);
 
 async function search(asked) {
   const turn = ++searches;
@@ -110,24 +121,27 @@ async function search(asked) {
   Object.assign(byId("search-error"), { textContent: answer.error?.message, hidden: !answer.error });
   byId("results").hidden = Boolean(answer.error);
   if (answer.error) return;
-  shown = Object.assign(answer, { asked });
+  shown = Object.assign(answer, { asked, sounds: asked.find === "sounds" });
   sessionStorage.setItem("search", answer.search);
-  showMode(answer.blind);
+  showMode(answer);
   const listed = listenTo(answer);
   focusList();
   await listed;
   if (shown !== answer) return;
-  showPrecision(answer.search);
+  if (!answer.sounds) showPrecision(answer.search);
   if (!answer.blind) return showCounts();
   const { total } = await get(`searches/${answer.search}/total`).catch(() => ({ total: null }));
   showTotal(answer.search, total);
 }
 
-function showMode(blind) {
+function showMode({ blind, sounds }) {
   byId("welcome").hidden = true;
   // The last search's numbers must not stand beside this one's matches.
-  for (const id of ["counts", "curves", "precision", "notes"]) load(byId(id), () => []);
-  byId("counts-card").hidden = byId("curves-card").hidden = blind;
+  for (const id of ["counts", "curves", "precision", "notes", "measures"]) load(byId(id), () => []);
+  byId("counts-card").hidden = blind;
+  byId("curves-card").hidden = blind || sounds;
+  byId("precision-card").hidden = sounds;
+  byId("measures-card").hidden = !sounds;
   byId("judging-card").hidden = !blind;
   form.elements.by.disabled = form.elements.verdicts.disabled = blind;
   Object.assign(byId("blind"), { ariaPressed: String(blind), textContent: blind ? "Stop judging" : "Judge blind" });
