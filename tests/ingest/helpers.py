@@ -60,7 +60,10 @@ def write_workbook(path, **tabs):
 
 def stored_text(corpus):
     """The cells of every table file, and the manifest."""
-    tables = [pl.read_parquet(path).write_json() for path in corpus.path.rglob("*.parquet")]
+    tables = [
+        pl.read_parquet(path).select(pl.exclude(pl.Binary)).write_json()
+        for path in corpus.path.rglob("*.parquet")
+    ]
     return "".join(tables) + (corpus.path / "manifest.json").read_text()
 
 

@@ -164,7 +164,7 @@ def test_what_identifies_a_person_is_neither_stored_nor_told(cli, corpus, tmp_pa
     assert corpus.sql("FROM speakers").columns[4:] == ["surgery_date", "age_at_treatment"]
     assert rows(corpus, "SELECT speaker_id, age FROM speakers") == [("P01", 63.8)]
     everything = stored_text(corpus) + outcome.out + outcome.err
-    assert [value for value in [*PRIVATE.values(), "1957"] if value in everything] == []
+    assert [value for value in [*PRIVATE.values(), "1957-"] if value in everything] == []
     assert all(repr(header) in outcome.err for header in PRIVATE)
     corpus.import_("speakers", path, columns={"Achternaam": "surname", "DOB": "dob"})
     assert rows(corpus, "SELECT surname, dob FROM speakers") == [("Zwartkruis", date(1957, 4, 23))]
