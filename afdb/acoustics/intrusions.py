@@ -8,12 +8,14 @@ from afdb.acoustics.stretches import runs_of, widened
 from afdb.acoustics.windows import hann
 
 # Levels are peak levels in dB over the typical syllable's. Real speech reaches 15, and 11 without voice.
-_ANY_SOUND_DB, _UNVOICED_DB, _LOUD_DB = 18, 13, 5
+_ANY_SOUND_DB, _UNVOICED_DB, _LOUD_DB = 18, 13, 2
 # No speech sound is both unvoiced and loud for this long.
 _LONG_FRAMES = 12
 # A sound has voice if its periodicity reaches this within so many dB of its peak.
-_VOICED, _TOP_DB = 0.55, 5
-_SYLLABLE_FRAMES = 24
+_VOICED, _TOP_DB = 0.5, 5
+# Voice tells a noise from speech only if the speaker's syllables, at so many frames, mostly have this much.
+_CLEAR_VOICE, _SAMPLED_FRAMES = 0.78, 40
+_SYLLABLE_FRAMES, _SILENT_DB = 24, -200.0
 # What is loud for this long in all is the speech itself, beside a fainter voice.
 _ENOUGH_SPEECH_FRAMES = 300
 # A sound is heard in the scores this far from it, and dies away for this share of its length.
@@ -42,13 +44,13 @@ def find_intrusions(samples: np.ndarray, speech: np.ndarray) -> tuple[np.ndarray
     blocks = samples[: min(len(speech), len(samples) // HOP) * HOP].reshape(-1, HOP)
     if not speech.any():
         return nothing, nothing
-    levels = np.full(len(speech), -200.0)
+    levels = np.full(len(speech), _SILENT_DB)
     levels[: len(blocks)] = 20 * np.log10((blocks.max(axis=1) - blocks.min(axis=1)) / 2 + 1e-10)
     syllables = _running_peak(levels, _SYLLABLE_FRAMES)
     tones = _tones(samples, len(speech), np.median(syllables[speech]) + _FAINTEST_TONE_DB)
     if not (rest := speech & ~widened(tones, _SYLLABLE_FRAMES // 2)).any():
         return nothing, nothing
-    noises = _noises(samples, np.where(widened(tones, 2), -200, levels), syllables[rest])
+    noises = _noises(samples, np.where(widened(tones, 2), _SILENT_DB, levels), syllables[rest])
     if np.mean((noises | tones)[speech]) > _LARGEST_SHARE:
         return nothing, nothing
     tones = widened(tones, _MARGIN_FRAMES)
@@ -61,24 +63,31 @@ def _running_peak(levels: np.ndarray, width: int) -> np.ndarray:
 
 
 def _noises(samples: np.ndarray, levels: np.ndarray, syllables: np.ndarray) -> np.ndarray:
-    """Loud stretches that are far louder than any speech, or that have no voice in them."""
+    """Loud stretches that are far louder than any speech, or that lack the voice that the speech has."""
     typical = np.median(syllables)
     loudest_speech = max(typical, np.sort(syllables)[-_ENOUGH_SPEECH_FRAMES:][0])
-    noises = np.zeros(len(levels), dtype=bool)
+    loud, unvoiced = np.zeros((2, len(levels)), dtype=bool)
     for first, end in runs_of(widened(levels > typical + _LOUD_DB, 1)):
-        peak = levels[first:end].max()
-        if peak < typical + _UNVOICED_DB and end - first < _LONG_FRAMES + 2:
-            continue
-        loud = first + np.flatnonzero(levels[first:end] > peak - _TOP_DB)
-        if peak > loudest_speech + _ANY_SOUND_DB or _periodicity(samples, loud) < _VOICED:
-            noises[first : end + int(_TAIL * (end - first))] = True
-    return noises
+        peak, with_tail = levels[first:end].max(), slice(first, end + int(_TAIL * (end - first)))
+        if peak > loudest_speech + _ANY_SOUND_DB:
+            loud[with_tail] = True
+        elif peak > typical + _UNVOICED_DB or end - first >= _LONG_FRAMES + 2:
+            top = first + np.flatnonzero(levels[first:end] > peak - _TOP_DB)
+            unvoiced[with_tail] |= np.median(_periodicity(samples, top, 5)) < _VOICED
+    if not unvoiced.any():
+        return loud
+    nuclei = np.flatnonzero((levels > typical - _TOP_DB) & ~loud & ~unvoiced)
+    is_voiced = len(nuclei) and np.median(_periodicity(samples, nuclei, _SAMPLED_FRAMES)) > _CLEAR_VOICE
+    return loud | unvoiced if is_voiced else loud
 
 
-def _periodicity(samples: np.ndarray, frames: np.ndarray) -> float:
-    start = max(frames[0] - 3, 0)
-    tracks = voice_tracks(samples[start * HOP : (frames[-1] + 4) * HOP], frames - start)
-    return float(np.median(tracks["periodicity_low"]))
+def _periodicity(samples: np.ndarray, frames: np.ndarray, count: int) -> np.ndarray:
+    """That of `count` frames, spread over these."""
+    frames, start = (
+        frames[np.linspace(0, len(frames) - 1, count + 2)[1:-1].astype(int)],
+        max(frames[0] - 3, 0),
+    )
+    return voice_tracks(samples[start * HOP : (frames[-1] + 4) * HOP], frames - start)["periodicity_low"]
 
 
 def _tones(samples: np.ndarray, frame_count: int, faintest_db: float) -> np.ndarray:

@@ -62,7 +62,7 @@ def disturbed(
 
 def numbers(corpus: Corpus) -> pl.DataFrame:
     """Each recording's deviation, pace and mean pitch. One that is dropped has no deviation."""
-    scores = corpus.run("deviation").tables["scores"].select("recording_id", deviation="score")
+    scores = corpus.run("deviation").table("speakers").select("recording_id", deviation="score")
     paces = corpus.store.read(lambda snapshot: reading_paces(snapshot, snapshot.table("recordings")))
     rows = corpus.sql("SELECT recording_id, pitch_mean_hz AS pitch FROM pitch_measures")
     return rows.join(scores, "recording_id", "left").join(

@@ -1,0 +1,213 @@
+"""Sounds that are not the speaker's reading change no number, and a wrong text gives none."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+import afdb
+from afdb.acoustics.intrusions import find_intrusions
+from afdb.alignment.warping.assessment import Reading, align_recording
+from afdb.alignment.warping.tracks import Track
+from afdb.cohort.paces import reading_paces
+from afdb.demo.voices import speak
+from afdb.errors import AfdbError
+from afdb.formats.audio import Audio
+from afdb.recordings.speech import SetAside
+from testbed.corpora import spoken_sources
+from testbed.intrusions import at_peak, beep, click, cough, inserted, mixed
+from testbed.readings import made_up_text, read, silence
+
+PASSAGE = (
+    "De kat pakt een koek van de tafel. De bakker kijkt toe en lacht. "
+    "Buiten spelen de kinderen met een grote rode bal. Daarna gaan ze allemaal naar huis."
+)
+TALK = "Neemt u rustig plaats, dan zet ik nu het apparaat aan en mag u zo beginnen met voorlezen."
+EVENTS = ("cough", "beep", "click", "first", "interrupted", "after")
+
+
+def said(text, variant="f2"):
+    return speak(text, "nl", variant=variant, words_per_minute=165).samples
+
+
+def add(corpus, folder, sounds, rate, text_id="text"):
+    for name, samples in sounds.items():
+        soundfile.write(folder / f"{name}.wav", samples / abs(samples).max() / 2, rate, "PCM_24")
+    corpus.ingest(*(folder / f"{name}.wav" for name in sounds), text_id=text_id)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Three clean readers, and copies of c1 that are named for what was added to them."""
+    folder = spoken_sources(
+        tmp_path_factory.mktemp("aside") / "sources", patients=0, controls=3, text=PASSAGE
+    )
+    corpus = afdb.open(folder.parent / "study", create=True)
+    corpus.ingest(folder / "recordings.csv", texts=folder / "texts.csv")
+    corpus.align()
+    clean, rate = soundfile.read(folder / "audio/c1.wav")
+    words = corpus.sql("FROM tiers WHERE recording_id = 'c1' AND tier = 'words' ORDER BY start_s")
+    pause = round((words["end_s"][13] + words["start_s"][14]) / 2 * rate)
+    phrase = slice(pause, round(words["end_s"][17] * rate))
+    talk = np.pad(said(TALK), rate // 4)
+    sounds = {
+        "cough": mixed(clean, at_peak(cough(rate), clean, 26), rate),
+        "beep": mixed(clean, at_peak(beep(rate), clean, 14), 3 * rate),
+        "click": mixed(clean, at_peak(click(rate), clean, 30), 2 * rate),
+        "first": inserted(clean, np.tile(talk, 3), 0),
+        "interrupted": inserted(clean, talk, pause),
+        "after": inserted(clean, talk, len(clean)),
+        "hesitant": inserted(clean, np.pad(clean[phrase], (0, rate)), pause),
+    }
+    add(corpus, folder, sounds, rate)
+    corpus.align()
+    return corpus
+
+
+@pytest.fixture
+def corpus(study, tmp_path):
+    return afdb.open(shutil.copytree(study.path, tmp_path / "study"))
+
+
+def paces(corpus):
+    rows = corpus.store.read(lambda snapshot: reading_paces(snapshot, snapshot.table("recordings")))
+    return dict(rows["recording_id", "speaking_rate"].rows())
+
+
+def column(corpus, table, name):
+    return dict(corpus.sql(f"SELECT recording_id, {name} FROM {table}").rows())
+
+
+def assert_as_clean(values, tolerance=0.05):
+    assert {name: values[name] for name in EVENTS} == pytest.approx(
+        dict.fromkeys(EVENTS, values["c1"]), rel=tolerance
+    )
+
+
+def test_each_event_is_found_and_clean_or_hesitant_reading_counts_in_full(study):
+    kinds = dict(zip(EVENTS, ["noise", "tone", "noise", "talk", "talk", "talk"], strict=True))
+    assert study.sql("SELECT recording_id, kind FROM set_aside ORDER BY 1").rows() == sorted(kinds.items())
+    assert study.sql("SELECT bool_and(aligned) FROM alignment_quality").item()
+
+
+def test_pace_rates_and_pitch_are_those_of_the_clean_reading(study):
+    pace = paces(study)
+    assert_as_clean(pace)
+    assert pace["hesitant"] < 0.85 * pace["c1"]
+    assert_as_clean(column(study, "timing_measures", "speaking_rate"))
+    assert_as_clean(column(study, "timing_measures", "articulation_rate"))
+    assert_as_clean(column(study, "pitch_measures", "pitch_mean_hz"), 0.02)
+
+
+def test_counts_and_clip_features_leave_the_events_out(study):
+    counts = study.count("<+vowel>", by="recording_id")
+    assert_as_clean(dict(counts["recording_id", "per_minute"].rows()), 0.08)
+    assert_as_clean(dict(counts["recording_id", "speech_s"].rows()), 0.1)
+    spans = column(study, "clip_features WHERE feature = 'timing.span'", "exp(value)")
+    assert_as_clean(spans, 0.1)
+
+
+def test_no_aligned_frame_and_no_token_lies_in_what_is_set_aside(study):
+    for table, time in (("alignments", "(frame + 0.5) / 100"), ("tokens", "(t.start_s + t.end_s) / 2")):
+        inside = (
+            f"FROM {table} t JOIN set_aside a USING (recording_id) WHERE {time} BETWEEN a.start_s AND a.end_s"
+        )
+        assert study.sql(inside).is_empty()
+
+
+def test_the_reference_begins_with_the_text_though_all_its_readers_have_talk_first(corpus):
+    length = corpus.sql("SELECT frame_count FROM reference_axes").item()
+    corpus.remove(*set(column(corpus, "recordings", "1")) - {"first"})
+    corpus.align(rebuild=True)
+    assert corpus.sql("SELECT frame_count FROM reference_axes").item() == pytest.approx(length, rel=0.15)
+    assert paces(corpus)["first"] == pytest.approx(1, abs=0.03)
+
+
+def test_a_tier_keeps_what_was_set_aside_and_sets_more_aside(corpus):
+    before = paces(corpus)
+    marks = {
+        "recording_id": ["interrupted", "c2"],
+        "start_s": [0.0, 1.0],
+        "end_s": [15.0, 2.0],
+        "label": ["Keep", "door"],
+    }
+    corpus.import_("segments", pl.DataFrame(marks).with_columns(tier=pl.lit("Set aside")))
+    with pytest.raises(AfdbError, match="afdb align"):
+        corpus.sql("FROM timing_measures")
+    corpus.align()
+    rows = corpus.sql("FROM set_aside WHERE recording_id IN ('interrupted', 'c2')").rows()
+    assert rows == [("c2", 1.0, 2.0, "door", "user")]
+    assert paces(corpus)["interrupted"] < 0.75 * before["interrupted"]
+    assert corpus.sql("FROM alignments WHERE recording_id = 'c2' AND frame BETWEEN 100 AND 199").is_empty()
+
+
+def test_a_wrong_text_gives_no_word_based_number_until_it_is_corrected(corpus, caplog):
+    def retype(text):
+        corpus.import_(
+            "texts", pl.DataFrame({"text_id": "text", "language": "nl", "text": text}), replace=True
+        )
+        return corpus.align()
+
+    corpus.remove(*EVENTS)
+    quality = retype("Zeven vogels vliegen hoog.")
+    assert quality["reason"].to_list() == ["wrong text"] * 4
+    assert "do not say the words of the text text" in caplog.text
+    assert corpus.sql("FROM timing_measures").is_empty()
+    assert corpus.sql("FROM clip_phones WHERE position IS NOT NULL").is_empty()
+    assert paces(corpus)["c1"] == pytest.approx(1, abs=0.15)
+    assert retype(PASSAGE)["words"].to_list() == [len(PASSAGE.split())] * 4
+
+
+def test_a_sole_reader_of_a_wrong_text_and_one_reader_of_another_short_sentence(tmp_path):
+    sentence, other = "De bakker kijkt naar de kat.", "Wij fietsen morgen door het bos."
+    corpus = afdb.open(tmp_path / "study", create=True)
+    corpus.import_("texts", pl.DataFrame({"text_id": ["short", "sole"], "language": "nl", "text": sentence}))
+    rate = speak("a", "nl", variant="m1", words_per_minute=165).rate
+    readings = {
+        "a": said(sentence, "m1"),
+        "b": said(sentence),
+        "c": said(sentence, "m3"),
+        "other": said(other, "m3"),
+    }
+    add(corpus, tmp_path, readings, rate, "short")
+    add(corpus, tmp_path, {"long": said(TALK)}, rate, "sole")
+    reasons = dict(corpus.align()["recording_id", "reason"].rows())
+    assert reasons == {"a": None, "b": None, "c": None, "other": "another text", "long": "wrong text"}
+
+
+@pytest.mark.parametrize("kind", ["talk", "restart", "stutter", "filler"])
+def test_only_other_words_inside_a_reading_are_talk(kind):
+    text = made_up_text(0)
+    reference, reading = read(text, 0), read(text, 1)
+    at = round(100 * reading.onsets[20]) - 5
+    extra = {
+        "talk": read(made_up_text(5, 6), 2).scores,
+        "restart": read(text[20:25], 3, tempo=1.3).scores,
+        "stutter": np.tile(read(text[20:21], 4).scores, (4, 1)),
+        "filler": read([["e"] * 12], 5).scores,
+    }[kind]
+    scores = np.concatenate([reading.scores[:at], extra, silence(20), reading.scores[at:]])
+    talk = align_recording(Reading(scores), Track.of(reference.scores)).talk
+    assert np.diff(talk).sum() == pytest.approx(len(extra) * (kind == "talk"), abs=40)
+
+
+def test_a_steady_voice_a_whisper_and_a_lone_tone_are_no_intrusions():
+    times, random = np.arange(48000) / 16000, np.random.default_rng(0)
+    syllables = np.sin(4 * np.pi * times) ** 2
+    vowel = sum(np.sin(2 * np.pi * 220 * n * times) / (1 + abs(n - 3)) ** 2 for n in range(1, 12))
+    for sound in (vowel, vowel * syllables, random.normal(size=48000) * syllables, beep(16000, 3)):
+        assert not np.any(find_intrusions(sound.astype(np.float32), np.ones(300, dtype=bool)))
+
+
+@given(st.lists(st.tuples(st.integers(0, 90), st.integers(0, 20)), max_size=5))
+def test_the_mask_the_cut_and_the_clock_agree(spans):
+    aside = SetAside().with_spans((first, first + length) for first, length in spans)
+    mask = np.array([any(first <= frame < first + length for first, length in spans) for frame in range(100)])
+    assert np.array_equal(aside.mask(100), mask)
+    assert aside.seconds_before(np.arange(1, 101) / 100) == pytest.approx(np.cumsum(mask) / 100)
+    frames = np.repeat(np.arange(1.0, 101, dtype=np.float32), 160)
+    assert aside.cut_from(Audio(frames, 16000)).samples[80::160] == pytest.approx(1 + np.flatnonzero(~mask))
