@@ -228,6 +228,12 @@ def test_merged_cells_two_header_rows_and_padded_ids(corpus, tmp_path):
     ]
 
 
+def test_an_id_that_has_lost_its_zeros_is_pointed_out(corpus, sheet, caplog):
+    corpus.import_("speakers", sheet("id,age\n007,60\n"))
+    corpus.import_("speakers", sheet("id,age\n7,60\n"))
+    assert "different values of speaker_id: '007' and '7'" in caplog.text
+
+
 def test_tabs_for_patients_and_controls(corpus, tmp_path):
     path = write_workbook(
         tmp_path / "clinic.xlsx",

@@ -150,12 +150,18 @@ def _report_conflict(row: dict[str, Any], key: list[str], name: str, report: Rep
 
 
 def _note_lookalikes(everything: pl.DataFrame, new: pl.DataFrame, report: Report) -> None:
-    """`Before` beside `before` would split a group in two, and `P01` beside `p01` a speaker."""
+    """`Before` beside `before` would split a group in two, and `7` beside `007` a speaker."""
     for column in new.select(pl.col(pl.String).exclude("recording_id", "text")):
         spellings = (
             everything[column.name].drop_nulls().unique(maintain_order=True).alias("spelling").to_frame()
         )
-        folded = pl.col("spelling").str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        folded = (
+            pl.col("spelling")
+            .str.normalize("NFKC")
+            .str.to_lowercase()
+            .str.strip_chars_start("0")
+            .str.strip_chars_end(".")
+        )
         folded = folded.str.replace_all("_", " ")  # A scale that was a header has underscores.
         groups = spellings.group_by(folded.alias("folded"), maintain_order=True).all()["spelling"]
         alike = groups.filter(groups.list.len() > 1).to_list()
