@@ -66,9 +66,7 @@ def ingest(
     missing: Missing = None,
     channel: Annotated[
         int | None,
-        typer.Option(
-            metavar="N", help="The channel, from 1. By default the first, unless another is far stronger."
-        ),
+        typer.Option(metavar="N", help="The channel, from 1. By default the only one with a voice in it."),
     ] = None,
     model: Annotated[
         str | None,

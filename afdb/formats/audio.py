@@ -9,15 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from afdb.formats.channels import ChannelSurvey
 from afdb.formats.decoding import AudioError, Decoder, decoder
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4"}
     | {".aac", ".aif", ".aiff", ".aifc", ".sph", ".nist", ".wma", ".caf", ".au", ".amr", ".webm"}
+    | {".mov", ".mkv", ".mka", ".m4v", ".avi", ".wmv", ".3gp", ".mpg", ".mts", ".nsp", ".wv", ".dss"}
 )
 
 # Files with more samples are decoded twice rather than held in memory.
 _KEPT_SAMPLES = 2**24
+_CHOOSE = "Name the speaker's with --channel, or in a sheet's column `channel`"
 
 
 class Audio(NamedTuple):
@@ -39,7 +42,7 @@ class Channel:
 
 
 def read_audio(path: str | PathLike[str], channel: int | None = None) -> Audio:
-    """A whole channel. By default the first, unless it is far weaker than another."""
+    """A whole channel. By default the one that `ChannelSurvey` chooses."""
     with open_channel(Path(path), channel) as opened:
         return Audio(np.concatenate([np.empty(0, np.float32), *opened.blocks]), opened.rate)
 
@@ -49,40 +52,47 @@ def open_channel(path: Path, channel: int | None = None, content: bytes | None =
     """Channels are never mixed, since two microphones can cancel each other."""
     with ExitStack() as stack:
         opened = stack.enter_context(decoder(path, content))
-        if channel is not None and not 1 <= channel <= opened.channels:
-            raise AudioError(path, f"there is no channel {channel}: the file has {opened.channels}")
+        tracks = opened.tracks or (opened.channels,)
+        if channel is None and len(tracks) > 1:
+            raise AudioError(
+                path, f"it has {len(tracks)} sound tracks, with {sum(tracks)} channels. {_CHOOSE}"
+            )
+        if channel is not None and not 1 <= channel <= sum(tracks):
+            raise AudioError(path, f"there is no channel {channel}: the file has {sum(tracks)}")
+        track, index = [(own, at) for own, count in enumerate(tracks) for at in range(count)][
+            (channel or 1) - 1
+        ]
+        if track:
+            opened = stack.enter_context(decoder(path, content, track))
         blocks: Iterable[np.ndarray] = opened.blocks
-        index, gain = (channel or 1) - 1, 1.0
-        if opened.floating or (channel is None and opened.channels > 1):
-            peaks, movement, kept = _survey(path, opened)
-            blocks = stack.enter_context(decoder(path, content)).blocks if kept is None else kept
-            if channel is None:
-                index = int(np.argmax(movement >= movement.max() / 2))
+        survey = ChannelSurvey(opened.rate) if channel is None and opened.channels > 1 else None
+        gain = 1.0
+        if opened.floating or survey:
+            peaks, kept = _read_ahead(path, opened, survey)
+            blocks = stack.enter_context(decoder(path, content, track)).blocks if kept is None else kept
+            if survey:
+                index, *rivals = survey.candidates()
+                if rivals:
+                    numbers = " and ".join(str(own + 1) for own in sorted([index, *rivals]))
+                    raise AudioError(path, f"channels {numbers} hold different sounds. {_CHOOSE}")
             if opened.floating and peaks[index] > 1:
                 gain = 0.5 / 2 ** np.ceil(np.log2(float(peaks[index])))
         mono = (block[:, index] if gain == 1 else block[:, index] * np.float32(gain) for block in blocks)
-        yield Channel(index + 1, opened.channels, opened.rate, opened.bits, mono)
+        yield Channel(channel or index + 1, sum(tracks), opened.rate, opened.bits, mono)
 
 
-def _survey(path: Path, opened: Decoder) -> tuple[np.ndarray, np.ndarray, list[np.ndarray] | None]:
-    """Each channel's peak and how much its level moves; and the blocks, if they are few.
-
-    The level of speech rises and falls. That of silence, hum or hiss does not, however loud.
-    """
-    peaks = np.zeros(opened.channels)
-    levels = [np.zeros((opened.channels, 1))]
-    kept: list[np.ndarray] = []
-    samples, span = 0, max(opened.rate // 10, 1)
+def _read_ahead(
+    path: Path, opened: Decoder, survey: ChannelSurvey | None
+) -> tuple[np.ndarray, list[np.ndarray] | None]:
+    """Each channel's peak; and the blocks, if they are few."""
+    peaks, kept, samples = np.zeros(opened.channels), list[np.ndarray](), 0
     for block in opened.blocks:
         channels = np.ascontiguousarray(block.T)
         peaks = np.maximum(peaks, np.abs(channels).max(axis=1))
         if not np.isfinite(peaks).all():
             raise AudioError(path, "damaged: some samples are not numbers")
-        if opened.channels > 1 and len(block) >= span:
-            whole = channels[:, : len(block) - len(block) % span]
-            levels.append(whole.reshape(opened.channels, -1, span).std(axis=2))
+        if survey:
+            survey.add(channels)
         samples += block.size
         kept = [*kept, block] if samples <= _KEPT_SAMPLES else []
-    level = np.concatenate(levels[1:] or levels, axis=1)
-    movement = level.std(axis=1) + level.mean(axis=1) / 100
-    return peaks, movement, kept if samples <= _KEPT_SAMPLES else None
+    return peaks, kept if samples <= _KEPT_SAMPLES else None

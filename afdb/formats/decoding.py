@@ -1,9 +1,9 @@
-"""Decoding an audio file block by block. Its header's length is never believed."""
+"""Decoding an audio file block by block. All of its sound comes at its right time, or an error."""
 
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 import soundfile
 
 from afdb.errors import AfdbError
+from afdb.formats.containers import NSP, Contents, DamageError, chunks, inspect
 
 MAX_HOURS = 6
 MAX_RATE = 384_000
@@ -21,7 +22,11 @@ _BLOCK_SAMPLES = 2**20
 _DEEP = {"PCM_24", "PCM_32", "ALAC_20", "ALAC_24", "ALAC_32"}
 _FLOATING = {"FLOAT", "DOUBLE"}
 # FFmpeg also knows playlists, which would make it open other files and addresses.
-_CONTAINERS = "aac,aiff,amr,asf,caf,dss,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
+_CONTAINERS = "aac,aiff,amr,asf,avi,caf,dss,flac,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
+# These state their length. For others FFmpeg guesses it from the size.
+_TIMED = {"asf", "flac", "matroska", "mov", "wv"}
+# Codecs pad their ends, and recorders' clocks jitter.
+_SHORTFALL_S, _GAP_S = 0.25, 0.045
 
 
 class AudioError(AfdbError):
@@ -37,47 +42,71 @@ class AudioError(AfdbError):
 
 @dataclass(frozen=True)
 class Decoder:
-    """`blocks` are float32, (samples, channels). `floating` samples may lie far beyond full scale."""
+    """`blocks` are float32, (samples, channels). `floating` samples may lie far beyond full scale.
+
+    A video may have several sound tracks: `tracks` then has the number of channels of each.
+    """
 
     rate: int
     channels: int
     bits: int
     floating: bool
     blocks: Iterator[np.ndarray]
+    tracks: tuple[int, ...] = ()
 
 
 @contextmanager
-def decoder(path: Path, content: bytes | None = None) -> Iterator[Decoder]:
+def decoder(path: Path, content: bytes | None = None, track: int = 0) -> Iterator[Decoder]:
     """Open a file, or its `content` if that came from another machine."""
     if not (path.stat().st_size if content is None else len(content)):
         raise AudioError(path, "the file is empty")
     with ExitStack() as stack:
         file: BinaryIO = stack.enter_context(path.open("rb")) if content is None else BytesIO(content)
-        # libsndfile guesses an MP3's length, and stops there.
-        opened = (
-            None
-            if path.suffix.lower() == ".mp3" or _is_mpeg(file)
-            else _with_libsndfile(path, content, stack)
+        try:
+            contents = inspect(file)
+        except DamageError as error:
+            raise AudioError(path, str(error)) from error
+        # By its name, libsndfile reads a file without Python. soundfile cannot encode all names.
+        name = None if content is not None else path if os.name == "nt" else os.fsencode(path)
+        links = (
+            _open(path, stream, name if stream is file else None, contents, track, stack)
+            for stream in contents.streams or [file]
         )
-        opened = opened or _with_ffmpeg(path, file, stack)
-        if not 0 < opened.rate <= MAX_RATE:
-            raise AudioError(path, f"a sample rate of {opened.rate:,} Hz; the limit is {MAX_RATE:,}")
-        blocks = _limited(path, opened.blocks, opened.rate)
-        yield Decoder(opened.rate, opened.channels, opened.bits, opened.floating, blocks)
+        first = next(links)
+        if not 0 < first.rate <= MAX_RATE:
+            raise AudioError(path, f"a sample rate of {first.rate:,} Hz; the limit is {MAX_RATE:,}")
+        yield replace(first, blocks=_whole(path, first, links, contents.samples))
 
 
-def _is_mpeg(file: BinaryIO) -> bool:
-    start = file.read(3)
+def _open(path: Path, file: Any, name: Any, contents: Contents, track: int, stack: ExitStack) -> Decoder:
     file.seek(0)
-    return start == b"ID3" or start[:2] >= b"\xff\xe0"
+    start = file.read(len(NSP))
+    file.seek(0)
+    if start == NSP:
+        return _kay_nsp(path, file)
+    # libsndfile guesses an MP3's length, and stops there.
+    is_mpeg = start.startswith(b"ID3") or start[:2] >= b"\xff\xe0"
+    if not is_mpeg and (opened := _with_libsndfile(path, name or file, stack)):
+        return opened
+    file.seek(0)
+    return _with_ffmpeg(path, file, contents.packets, track, stack)
 
 
-def _limited(path: Path, blocks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+def _whole(path: Path, first: Decoder, others: Iterator[Decoder], promised: int) -> Iterator[np.ndarray]:
     samples = 0
-    for block in blocks:
-        samples += len(block)
-        _check_length(path, samples / rate)
-        yield block
+    for link in chain([first], others):
+        if (link.rate, link.channels) != (first.rate, first.channels):
+            raise AudioError(path, "it is a chain of recordings that differ in sample rate or channels")
+        for block in link.blocks:
+            samples += len(block)
+            _check_length(path, samples / first.rate)
+            yield block
+    if samples < promised:
+        raise _cut_short(path, samples / first.rate, promised / first.rate)
+
+
+def _cut_short(path: Path, found_s: float, stated_s: float) -> AudioError:
+    return AudioError(path, f"damaged or cut short: it holds {found_s:.2f} s, and states {stated_s:.2f} s")
 
 
 def _check_length(path: Path, seconds: float) -> None:
@@ -91,13 +120,32 @@ class _Sequential(soundfile.SoundFile):
         return False
 
 
-def _with_libsndfile(path: Path, content: bytes | None, stack: ExitStack) -> Decoder | None:
-    name = path if os.name == "nt" else os.fsencode(path)  # soundfile cannot encode names that are not UTF-8.
+def _kay_nsp(path: Path, file: BinaryIO) -> Decoder:
+    """The format of KayPENTAX's CSL: 16-bit channels in a chunk each, or A and B interleaved in one."""
+    rate, channels = 0, list[np.ndarray]()
+    for chunk in chunks(file):
+        file.seek(chunk.start)
+        if chunk.name in (b"HEDR", b"HDR8"):
+            rate = int.from_bytes(file.read(24)[20:], "little")
+        elif chunk.name.startswith(b"SD"):
+            data, width = file.read(chunk.end - chunk.start), 2 if chunk.name == b"SDAB" else 1
+            channels += list(
+                np.frombuffer(data, "<i2", len(data) // (2 * width) * width).reshape(-1, width).T
+            )
+    if len({len(channel) for channel in channels}) != 1 or not len(channels[0]):
+        raise AudioError(path, "damaged or cut short: it has no channels of one length")
+    samples = np.column_stack(channels)
+    starts = range(0, len(samples), _BLOCK_SAMPLES)
+    blocks = (samples[start : start + _BLOCK_SAMPLES] / np.float32(2**15) for start in starts)
+    return Decoder(rate, len(channels), 16, False, blocks)
+
+
+def _with_libsndfile(path: Path, source: Any, stack: ExitStack) -> Decoder | None:
     try:
-        sound = stack.enter_context(_Sequential(name if content is None else BytesIO(content)))
+        sound = stack.enter_context(_Sequential(source, "r"))
     except (soundfile.SoundFileError, TypeError):  # The latter for a name that ends in .raw
         return None
-    if not sound.frames:
+    if not sound.frames or sound.subtype.startswith("MPEG"):
         return None
     if sound.format != "OGG" and sound.frames < 2**62:  # Larger numbers mean "unknown".
         _check_length(path, sound.frames / sound.samplerate)
@@ -116,7 +164,7 @@ def _with_libsndfile(path: Path, content: bytes | None, stack: ExitStack) -> Dec
     return Decoder(sound.samplerate, sound.channels, bits, floating, blocks())
 
 
-def _with_ffmpeg(path: Path, file: BinaryIO, stack: ExitStack) -> Decoder:
+def _with_ffmpeg(path: Path, file: BinaryIO, packets: int, track: int, stack: ExitStack) -> Decoder:
     import av
 
     try:
@@ -124,31 +172,66 @@ def _with_ffmpeg(path: Path, file: BinaryIO, stack: ExitStack) -> Decoder:
         container = stack.enter_context(
             av.open(file, "r", container_options=options, metadata_errors="ignore")
         )
-        frames = _frames(container)
+        # A phone adds a track of spatial sound, which nothing here decodes.
+        tracks = [stream for stream in container.streams.audio if stream.codec_context]
+        if container.streams.video and not container.streams.audio:
+            raise AudioError(path, "the video has no sound")
+        frames = _frames(path, container, tracks[track], packets)
         first = next(frames, None)
     except (av.FFmpegError, IndexError, OSError) as error:
         raise AudioError(path, "cannot be decoded: not audio, or damaged") from error
     if first is None:
         raise AudioError(path, "the file is empty: it has a header but no samples")
-    bits = 24 if first.format.name.startswith("s32") else 16
-    blocks = _ffmpeg_blocks(path, first, frames)
-    return Decoder(first.sample_rate, first.layout.nb_channels, bits, False, blocks)
+    floating = tracks[track].codec_context.name.startswith("pcm_f")
+    bits = 24 if floating or first.format.name.startswith("s32") else 16
+    blocks = chain(_lead_in(path, container, first), _ffmpeg_blocks(path, first, frames))
+    channels = tuple(stream.layout.nb_channels for stream in tracks) if len(tracks) > 1 else ()
+    return Decoder(first.sample_rate, first.layout.nb_channels, bits, floating, blocks, channels)
 
 
-def _frames(container: Any) -> Iterator[Any]:
+def _lead_in(path: Path, container: Any, first: Any) -> Iterator[np.ndarray]:
+    """Silence until a video's sound begins, so that times are those that a player and ELAN show."""
+    pictures = [
+        float(own.start_time * own.time_base) for own in container.streams.video if own.start_time is not None
+    ]
+    seconds = (first.time or 0) - min(pictures, default=np.inf)
+    if seconds > _GAP_S and not container.format.name.startswith(("mp3", "flac")):
+        _check_length(path, seconds)
+        silence = np.zeros((first.sample_rate, first.layout.nb_channels), np.float32)
+        for left in range(round(seconds * first.sample_rate), 0, -len(silence)):
+            yield silence[:left]
+
+
+def _frames(path: Path, container: Any, track: Any, packets: int) -> Iterator[Any]:
     """Junk after the last sound is harmless. A gap before it would shift all later times."""
     import av
 
-    junk = None
-    for packet in container.demux(audio=0):
+    track.codec_context.options = {"err_detect": "crccheck+explode"}
+    junk, due, decoded, reached = None, None, 0, 0.0
+    for packet in container.demux():
+        if packet.pts is not None:
+            reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         try:
-            frames = packet.decode()
+            frames = packet.decode() if packet.stream is track else []
         except av.InvalidDataError as error:
             junk = error
             continue
         if junk and frames and packet.size:
             raise junk
-        yield from frames
+        decoded += packet.stream is track and packet.size > 0
+        for frame in frames:
+            if due is not None and frame.time is not None and frame.time - due > _GAP_S:
+                raise AudioError(
+                    path, f"damaged: {frame.time - due:.2f} s of sound are missing at {due:.2f} s"
+                )
+            due = None if frame.time is None else frame.time + frame.samples / frame.sample_rate
+            reached = max(reached, due or 0)
+            yield frame
+    stated = (container.duration or 0) / av.time_base
+    if decoded < packets - 1:
+        raise _cut_short(path, reached, reached * packets / max(decoded, 1))
+    if container.format.name.split(",")[0] in _TIMED and reached < stated - _SHORTFALL_S:
+        raise _cut_short(path, reached, stated)
 
 
 def _ffmpeg_blocks(path: Path, first: Any, frames: Iterator[Any]) -> Iterator[np.ndarray]:

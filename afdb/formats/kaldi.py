@@ -1,6 +1,7 @@
 """Kaldi-style data folders, with the files that PathBench adds. Each file has lines of `KEY VALUE`."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -34,7 +35,7 @@ class KaldiFolder:
     """Text frames with the sheets' columns. Each may be empty.
 
     `recordings.file` is absolute. With a `segments` file, `recordings` also has `start_s` and `end_s`
-    (null for the end): the part of the file that is the recording.
+    (null for the end): the part of the file that is the recording, and `channel` if that file gives one.
     """
 
     recordings: pl.DataFrame
@@ -87,16 +88,19 @@ def _utterances(folder: Path) -> dict[str, Row]:
     utterances: dict[str, Row] = {}
     for key, fields in segments.items():
         try:
-            source, start, end = fields.split()
+            source, start, end, *channel = fields.split()
             valid = source in files and 0 <= float(start) < (float("inf") if float(end) == -1 else float(end))
         except ValueError:
             valid = False
-        if not valid:
+        if not valid or not re.fullmatch(r"\d{0,3}", " ".join(channel)):
             raise AfdbError(
-                f"{folder / 'segments'}: after {key}, expected a key of wav.scp, a start and a later end"
+                f"{folder / 'segments'}: after {key}, expected a key of wav.scp, a start, a later end "
+                "and perhaps a channel"
             )
         times = {"start_s": start, "end_s": None if float(end) == -1 else end}
         utterances[key] = {"file": files[source], "recording_id": key, **times}
+        if channel:  # Kaldi counts them from 0.
+            utterances[key]["channel"] = str(int(channel[0]) + 1)
     return utterances
 
 

@@ -1,4 +1,3 @@
-import av
 import numpy as np
 import polars as pl
 import pytest
@@ -8,8 +7,10 @@ from scipy import signal
 
 from afdb import AfdbError
 from afdb.acoustics.quality import QualityMeter
+from afdb.demo.voices import speak
 from afdb.formats import audio, decoding
 from afdb.formats.audio import read_audio
+from testbed.intrusions import cough, mixed
 from tests.ingest.helpers import counts, problems, rows
 
 
@@ -36,16 +37,6 @@ def test_formats_give_the_samples_at_their_times(tmp_path, speech, name, kind, s
     assert np.std(read.samples - samples) < error
 
 
-def test_m4a(tmp_path, speech):
-    samples, rate = speech
-    with av.open(tmp_path / "a.m4a", "w") as container:
-        stream = container.add_stream("aac", rate, layout="stereo")
-        frame = av.AudioFrame.from_ndarray(np.stack([0 * samples, samples]), "fltp", "stereo")
-        frame.sample_rate, frame.pts = rate, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    assert np.std(read_audio(tmp_path / "a.m4a").samples[: len(samples)] - samples) < 0.02
-
-
 def test_junk_after_an_mp3_is_ignored(tmp_path, speech):
     soundfile.write(path := tmp_path / "a.mp3", *speech)
     whole = read_audio(path).samples
@@ -53,19 +44,63 @@ def test_junk_after_an_mp3_is_ignored(tmp_path, speech):
     assert np.array_equal(read_audio(path).samples[: len(whole)], whole)
 
 
+def larynx(samples, rate):
+    """Like an electroglottograph's signal: the voice's pulses, without the mouth."""
+    return signal.sosfilt(signal.butter(4, 250, fs=rate, output="sos"), samples)
+
+
+def in_a_room(samples, rate):
+    echoes = np.random.default_rng(0).normal(size=rate // 3) * np.logspace(0, -3, rate // 3)
+    return samples + signal.fftconvolve(samples, 0.7 * echoes / np.linalg.norm(echoes))[: len(samples)]
+
+
 @pytest.mark.parametrize("kept", [2**24, 0])
 @pytest.mark.parametrize(
-    ("first", "chosen"), [("silence", 1), ("hum", 1), ("inverted", 0), ("a little weaker", 0)]
+    ("first", "chosen"),
+    [
+        ("silence", 1),
+        ("hum", 1),
+        ("hiss", 1),
+        ("pop", 1),
+        ("faint", 1),
+        ("inverted", 0),
+        ("room", 0),
+        ("weaker", 0),
+    ],
 )
 def test_the_default_channel_holds_the_speech(tmp_path, speech, monkeypatch, kept, first, chosen):
     monkeypatch.setattr(audio, "_KEPT_SAMPLES", kept)
-    samples, rate = speech
-    hum = 0.5 * np.sin(2 * np.pi * 50 * np.arange(len(samples)) / rate)
-    others = {"silence": 0 * samples, "hum": hum, "inverted": -samples, "a little weaker": 0.7 * samples}
+    samples, rate = speech[0] / 30, speech[1]
+    others = {
+        "silence": 0 * samples,
+        "hum": 0.5 * np.sin(2 * np.pi * 50 * np.arange(len(samples)) / rate),
+        "hiss": np.random.default_rng(0).normal(0, 0.1, len(samples)),
+        "pop": mixed(0 * samples, 0.9 * cough(rate, 0.08), rate // 2),
+        "faint": samples / 10,
+        "inverted": -samples,
+        "room": in_a_room(samples, rate),
+        "weaker": 0.7 * samples,
+    }
     both = np.stack([others[first], samples], axis=1)
     soundfile.write(tmp_path / "a.wav", both, rate)
     assert np.allclose(read_audio(tmp_path / "a.wav").samples, both[:, chosen], atol=1e-4)
     assert np.allclose(read_audio(tmp_path / "a.wav", 2 - chosen).samples, both[:, 1 - chosen], atol=1e-4)
+
+
+@pytest.mark.parametrize("second", ["clinician", "clinician first", "electroglottograph"])
+def test_channels_with_different_sounds_need_a_choice(corpus, tmp_path, speech, second):
+    samples, rate = speech[0] / 10, speech[1]
+    talk = speak("Leest u dit maar eens rustig voor.", variant="f2").samples
+    channels = {
+        "clinician": (samples, np.resize(talk, len(samples))),
+        # Each microphone hears the other person too.
+        "clinician first": (np.r_[talk / 50, samples], np.r_[talk, samples / 2]),
+        "electroglottograph": (samples, 10 * larynx(samples, rate)),
+    }
+    soundfile.write(path := tmp_path / "a.wav", np.stack(channels[second], axis=1), rate)
+    [line] = problems(corpus.ingest, path, dry_run=True)
+    assert "channels 1 and 2 hold different sounds" in line and "--channel" in line
+    assert counts(corpus.ingest(path, channel=1, dry_run=True), "recordings") == (1, 0, 0, 0)
 
 
 def test_floats_beyond_full_scale_are_scaled_rather_than_clipped(tmp_path, speech):
@@ -97,7 +132,10 @@ def test_other_projects_files_are_read_or_too_short_or_silent(corpus, shared_dat
     sheet = {"file": list(map(str, files)), "recording_id": [file.name for file in files], "speaker_id": "s"}
     refused = problems(corpus.ingest, pl.DataFrame(sheet), dry_run=True)
     assert all("too short" in line or line.endswith("silent") for line in refused)
-    for file in files:
+    for file in sorted(folder.iterdir()):
+        if file.name == "pgdb__fave_stereo.wav":  # Two people, each on a channel.
+            assert read_audio(file, 2).rate == 18_000
+            continue
         samples, rate = read_audio(file)
         usable = len(samples) >= 0.2 * rate and abs(samples).max() > 1e-3
         assert usable != any(f"{file}:" in line for line in refused), file

@@ -60,7 +60,9 @@ def read_sources(
             if (path / "wav.scp").exists():
                 _add_kaldi(found, path)
             else:
-                files += files_under(path, AUDIO_SUFFIXES, "audio files")
+                audio, others = _files_by_suffix(path, AUDIO_SUFFIXES, "audio files")
+                files += audio
+                found.notes += _skipped(others)
         elif split_tab(path)[0].suffix.lower() in SHEET_SUFFIXES:
             _add_sheets(found, path, path.parent, kinds)
         elif path.suffix.lower() not in ANNOTATION_SUFFIXES:  # Those come with their audio.
@@ -79,24 +81,43 @@ def read_sources(
 
 def files_under(folder: Path, suffixes: Collection[str], kind: str) -> list[str]:
     """A folder's files at any depth, but for hidden ones and those inside a corpus."""
+    return _files_by_suffix(folder, suffixes, kind)[0]
+
+
+def _files_by_suffix(folder: Path, suffixes: Collection[str], kind: str) -> tuple[list[str], list[str]]:
+    """`files_under`, and the other files there."""
 
     def fail(error: OSError) -> None:
         raise error
 
-    found, endings = [], tuple(suffixes)
-    for parent, folders, files in os.walk(folder, onerror=fail):
+    found: list[str] = []
+    others: list[str] = []
+    endings, seen = tuple(suffixes), {folder.resolve()}
+    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
         if MANIFEST in files and (TABLES in folders or STAGING in folders):
             folders.clear()
             continue
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [
-            f"{parent}{os.sep}{name}"
-            for name in sorted(files)
-            if name.lower().endswith(endings) and name[0] != "."
-        ]
+        # A link may lead to a folder that has been seen.
+        real = {
+            Path(parent, name).resolve(): name for name in sorted(folders, reverse=True) if name[0] != "."
+        }
+        folders[:] = sorted(name for path, name in real.items() if path not in seen)
+        seen.update(real)
+        for name in sorted(name for name in files if name[0] != "."):
+            (found if name.lower().endswith(endings) else others).append(f"{parent}{os.sep}{name}")
     if not found:
-        raise AfdbError(f"{folder}: no {kind} in this folder")
-    return found
+        held = f", which holds {some(map(shown, others))}" if others else ""
+        raise AfdbError(f"{folder}: no {kind} in this folder{held}")
+    return found, others
+
+
+def _skipped(files: list[str]) -> list[str]:
+    """A note for each type of file that is neither audio, a sheet nor an annotation."""
+    by_suffix: dict[str, list[str]] = {}
+    for file in files:
+        if (suffix := Path(file).suffix.lower()) not in (*SHEET_SUFFIXES, *ANNOTATION_SUFFIXES):
+            by_suffix.setdefault(suffix, []).append(shown(file))
+    return [f"Skipped, as no audio that afdb reads: {some(own, 20)}" for own in by_suffix.values()]
 
 
 def _add_sheets(found: Sources, source: SheetSource, folder: Path, kinds: Sequence[str]) -> None:
