@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 
 # A layer may import only from itself and those above it.
 LAYERS = [
-    {"errors", "timebase", "progress", "workers", "schema", "queries"},
+    {"errors", "timebase", "progress", "workers", "kernels", "schema", "queries"},
     {"statistics"},
     {"formats"},
     {"acoustics"},

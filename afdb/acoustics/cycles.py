@@ -1,10 +1,10 @@
 """How alike neighbouring glottal cycles are. Three cycles are too brief for intonation to pass as noise."""
 
-import numba
 import numpy as np
 from scipy import fft, signal
 
 from afdb.acoustics.spectrum import HOP, RATE
+from afdb.kernels import kernel
 
 TRACKS = ("cycle_jitter", "cycle_shimmer", "harmonicity_low", "harmonicity_middle", "harmonicity_high")
 
@@ -19,7 +19,7 @@ _BLOCK_FRAMES = 4096
 _TINY = 1e-20
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _likeness(wave, first, length, lag):  # type: ignore[no-untyped-def]
     """A cycle's correlation with the stretch `lag` samples on, and that stretch's share of its energy."""
     cycle, other = wave[first : first + length], wave[first + lag : first + lag + length]
@@ -31,7 +31,7 @@ def _likeness(wave, first, length, lag):  # type: ignore[no-untyped-def]
     return product / np.sqrt((own + _TINY) * (others + _TINY)), (others + _TINY) / (own + _TINY)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _match(wave, first, length, lag, slack):  # type: ignore[no-untyped-def]
     """The lag within `slack` of `lag` that correlates best, between samples, and the correlation there."""
     best, peak = lag, -2.0
@@ -45,7 +45,7 @@ def _match(wave, first, length, lag, slack):  # type: ignore[no-untyped-def]
     return best + offset, min(peak - (before - after) * offset / 4, 1.0)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _compare(bands, centres, periods, tracks):  # type: ignore[no-untyped-def]
     for row, period in enumerate(periods):
         first, drift, growth = centres[row] - period // 2, 0.0, 1.0

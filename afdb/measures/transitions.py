@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 import polars as pl
 
 from afdb.alignment.places.votes import MAJORITY
 from afdb.articulation.features import COLUMN, PRESENT
+from afdb.kernels import kernel
 from afdb.recordings.scores import stored_scores
 from afdb.statistics.intervals import mean
 from afdb.store.snapshot import Snapshot
@@ -26,7 +26,7 @@ _PROPORTIONAL = ("attainment", "rise_time_s")
 _LEAST_WEIGHT = 0.01
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _peak(track, first, last):  # type: ignore[no-untyped-def]
     """The frame of the highest score in a window, or beyond it if the track is still rising there."""
     first, last = max(first, 0), min(last, len(track))
@@ -39,7 +39,7 @@ def _peak(track, first, last):  # type: ignore[no-untyped-def]
     return top
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _crossing(track, level, start, stop):  # type: ignore[no-untyped-def]
     """Walking from frame `start` to `stop`, the time at which the track first passes `level`, or NaN."""
     step = 1 if stop > start else -1
@@ -50,7 +50,7 @@ def _crossing(track, level, start, stop):  # type: ignore[no-untyped-def]
     return np.nan
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _measure(target, first, spans, measures):  # type: ignore[no-untyped-def]
     for row, (start, anchor, end) in enumerate(spans):
         top = _peak(target, anchor - _SLACK, min(end, anchor + _REACH) + _SLACK)

@@ -7,8 +7,9 @@ word) or back to the same one (a pause). Each state lasts a frame or more and re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from afdb.kernels import kernel
 
 # Only this many states round the best one are searched: about 200 words back and 400 ahead.
 _STATES_BEHIND, _STATES_AHEAD = 4000, 8000
@@ -97,7 +98,7 @@ class _States:
         )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _reach_junctions(score, band, at_start, reached):  # type: ignore[no-untyped-def]
     """The best score at each junction after a frame."""
     reached[:] = -np.inf
@@ -112,7 +113,7 @@ def _reach_junctions(score, band, at_start, reached):  # type: ignore[no-untyped
         skipping = max(skipping, unskipped - band.skip_cost) - band.word_cost
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _advance(scores, band, at_start, rows):  # type: ignore[no-untyped-def]
     """From the states' totals in `rows[0]`, those after each frame. Two rows are enough to get the last."""
     reached = np.empty(band.junctions)
@@ -131,7 +132,7 @@ def _advance(scores, band, at_start, rows):  # type: ignore[no-untyped-def]
     return rows[len(scores) % len(rows)]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _predecessor(score, band, state):  # type: ignore[no-untyped-def]
     """The state from which `state` is best reached, given the totals of the frame before."""
     chain = np.searchsorted(band.entries, state)
@@ -147,7 +148,7 @@ def _predecessor(score, band, state):  # type: ignore[no-untyped-def]
     return best
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _trace(rows, band, state, path):  # type: ignore[no-untyped-def]
     for frame in range(len(path) - 1, -1, -1):
         path[frame] = state

@@ -6,8 +6,9 @@ for once: by its distance to the frame that it is matched with, as a pause, or a
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from afdb.kernels import kernel
 
 # The steps of a path. The first three match a frame with a reference frame.
 BOTH, LONGER, SHORTER, PAUSE, NO_PAUSE, EXTRA, UNREAD = range(7)
@@ -30,7 +31,7 @@ class Side(NamedTuple):
     farthest: np.ndarray | float = 1.0
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _distances(vector, farthest, columns, low, high, out):  # type: ignore[no-untyped-def]
     """Cosine distances to the reference frames that end at the nodes `low` to `high`."""
     first = max(low, 1)
@@ -42,7 +43,7 @@ def _distances(vector, farthest, columns, low, high, out):  # type: ignore[no-un
             row[index] -= value * column[index]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _fill_row(distance, above, costs, row_costs, stiffness, diagonal, flags):  # type: ignore[no-untyped-def]
     """Turn `above`, the totals of the row before, into this row's. All arrays start at the band's edge."""
     matched, extra, best = above
@@ -70,7 +71,7 @@ def _fill_row(distance, above, costs, row_costs, stiffness, diagonal, flags):  #
         matched[j], extra[j], best[j], flags[j] = total, inserted, left_best, flag
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _trace(flags, offsets, i, j):  # type: ignore[no-untyped-def]
     steps = np.empty(i + j, dtype=np.uint8)
     count, step, goes_on = len(steps), BOTH, False
@@ -91,7 +92,7 @@ def _trace(flags, offsets, i, j):  # type: ignore[no-untyped-def]
     return steps[count:]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _warp(vectors, row_costs, columns, costs, low, high, stiffness, edge_opening):  # type: ignore[no-untyped-def]
     rows, width = len(vectors), columns.shape[1]
     ends = np.cumsum(high - low + 1)

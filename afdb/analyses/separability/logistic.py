@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-_compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from afdb.kernels import kernel
+
+_compiled = kernel(fastmath=True, error_model="numpy")
 
 # Newton's method stops when no log odds move by this much; the error that remains is far smaller.
 _TOLERANCE = 1e-3

@@ -8,7 +8,7 @@ import polars as pl
 
 from afdb.articulation.features import FEATURES
 from afdb.errors import AfdbError
-from afdb.recordings.stored import stored_audio
+from afdb.recordings.audio import stored_audio
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
 from afdb.views.cells import as_given
