@@ -13,8 +13,9 @@ import torch
 from afdb.acoustics.spectrum import RATE
 from afdb.articulation.estimator import load_estimator
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS
-from afdb.articulation.mel.networks import DESIGNS, build_network, choose_device, read_network, write_network
+from afdb.articulation.mel.networks import build_network, choose_device, read_network, write_network
 from afdb.articulation.mel.training import NASAL_VOWEL_WEIGHT, Example, TrainingSet, fit, network_input
+from afdb.articulation.mel.weights import DESIGNS
 from afdb.articulation.phones import SILENCE, phone_features, phone_table
 from training.corpora import Utterance, read_list
 from training.labels import read_labels, read_samples

@@ -9,6 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from afdb.articulation.mel.estimator import MelEstimator
+from afdb.articulation.mel.weights import NotAModelError
 from afdb.errors import AfdbError, did_you_mean
 
 SHIPPED = ("default", "paper")
@@ -57,5 +58,5 @@ def load_estimator(model: str | Path = "default", device: str = "auto") -> Estim
         with safe_open(path, "np") as weights:
             load = KINDS[json.loads(weights.metadata()["afdb"])["kind"]]
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
-        raise AfdbError(f"{path} is damaged, or is not a model from `afdb train`.") from error
+        raise NotAModelError(path) from error
     return load(path, device)

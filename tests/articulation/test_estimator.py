@@ -1,14 +1,19 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import soxr
+import torch
 
 from afdb.articulation.estimator import estimator_file, load_estimator
 from afdb.articulation.features import COLUMN
 from afdb.articulation.labelled import read_labelled
 from afdb.articulation.mel import estimator as estimators
 from afdb.articulation.mel import networks
+from afdb.articulation.mel.weights import Design
+from afdb.articulation.mel.winograd import WinogradNetwork
 from afdb.articulation.phones import phone_features, phone_table
 from afdb.demo.voices import speak
 from afdb.timebase import frame_at, frame_count
@@ -60,15 +65,34 @@ def test_gain_rate_and_added_silence_hardly_matter(estimator, speech):
         assert difference.mean() < 0.002 and difference.max() < 0.06, name
 
 
-def test_blocks_threads_and_precision_hardly_matter(model, estimator, speech, monkeypatch):
+def test_blocks_and_threads_do_not_matter(model, speech, monkeypatch):
+    monkeypatch.setattr(networks, "has_quick_bfloat16", lambda device: False)
+    estimator = load_estimator(model, "cpu")
     scores = estimator.scores(speech, RATE)
     with ThreadPoolExecutor(3) as pool:
         mates = list(pool.map(lambda samples: estimator.scores(samples, RATE), [speech, speech[::-1]] * 3))
-    assert all(np.abs(own - scores).max() < 0.02 for own in mates[::2])
+    assert all(np.abs(own - scores).max() < 1e-4 for own in mates[::2])
     monkeypatch.setattr(estimators, "_CPU_BLOCK_FRAMES", 50)
-    assert np.abs(estimator.scores(speech, RATE) - scores).max() < 0.02
-    monkeypatch.setattr(networks, "has_quick_bfloat16", lambda device: False)
-    assert np.abs(load_estimator(model).scores(speech, RATE) - scores).mean() < 0.002
+    assert np.abs(load_estimator(model, "cpu").scores(speech, RATE) - scores).max() < 1e-4
+
+
+@pytest.mark.parametrize("dilations", [(), (1,), (5, 1, 3)])
+def test_the_quick_network_equals_the_one_that_is_trained(dilations):
+    torch.manual_seed(0)
+    network = networks.build_network(Design("convolutional", 24, dilations))
+    quick = WinogradNetwork(network.design, {name: own.numpy() for name, own in network.state_dict().items()})
+    for frames in (1, 6, 31, 100):
+        spectrum = 4 * torch.randn(frames + 2 * network.context, 64) - 8
+        expected = torch.cat(network(spectrum), dim=1).detach()
+        np.testing.assert_allclose(quick(spectrum.numpy()), expected, atol=1e-4)
+
+
+def test_scoring_on_a_processor_imports_no_torch():
+    script = (
+        "import sys, numpy; from afdb.articulation.estimator import load_estimator as load; "
+        "load('default', 'cpu').scores(numpy.ones(800), 16000); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_context_is_short(estimator, speech):

@@ -1,16 +1,19 @@
 """Running a trained network."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 
 from afdb.acoustics.spectrum import log_mel_blocks, resample
 from afdb.articulation.features import FEATURES
+from afdb.articulation.mel.weights import NotAModelError, read_weights
+from afdb.articulation.mel.winograd import WinogradNetwork
 from afdb.timebase import frame_count
 
 # Small enough for a block's activations to stay in the processor's cache.
-_CPU_BLOCK_FRAMES, _GPU_BLOCK_FRAMES = 768, 32768
-# Each new length costs a compilation of the matrix kernels, so blocks are padded to few lengths.
+_CPU_BLOCK_FRAMES, _GPU_BLOCK_FRAMES = 1200, 32768
+# Each new length costs torch a compilation of its kernels, so blocks are padded to few lengths.
 _LENGTH_STEP = 64
 
 
@@ -18,36 +21,56 @@ class MelEstimator:
     """An `Estimator` that runs a network over the spectrum, a block of frames at a time."""
 
     def __init__(self, path: Path, device: str = "auto") -> None:
+        design, tensors = read_weights(path)
+        # Asking torch for a GPU takes seconds, and there is none without its driver.
+        on_cpu = device.lower() == "cpu" or (device == "auto" and not shutil.which("nvidia-smi"))
+        self._network: WinogradNetwork | _TorchNetwork
+        if on_cpu and design.kind == "convolutional":
+            try:
+                self._network = WinogradNetwork(design, tensors)
+            except (KeyError, TypeError, ValueError) as error:
+                raise NotAModelError(path) from error
+        else:
+            self._network = _TorchNetwork(path, device)
+            on_cpu = self._network.device.type == "cpu"
+        self._block_frames = _CPU_BLOCK_FRAMES if on_cpu else _GPU_BLOCK_FRAMES
+        self.phones, self.context = design.phones, self._network.context
+
+    def scores(self, samples: np.ndarray, rate: int) -> np.ndarray:
+        return self.outputs(samples, rate)[0]
+
+    def outputs(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+        frames = frame_count(len(samples), rate)
+        scores = np.empty((frames, len(FEATURES)), dtype=np.float32)
+        posteriors = np.empty((frames, len(self.phones)), dtype=np.float32)
+        # Blocks of one size, since a short last one would be slow.
+        size = -(-frames // -(-frames // self._block_frames)) if frames else 1
+        blocks = log_mel_blocks(resample(samples, rate), frames, size, self.context)
+        for first, block in zip(range(0, frames, size), blocks, strict=True):
+            features, phones = np.hsplit(self._network(block), [len(FEATURES)])
+            scores[first : first + size] = np.tanh(features / 2) / 2 + 0.5
+            phones = phones - phones.max(axis=1, keepdims=True)
+            posteriors[first : first + size] = phones - np.log(np.exp(phones).sum(axis=1, keepdims=True))
+        return scores, posteriors
+
+
+class _TorchNetwork:
+    """Any design on any device, called as a `WinogradNetwork` is."""
+
+    def __init__(self, path: Path, device: str) -> None:
         import torch
 
         from afdb.articulation.mel.networks import choose_device, has_quick_bfloat16, read_network
 
-        self._device = choose_device(device)
-        precision = torch.bfloat16 if has_quick_bfloat16(self._device) else torch.float32
-        self._network = read_network(path).to(self._device, precision).eval()
+        self.device = choose_device(device)
+        precision = torch.bfloat16 if has_quick_bfloat16(self.device) else torch.float32
+        self._network = read_network(path).to(self.device, precision).eval()
         self.context = self._network.context
-        self.phones = self._network.design.phones
 
-    def scores(self, samples: np.ndarray, rate: int) -> np.ndarray:
-        return self._run(samples, rate, with_phones=False)[0]
-
-    def outputs(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._run(samples, rate, with_phones=True)
-
-    def _run(self, samples: np.ndarray, rate: int, with_phones: bool) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, log_mel: np.ndarray) -> np.ndarray:
         import torch
 
-        frames = frame_count(len(samples), rate)
-        scores = np.empty((frames, len(FEATURES)), dtype=np.float32)
-        posteriors = np.empty((frames, len(self.phones) if with_phones else 0), dtype=np.float32)
-        size = _CPU_BLOCK_FRAMES if self._device.type == "cpu" else _GPU_BLOCK_FRAMES
-        blocks = log_mel_blocks(resample(samples, rate), frames, size, self._network.context)
+        count = len(log_mel) - 2 * self.context
         with torch.inference_mode():
-            for first, block in zip(range(0, frames, size), blocks, strict=True):
-                count = min(size, frames - first)
-                padded = torch.nn.functional.pad(torch.from_numpy(block), (0, 0, 0, -count % _LENGTH_STEP))
-                features, phones = self._network(padded.to(self._device), with_phones)
-                scores[first : first + count] = features[:count].float().sigmoid_().cpu().numpy()
-                if with_phones:
-                    posteriors[first : first + count] = phones[:count].float().log_softmax(-1).cpu().numpy()
-        return scores, posteriors
+            padded = torch.nn.functional.pad(torch.from_numpy(log_mel), (0, 0, 0, -count % _LENGTH_STEP))
+            return torch.cat(self._network(padded.to(self.device)), dim=1)[:count].float().cpu().numpy()

@@ -1,36 +1,18 @@
 """The two networks. Both turn log mel spectra into logits of the 28 features and of the phones."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
 from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, cosine_basis
 from afdb.articulation.features import FEATURES, GROUPS
-from afdb.articulation.phones import MODEL_PHONES
+from afdb.articulation.mel.weights import CENTRE, SPREAD, STEM_FRAMES, Design, NotAModelError, read_weights
 from afdb.errors import AfdbError
 from afdb.formats.destination import whole_file
-
-# Brings log mel values to about zero mean and unit spread.
-_CENTRE, _SPREAD = -8.0, 4.0
-_LONGEST_CONTEXT = 200
-
-
-@dataclass(frozen=True)
-class Design:
-    """What a weights file says about its network."""
-
-    kind: str
-    width: int
-    dilations: tuple[int, ...] = ()
-    phones: tuple[str, ...] = MODEL_PHONES
-
-
-DESIGNS = {"default": Design("convolutional", 256, (1, 2, 3, 4, 2, 1)), "paper": Design("paper", 300)}
 
 
 def _stack(frames: Tensor, count: int, spacing: int = 1) -> Tensor:
@@ -40,7 +22,7 @@ def _stack(frames: Tensor, count: int, spacing: int = 1) -> Tensor:
 
 
 class Network(nn.Module):
-    """From (..., frames + 2 * context, 64) to logits of the features and, if asked, of the phones."""
+    """From (..., frames + 2 * context, 64) to logits of the features and of the phones."""
 
     design: Design
     context: int
@@ -73,15 +55,15 @@ class PaperNetwork(Network):
         self.phone_hidden = nn.Linear(inputs, design.width)
         self.phone_head = nn.Linear(design.width, len(design.phones))
 
-    def forward(self, log_mel: Tensor, with_phones: bool) -> tuple[Tensor, Tensor | None]:
-        cepstra = ((log_mel - _CENTRE) / _SPREAD).to(self.basis.dtype) @ self.basis
+    def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
+        cepstra = ((log_mel - CENTRE) / SPREAD).to(self.basis.dtype) @ self.basis
         deltas = _slope(cepstra)
         inputs = _stack(torch.cat([cepstra[..., 4:-4, :], deltas[..., 2:-2, :], _slope(deltas)], dim=-1), 7)
         weights, biases = zip(*(head.parameters() for head in self.heads), strict=True)
         features = nn.functional.linear(
             self.hidden(inputs).tanh_(), torch.block_diag(*weights), torch.cat(biases)
         )
-        return features, self.phone_head(self.phone_hidden(inputs).tanh_()) if with_phones else None
+        return features, self.phone_head(self.phone_hidden(inputs).tanh_())
 
 
 class ConvolutionalNetwork(Network):
@@ -89,20 +71,22 @@ class ConvolutionalNetwork(Network):
 
     def __init__(self, design: Design) -> None:
         super().__init__()
-        self.design, self.context = design, 2 + sum(design.dilations)
-        self.stem = nn.Linear(5 * BANDS, design.width)
+        self.design, self.context = design, STEM_FRAMES // 2 + sum(design.dilations)
+        self.stem = nn.Linear(STEM_FRAMES * BANDS, design.width)
         self.hidden = nn.ModuleList(nn.Linear(3 * design.width, design.width) for _ in design.dilations)
         self.heads = nn.ModuleList(
             nn.Linear(design.width, size) for size in (len(FEATURES), len(design.phones))
         )
 
-    def forward(self, log_mel: Tensor, with_phones: bool) -> tuple[Tensor, Tensor | None]:
-        state = self.stem(_stack(((log_mel - _CENTRE) / _SPREAD).to(self.stem.weight.dtype), 5)).relu_()
+    def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
+        state = self.stem(
+            _stack(((log_mel - CENTRE) / SPREAD).to(self.stem.weight.dtype), STEM_FRAMES)
+        ).relu_()
         for layer, dilation in zip(self.hidden, self.design.dilations, strict=True):
             normal = nn.functional.layer_norm(state, state.shape[-1:])
             state = state[..., dilation:-dilation, :] + layer(_stack(normal, 3, dilation)).relu_()
         state = nn.functional.layer_norm(state, state.shape[-1:])
-        return self.heads[0](state), self.heads[1](state) if with_phones else None
+        return self.heads[0](state), self.heads[1](state)
 
 
 def build_network(design: Design) -> Network:
@@ -135,19 +119,10 @@ def write_network(network: Network, path: Path) -> None:
 
 
 def read_network(path: Path) -> Network:
+    design, tensors = read_weights(path)
     try:
-        with safe_open(path, "pt") as weights:
-            stated = json.loads(weights.metadata()["afdb"])
-            tensors = weights.get_tensors()
-        design = Design(stated["kind"], stated["width"], tuple(stated["dilations"]), tuple(stated["phones"]))
-        if min(design.dilations, default=1) < 1 or sum(design.dilations) > _LONGEST_CONTEXT:
-            raise ValueError("impossible dilations")
-        if design.width > max(len(tensor) for tensor in tensors.values()):
-            raise ValueError("wider than its weights")
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise ValueError("weights that are not numbers")
         network = build_network(design)
-        network.load_state_dict(tensors)
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise AfdbError(f"{path} is damaged, or is not a model from `afdb train`.") from error
+        network.load_state_dict({name: torch.from_numpy(tensor) for name, tensor in tensors.items()})
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise NotAModelError(path) from error
     return network

@@ -101,7 +101,7 @@ class TrainingSet:
 
 def _loss(network: Network, spectra: Tensor, features: Tensor, phones: Tensor, weights: Tensor) -> Tensor:
     with torch.autocast("cpu", torch.bfloat16, enabled=has_quick_bfloat16(spectra.device)):
-        feature_logits, phone_logits = network(spectra, True)
+        feature_logits, phone_logits = network(spectra)
     loss = functional.binary_cross_entropy_with_logits(
         feature_logits.float(), features, weights, reduction="none"
     )

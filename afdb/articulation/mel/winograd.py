@@ -1,0 +1,96 @@
+"""`networks.ConvolutionalNetwork` for a processor, without the seconds that importing torch takes.
+
+Winograd's algorithm gets 6 outputs of a 3-tap convolution from 8 products instead of 18 (Lavin and Gray
+2016). It is exact but for rounding: taps and inputs are multiplied as polynomials, at 8 points.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from afdb.acoustics.spectrum import BANDS
+from afdb.articulation.features import FEATURES
+from afdb.articulation.mel.weights import CENTRE, SPREAD, STEM_FRAMES, Design
+
+# With infinity as the last, these points round least.
+_POINTS = np.array([1, -1, 0, 2, -2, 0.5, -0.5])
+_TILE = len(_POINTS) + 1
+_NORM_EPSILON = 1e-5
+
+
+def _at_points(terms: int) -> np.ndarray:
+    """From a polynomial's coefficients to its values at the points: (8, terms)."""
+    return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
+
+
+_FROM_INPUTS = np.linalg.inv(_at_points(_TILE)).T.astype(np.float32)
+
+
+class _Convolution:
+    """A rectified linear layer on frames that lie `dilation` apart. `weights` are (taps, in, out)."""
+
+    def __init__(self, weights: np.ndarray, bias: np.ndarray, dilation: int) -> None:
+        self._taps, self._dilation, self._bias = len(weights), dilation, bias
+        self._weights = np.tensordot(_at_points(self._taps), weights, 1).astype(np.float32)
+        self._to_outputs = _at_points(_TILE - self._taps + 1).T.astype(np.float32, order="C")
+
+    def __call__(self, frames: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
+        """The outputs for `frames * scale`, fewer than the frames by the layer's reach."""
+        step, reach = len(self._to_outputs), (self._taps - 1) * self._dilation
+        tiles = -(-(len(frames) - reach) // (step * self._dilation))
+        inputs = np.empty((tiles * step * self._dilation + reach, frames.shape[1]), np.float32)
+        np.multiply(frames, scale, out=inputs[: len(frames)])
+        inputs[len(frames) :] = 0
+        # With `dilation` frames to a row, the taps are neighbouring rows.
+        rows = inputs.reshape(-1, self._dilation * frames.shape[1])
+        overlapping = as_strided(rows, (tiles, _TILE, rows.shape[1]), (step * rows.strides[0], *rows.strides))
+        values = np.empty((_TILE, tiles, rows.shape[1]), np.float32)
+        np.matmul(_FROM_INPUTS, overlapping, out=values.swapaxes(0, 1))
+        products = values.reshape(_TILE, -1, frames.shape[1]) @ self._weights
+        products[0] += self._bias  # The value at 1 goes into every output once.
+        outputs = self._to_outputs @ products.reshape(_TILE, tiles, -1).swapaxes(0, 1)
+        outputs = outputs.reshape(-1, len(self._bias))[: len(frames) - reach]
+        return np.maximum(outputs, 0, out=outputs)
+
+
+class WinogradNetwork:
+    """From (frames + 2 * context, 64) to the logits of the features and of the phones.
+
+    Tensors that do not fit the design raise a KeyError or a ValueError.
+    """
+
+    def __init__(self, design: Design, tensors: dict[str, np.ndarray]) -> None:
+        def weights(name: str, taps: int, inputs: int, outputs: int = design.width) -> np.ndarray:
+            return tensors[f"{name}.weight"].T.reshape(taps, inputs, outputs)
+
+        def bias(name: str, outputs: int = design.width) -> np.ndarray:
+            return tensors[f"{name}.bias"].reshape(outputs)
+
+        def centred(layer: np.ndarray) -> np.ndarray:
+            """These weights take a frame's mean off, which leaves only the scaling of the layer norm."""
+            return layer - layer.mean(axis=1, keepdims=True)
+
+        self.context = STEM_FRAMES // 2 + sum(design.dilations)
+        self._stem = _Convolution(weights("stem", STEM_FRAMES, BANDS), bias("stem"), 1)
+        self._hidden = [
+            _Convolution(centred(weights(f"hidden.{at}", 3, design.width)), bias(f"hidden.{at}"), dilation)
+            for at, dilation in enumerate(design.dilations)
+        ]
+        self._dilations = design.dilations
+        heads = {"heads.0": len(FEATURES), "heads.1": len(design.phones)}
+        self._heads = np.hstack(
+            [centred(weights(name, 1, design.width, size))[0] for name, size in heads.items()]
+        )
+        self._head_bias = np.concatenate([bias(name, size) for name, size in heads.items()])
+
+    def __call__(self, log_mel: np.ndarray) -> np.ndarray:
+        state = self._stem(log_mel - CENTRE, 1 / SPREAD)
+        for layer, dilation in zip(self._hidden, self._dilations, strict=True):
+            outputs = layer(state, _inverse_spread(state))
+            state = np.add(outputs, state[dilation:-dilation], out=outputs)
+        return state @ self._heads * _inverse_spread(state) + self._head_bias
+
+
+def _inverse_spread(state: np.ndarray) -> np.ndarray:
+    width = state.shape[1]
+    mean = state @ np.full(width, 1 / width, np.float32)
+    return (np.maximum(np.vecdot(state, state) / width - mean**2, 0) + _NORM_EPSILON)[:, None] ** -0.5
