@@ -6,10 +6,12 @@ joined. What rises far above its voice's crests is an outburst: a cough, a beep,
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from afdb.acoustics.stretches import runs_of, widened
 from afdb.timebase import FRAMES_PER_SECOND
 
 RATE = 16000
@@ -30,7 +32,9 @@ _SAME_VOICE_DB, _OTHER_VOICE_DB = 6.0, 16.0
 _FAINTEST_VOICE_DB = 25.0
 # Above the usual crest. A stressed vowel can pass the first, but not the second.
 _UNVOICED_OUTBURST_DB, _OUTBURST_DB = 8.0, 26.0
-_WINDOW_SAMPLES, _WINDOWS = 800, 24
+# Voicing is judged in a few windows of 50 ms, from 150 to 4,000 Hz.
+_WINDOWS, _TAPER, _FFT_SAMPLES = 24, np.hanning(800).astype(np.float32), 1280
+_VOICE_BINS = np.arange(13, 320)
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,8 @@ def find_voices(samples: np.ndarray, frames: int) -> Voices:
         return Voices(np.zeros(frames, int), np.zeros(frames, bool))
     tone = _tones(samples, level)
     # A click fills three frames at most.
-    smooth = np.sort(_around(np.where(tone, _SILENT_DB, level), 3), axis=1)[:, 3]
-    crest = _running_max(smooth, _CREST_FRAMES)
+    smooth = np.sort(_around(np.where(tone, _SILENT_DB, level), 3), axis=0)[3]
+    crest = _around(smooth, _CREST_FRAMES).max(axis=0)
     voices = _voices(samples, smooth, crest)
     usual = np.array([np.quantile(crest[nuclei], 0.35) for nuclei in voices])
     voice = _owners(voices, usual, level)
@@ -74,10 +78,10 @@ def has_pause(samples: np.ndarray, frames: int) -> bool:
 def _tones(samples: np.ndarray, level: np.ndarray) -> np.ndarray:
     """The frames of a steady sound without a voice in it, unless the recording holds little else."""
     tone = np.zeros(len(level), bool)
-    is_steady = np.ptp(_around(level, 5).T, axis=0) < 1
-    for run in _runs(np.flatnonzero(is_steady & (level > np.median(level) - _ABOVE_NOISE_DB))):
-        if len(run) >= 8 and _voiced_frames(samples, run) < len(run) / 10:
-            tone[max(run[0] - 8, 0) : run[-1] + 9] = True
+    is_steady = np.ptp(_around(level, 5), axis=0) < 1
+    for first, end in runs_of(is_steady & (level > np.median(level) - _ABOVE_NOISE_DB)):
+        if end - first >= 8 and _voiced_frames(samples, np.arange(first, end)) < (end - first) / 10:
+            tone[max(first - 8, 0) : end + 8] = True
     return tone & ((~tone & (level > level.max() - 45)).sum() >= 15)
 
 
@@ -109,11 +113,8 @@ def _frame_levels(samples: np.ndarray, frames: int) -> np.ndarray:
 
 
 def _around(values: np.ndarray, reach: int) -> np.ndarray:
-    return sliding_window_view(np.pad(values, reach, "symmetric"), 2 * reach + 1)
-
-
-def _running_max(values: np.ndarray, reach: int) -> np.ndarray:
-    return _around(values, reach).T.max(axis=0)
+    """Each value's neighbours, (2 * reach + 1, values)."""
+    return sliding_window_view(np.pad(values, reach, "symmetric"), len(values))
 
 
 def _voices(samples: np.ndarray, smooth: np.ndarray, crest: np.ndarray) -> list[np.ndarray]:
@@ -167,24 +168,29 @@ def _stretches(nuclei: np.ndarray, crest: np.ndarray) -> list[np.ndarray]:
 
 def _is_fluent(nuclei: np.ndarray) -> bool:
     """Whether five syllables come within two seconds, as they do in a whisper too."""
-    onsets = np.array([run[0] for run in _runs(nuclei) if len(run) >= 5])
+    firsts = np.flatnonzero(np.diff(nuclei, prepend=-3) > 2)
+    onsets = nuclei[firsts[np.diff(firsts, append=len(nuclei)) >= 5]]
     return bool((onsets[4:] - onsets[:-4] < 2 * FRAMES_PER_SECOND).any())
 
 
 def _voiced_frames(samples: np.ndarray, nuclei: np.ndarray, periodicity: float = 0.6) -> float:
     """About how many of the frames repeat at a voice's pitch, without being a pure tone."""
     centres = nuclei[:: -(-len(nuclei) // _WINDOWS)] * HOP + HOP // 2
-    windows = samples.take(centres[:, None] + np.arange(_WINDOW_SAMPLES) - _WINDOW_SAMPLES // 2, mode="clip")
-    taper, size = np.hanning(_WINDOW_SAMPLES), 2 * _WINDOW_SAMPLES
-    power = np.abs(np.fft.rfft((windows - windows.mean(axis=1, keepdims=True)) * taper, size)) ** 2
-    hertz = np.fft.rfftfreq(size, 1 / RATE)
-    power *= (hertz > 150) & (hertz < 4000)
-    power /= power.sum(axis=1, keepdims=True) + 1e-300
-    lags = slice(RATE // 500, RATE // 60)
-    of_taper = np.correlate(taper, taper, "full")[_WINDOW_SAMPLES - 1 :] / (taper @ taper)
-    periodic = (np.fft.irfft(power)[:, lags] * (size / 2) / of_taper[lags]).max(axis=1) > periodicity
-    pure = (power * (np.abs(hertz - hertz[power.argmax(axis=1), None]) < 45)).sum(axis=1) > 0.99
-    return float(np.mean(periodic & ~pure) * len(nuclei))
+    windows = samples.take(centres[:, None] + np.arange(len(_TAPER)) - len(_TAPER) // 2, mode="clip")
+    windows = (windows - windows.mean(axis=1, keepdims=True)) * _TAPER
+    power = np.abs(np.fft.rfft(windows, _FFT_SAMPLES, norm="forward")[:, _VOICE_BINS]) ** 2
+    power /= power.sum(axis=1, keepdims=True) + 1e-35
+    periodic = (power @ _to_correlations()).max(axis=1) > periodicity
+    pure = (power * (np.abs(_VOICE_BINS - _VOICE_BINS[power.argmax(axis=1), None]) < 4)).sum(axis=1) > 0.99
+    return np.count_nonzero(periodic & ~pure) / len(centres) * len(nuclei)
+
+
+@cache
+def _to_correlations() -> np.ndarray:
+    """From a window's spectrum to its correlation with itself, a period of 60 to 500 Hz later."""
+    lags = np.arange(RATE // 500, RATE // 60)
+    of_taper = np.correlate(_TAPER, _TAPER, "full")[len(_TAPER) - 1 + lags] / (_TAPER @ _TAPER)
+    return (np.cos(2 * np.pi / _FFT_SAMPLES * np.outer(_VOICE_BINS, lags)) / of_taper).astype(np.float32)
 
 
 def _joined(spoken: list[np.ndarray], crest: np.ndarray) -> list[np.ndarray]:
@@ -218,15 +224,12 @@ def _voices_differ_by(stretch: np.ndarray, others: list[np.ndarray]) -> float:
 def _outbursts(samples: np.ndarray, above_crests: np.ndarray) -> np.ndarray:
     """The runs of frames above their voice's usual crest that go far above it, and two frames round them."""
     outburst = np.zeros(len(above_crests), bool)
-    for run in _runs(np.flatnonzero(above_crests > 0)):
-        peak = above_crests[run].max(initial=0)
-        if peak > _UNVOICED_OUTBURST_DB:
-            loud = run[above_crests[run] > peak - _NUCLEUS_DB]
-            is_click = len(loud) < 4 and peak > 2 * _UNVOICED_OUTBURST_DB
-            if peak > _OUTBURST_DB or is_click or _voiced_frames(samples, loud, 0.5) < len(loud) / 4:
-                outburst[max(run[0] - 2, 0) : run[-1] + 3] = True
+    runs = runs_of(widened(above_crests > 0, 1))
+    peaks = np.maximum.reduceat(above_crests, runs[:, 0])
+    for first, end in runs[peaks > _UNVOICED_OUTBURST_DB]:
+        peak = above_crests[first:end].max()
+        loud = first + np.flatnonzero(above_crests[first:end] > peak - _NUCLEUS_DB)
+        is_click = len(loud) < 4 and peak > 2 * _UNVOICED_OUTBURST_DB
+        if peak > _OUTBURST_DB or is_click or _voiced_frames(samples, loud, 0.5) < len(loud) / 4:
+            outburst[max(first - 1, 0) : end + 1] = True
     return outburst
-
-
-def _runs(frames: np.ndarray) -> list[np.ndarray]:
-    return np.split(frames, np.flatnonzero(np.diff(frames) > 2) + 1)
