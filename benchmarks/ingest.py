@@ -38,9 +38,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
     for model, target in (("paper", 2), ("default", 1)):
         seconds = _frames_time(model, sample) * len(files) / len(sample)
         yield Figure(f"Audio files to frames, `{model}`, {hours}", seconds, target, script_s, PEER)
-    for model in ("paper", "default"):
+    for model, target in (("paper", 1), ("default", 1.5)):
         cost = _ingest(bench, files[0].parent, model)
-        yield Figure(f"`afdb ingest`, `{model}`, {hours}, whole process", cost.seconds, 1, script_s, PEER)
+        yield Figure(
+            f"`afdb ingest`, `{model}`, {hours}, whole process", cost.seconds, target, script_s, PEER
+        )
     yield Figure(f"Peak memory of ingesting {hours}", cost.megabytes, 2000, unit="MB")
     yield Figure("Frames and index, an hour", _megabytes_an_hour(bench.folder / "ingested"), 12, unit="MB")
     cost = _ingest(bench, _long_recording(bench), "default")

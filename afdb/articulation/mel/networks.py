@@ -107,7 +107,8 @@ def choose_device(name: str) -> torch.device:
 
 def has_quick_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 instructions, which make the networks about three times as fast."""
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return device.type == "cpu" and is_allowed and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def write_network(network: Network, path: Path) -> None:

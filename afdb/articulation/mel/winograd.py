@@ -4,6 +4,8 @@ Winograd's algorithm gets 6 outputs of a 3-tap convolution from 8 products inste
 2016). It is exact but for rounding: taps and inputs are multiplied as polynomials, at 8 points.
 """
 
+import math
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -33,23 +35,28 @@ class _Convolution:
         self._weights = np.tensordot(_at_points(self._taps), weights, 1).astype(np.float32)
         self._to_outputs = _at_points(_TILE - self._taps + 1).T.astype(np.float32, order="C")
 
-    def __call__(self, frames: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
-        """The outputs for `frames * scale`, fewer than the frames by the layer's reach."""
-        step, reach = len(self._to_outputs), (self._taps - 1) * self._dilation
-        tiles = -(-(len(frames) - reach) // (step * self._dilation))
-        inputs = np.empty((tiles * step * self._dilation + reach, frames.shape[1]), np.float32)
+    def __call__(self, frames: np.ndarray, scale: np.ndarray | float, scratch: np.ndarray) -> np.ndarray:
+        """The outputs for `frames * scale`, fewer by the layer's reach. They lie in `scratch[1]`."""
+
+        def room(row: int, *shape: int) -> np.ndarray:
+            return scratch[row, : math.prod(shape)].reshape(shape)
+
+        step, reach, dilation = len(self._to_outputs), (self._taps - 1) * self._dilation, self._dilation
+        tiles, (inward, outward) = -(-(len(frames) - reach) // (step * dilation)), self._weights.shape[1:]
+        inputs = room(0, tiles * step * dilation + reach, inward)
         np.multiply(frames, scale, out=inputs[: len(frames)])
         inputs[len(frames) :] = 0
         # With `dilation` frames to a row, the taps are neighbouring rows.
-        rows = inputs.reshape(-1, self._dilation * frames.shape[1])
+        rows = inputs.reshape(-1, dilation * inward)
         overlapping = as_strided(rows, (tiles, _TILE, rows.shape[1]), (step * rows.strides[0], *rows.strides))
-        values = np.empty((_TILE, tiles, rows.shape[1]), np.float32)
+        values = room(1, _TILE, tiles, dilation * inward)
         np.matmul(_FROM_INPUTS, overlapping, out=values.swapaxes(0, 1))
-        products = values.reshape(_TILE, -1, frames.shape[1]) @ self._weights
+        products = room(0, _TILE, tiles * dilation, outward)
+        np.matmul(values.reshape(_TILE, -1, inward), self._weights, out=products)
         products[0] += self._bias  # The value at 1 goes into every output once.
-        outputs = self._to_outputs @ products.reshape(_TILE, tiles, -1).swapaxes(0, 1)
-        outputs = outputs.reshape(-1, len(self._bias))[: len(frames) - reach]
-        return np.maximum(outputs, 0, out=outputs)
+        outputs = room(1, tiles, step, dilation * outward)
+        np.matmul(self._to_outputs, products.reshape(_TILE, tiles, -1).swapaxes(0, 1), out=outputs)
+        return outputs.clip(0, np.inf, out=outputs).reshape(-1, outward)[: len(frames) - reach]
 
 
 class WinogradNetwork:
@@ -83,10 +90,15 @@ class WinogradNetwork:
         self._head_bias = np.concatenate([bias(name, size) for name, size in heads.items()])
 
     def __call__(self, log_mel: np.ndarray) -> np.ndarray:
-        state = self._stem(log_mel - CENTRE, 1 / SPREAD)
+        # Fresh memory for each step would take half as long again as the sums do.
+        scratch = np.empty(
+            (2, 2 * (len(log_mel) + _TILE * self.context) * max(len(self._heads), BANDS)), np.float32
+        )
+        state = self._stem(log_mel - CENTRE, 1 / SPREAD, scratch).copy()
         for layer, dilation in zip(self._hidden, self._dilations, strict=True):
-            outputs = layer(state, _inverse_spread(state))
-            state = np.add(outputs, state[dilation:-dilation], out=outputs)
+            outputs = layer(state, _inverse_spread(state), scratch)
+            state = state[dilation:-dilation]
+            state += outputs
         return state @ self._heads * _inverse_spread(state) + self._head_bias
 
 
