@@ -5,5 +5,6 @@ SELECT speaker_id, visit, role, count(*) AS recordings, sum(t.syllables) AS syll
     sum(t.pauses) AS pauses, sum(t.pause_s) / nullif(sum(t.pauses), 0) AS mean_pause_s
 FROM (SELECT recording_id, speaker_id, visit, role FROM cohort)
 LEFT JOIN timing_measures t USING (recording_id)
+LEFT JOIN visit_order USING (visit)
 GROUP BY ALL
-ORDER BY speaker_id, visit
+ORDER BY speaker_id, any_value(visit_number), visit

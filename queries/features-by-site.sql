@@ -3,5 +3,6 @@ SELECT site, advanced, visit, feature, count(*) AS patients, median(z) AS median
 FROM deviation.features
 JOIN (SELECT recording_id, visit FROM deviation.speakers WHERE NOT in_norm) USING (recording_id)
 LEFT JOIN tumours USING (speaker_id)
+LEFT JOIN visit_order USING (visit)
 GROUP BY ALL
-ORDER BY site, advanced, visit, median_z DESC
+ORDER BY site, advanced, any_value(visit_number), visit, median_z DESC

@@ -7,4 +7,5 @@ SELECT speaker_id, visit, role, i_n, a_n, u_n, f1_i_hz AS i_f1, f2_i_hz AS i_f2,
         CASE WHEN i_f1 IS NULL THEN '/i/' END, CASE WHEN a_f1 IS NULL THEN '/a/' END,
         CASE WHEN u_f1 IS NULL THEN '/u/' END), '') AS why
 FROM vowel_space JOIN (SELECT speaker_id, role FROM speakers) USING (speaker_id)
-ORDER BY speaker_id, visit
+LEFT JOIN visit_order USING (visit)
+ORDER BY speaker_id, visit_number, visit

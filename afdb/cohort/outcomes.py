@@ -214,9 +214,7 @@ def _fixed() -> Iterator[Outcome]:
 
 
 def _read_pace(pace: str, snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
-    texts = snapshot.sql(f"SELECT text_id FROM recordings GROUP BY ALL HAVING count(*) >= {_FEWEST_READERS}")
-    readings = _aligned(snapshot, rows).join(texts, "text_id", "semi")
-    return reading_paces(snapshot, readings).select("recording_id", value=pace)
+    return reading_paces(snapshot, _aligned(snapshot, rows)).select("recording_id", value=pace)
 
 
 def transition_outcome(pattern: str, measure: str) -> Outcome:
@@ -237,7 +235,7 @@ def transition_outcome(pattern: str, measure: str) -> Outcome:
         label=f"{label} of {pattern}",
         unit=unit,
         tasks=(READING,),
-        needs="an aligned reading of a place of the pattern",
+        needs="an aligned reading of a place where the controls match",
         aligned=True,
     )
 
@@ -263,7 +261,9 @@ def _read_transitions(
     )
     voters = _aligned(snapshot, controls.join(rows, "text_id", "semi", maintain_order="left"))
     voters = voters.unique(["speaker_id", "text_id"], keep="first").with_columns(voter=True)
-    others = _aligned(snapshot, rows).join(voters, "recording_id", "anti")
+    worded = snapshot.stored.sql("SELECT text_id FROM alignment_quality WHERE words > 0")
+    others = _aligned(snapshot, rows).join(worded if controls.is_empty() else voters, "text_id", "semi")
+    others = others.join(voters, "recording_id", "anti")
     readers = pl.concat([voters, others.select(controls.columns).with_columns(voter=False)]).sort(
         "recording_id"
     )
@@ -281,7 +281,9 @@ def _read_transitions(
 
 
 def _aligned(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
-    """The readings that could be aligned, or an error that names `afdb align`."""
+    """The aligned readings of the texts with enough readers, or an error that names `afdb align`."""
+    texts = snapshot.sql(f"SELECT text_id FROM recordings GROUP BY ALL HAVING count(*) >= {_FEWEST_READERS}")
+    rows = rows.join(texts, "text_id", "semi", maintain_order="left")
     return rows.filter(alignment_status(snapshot, rows["recording_id"].to_list())["aligned"])
 
 

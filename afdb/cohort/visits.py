@@ -8,6 +8,7 @@ import polars as pl
 
 from afdb.cohort.names import spelt_as
 from afdb.errors import AfdbError
+from afdb.store.snapshot import Snapshot
 
 _EVENT = r"([ _-]?(op|operative|treatment|therapy|surgery|rt))?"
 _BASELINE = re.compile(rf"(pre|before|baseline|voor|vor|prä){_EVENT}|[tv]0", re.IGNORECASE)
@@ -42,6 +43,20 @@ def visit_order(recordings: pl.DataFrame) -> VisitOrder:
         return VisitOrder(visits, known=True)
     by_name = _by_name(visits)
     return VisitOrder(by_name or sorted(visits), known=by_name is not None)
+
+
+def visit_numbers(snapshot: Snapshot) -> pl.DataFrame:
+    """The rows of the table `visit_order`."""
+    visits, known = visit_order(
+        snapshot.sql(
+            """SELECT visit, days_since_treatment FROM (
+                SELECT speaker_id, visit, days_since_treatment FROM recordings
+                UNION ALL SELECT speaker_id, visit, days_since_treatment FROM visits
+            ) ANTI JOIN (SELECT speaker_id FROM speakers WHERE role = 'control') USING (speaker_id)"""
+        )
+    )
+    rows = pl.DataFrame({"visit": visits}, {"visit": pl.String})
+    return rows.with_columns(visit_number=pl.when(known).then(pl.int_range(pl.len()) + 1))
 
 
 def chosen_visits(recordings: pl.DataFrame, wanted: Sequence[str]) -> list[str]:

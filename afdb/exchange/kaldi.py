@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from afdb.cohort.ratings import consensus, rating_scales
 from afdb.errors import AfdbError, did_you_mean
 from afdb.exchange.folder import ExportFolder
 from afdb.exchange.recordings import check_audio, chosen_recordings, write_wav
@@ -14,8 +15,6 @@ from afdb.formats.kaldi import AUDIO_FOLDER, RECORDING_FILES, SPEAKER_FILES
 from afdb.progress import log, track
 from afdb.recordings.audio import opened_audio
 from afdb.store.snapshot import Snapshot
-
-_SCORES = """SELECT recording_id, avg(value) AS "#score" FROM ratings WHERE scale = ? GROUP BY ALL"""
 
 
 def export_kaldi(snapshot: Snapshot, folder: ExportFolder, *, where: str | None, scale: str | None) -> None:
@@ -74,14 +73,15 @@ def _keys(ids: Iterable[str]) -> pl.Series:
 
 
 def _scores(snapshot: Snapshot, scale: str | None) -> pl.DataFrame:
-    scales = snapshot.sql("SELECT DISTINCT scale FROM ratings ORDER BY 1")["scale"].to_list()
+    scales = rating_scales(snapshot)
     if scale is None and len(scales) == 1:
         scale = scales[0]
     elif scale is None and scales:
         log.warning("No scores are written: choose one of %s with --scale", ", ".join(scales))
     elif scale is not None and scale not in scales:
         raise AfdbError(f"No rating has the scale {scale}.{did_you_mean(scale, scales)}")
-    return snapshot.sql(_SCORES, [scale])
+    rated = consensus(snapshot, snapshot.table("recordings")).filter(pl.col("scale").eq_missing(scale))
+    return rated.select("recording_id", pl.col("mean").alias("#score"))
 
 
 def _write_files(folder: ExportFolder, rows: pl.DataFrame, key: str, files: dict[str, str]) -> None:

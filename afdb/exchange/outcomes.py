@@ -7,14 +7,12 @@ import polars as pl
 from afdb.cohort.outcome_table import outcome_values
 from afdb.cohort.outcomes import KEYS, SHEETS, Outcome
 from afdb.cohort.selection import matching_rows, refuse_unnamed_visits
-from afdb.cohort.visits import visit_order
 from afdb.exchange.folder import ExportFolder
 from afdb.exchange.tables import table_suffix, write_file
 from afdb.recordings.tasks import READING
 from afdb.store import schema
 from afdb.store.snapshot import Snapshot
 
-_VISIT_NUMBER = "The visit's place in time, from 1; empty where neither days nor names tell the order"
 _DICTIONARY = ["column", "label", "unit", "description", "outcome", "task"]
 
 
@@ -41,12 +39,13 @@ def export_outcomes(snapshot: Snapshot, folder: ExportFolder, *, format: str, wh
 
 def _clinical_columns(snapshot: Snapshot, rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str]]:
     """The visits in time order, with what the sheets say of them and their speakers; and each description."""
-    order, known = visit_order(rows.filter(pl.col("role").ne_missing("control")))
-    numbers = {visit: number for number, visit in enumerate(order, 1) if known}
-    table = rows.group_by(KEYS["visit"]).agg(pl.mean("days_since_treatment", "age"))
-    number = pl.col("visit").replace_strict(numbers, default=None, return_dtype=pl.Int32)
-    table = table.insert_column(2, number.alias("visit_number")).sort("speaker_id", "visit_number", "visit")
-    descriptions = {**schema.table("visits").comments, "visit_number": _VISIT_NUMBER}
+    table = (
+        rows.group_by(KEYS["visit"])
+        .agg(pl.mean("days_since_treatment", "age"))
+        .join(snapshot.table("visit_order"), "visit", "left")
+        .sort("speaker_id", "visit_number", "visit")
+    )
+    descriptions = schema.table("visits").comments | schema.table("visit_order").comments
     for sheet in ("speakers", "tumours", "visits"):
         comments, columns = schema.table(sheet).comments, snapshot.table(sheet)
         columns = columns.drop(name for name in comments if name.endswith("_original"))

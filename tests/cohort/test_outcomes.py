@@ -60,6 +60,7 @@ def test_every_listed_measure_is_in_the_table_under_its_name(noisy_patients, tmp
     assert (
         {"hnr_db", "speaking_rate", "timing_measures.speaking_rate"} <= set(table["outcome"]) <= set(listed)
     )
+    assert "vowel-plosive:attainment" in table["outcome"]
     expected = study.sql("SELECT recording_id, hnr_db FROM measures ORDER BY 1")
     assert (
         table.filter(outcome="hnr_db").sort("recording_id")["recording_id", "value"].rows() == expected.rows()
@@ -84,6 +85,16 @@ def test_a_patterns_attainment_is_contrasts_at_every_visit(study):
     assert both.summary["mean"][0] == pytest.approx(after["score"].mean())
     with pytest.raises(AfdbError, match="vowel-plosive:attainment"):
         study.run("change", score="vowel-plosive")
+
+
+def test_a_clinic_without_controls_has_attainment_at_the_texts_places(noisy_patients, tmp_path):
+    study = afdb.open(shutil.copytree(noisy_patients.path, tmp_path / "study"))
+    expected = study.run("contrast", pattern="vowel-plosive", places="text").table("transitions")
+    for speaker in study.sql("FROM speakers WHERE role = 'control'")["speaker_id"]:
+        study.correct(speaker, {"role": "patient"})
+    scores = study.run("groups", score="vowel-plosive:attainment", by="sex").table("scores")
+    means = expected.group_by("speaker_id").agg(pl.mean("attainment")).sort("speaker_id")
+    assert scores["score"].to_list() == pytest.approx(means["attainment"].to_list())
 
 
 def test_a_questionnaire_counts_at_visits_without_a_recording(study):

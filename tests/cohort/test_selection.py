@@ -125,5 +125,7 @@ def test_visits_without_days_come_out_in_time_order(tmp_path):
     corpus.align()
     run = corpus.run("deviation", each_visit=True, permutations=19)
     assert run.summary.filter(measure="auc")["visit"].to_list() == visits
+    assert corpus.sql("features-by-site")["visit"].unique(maintain_order=True).to_list() == visits
+    assert corpus.sql("articulation-rate").filter(speaker_id="p0")["visit"].to_list() == visits
     ticks = corpus.figures(run.run_id)["scores"].axes[0].get_xticklabels()
     assert [tick.get_text().split()[1] for tick in ticks[1:]] == visits
