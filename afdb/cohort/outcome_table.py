@@ -24,7 +24,10 @@ def outcome_list(snapshot: Snapshot) -> pl.DataFrame:
 def outcome_table(snapshot: Snapshot) -> pl.DataFrame:
     """The rows of the table `outcomes`."""
     parts = [
-        values for _, values in outcome_values(snapshot, snapshot.table("cohort"), snapshot.table("visits"))
+        values
+        for _, values in outcome_values(
+            snapshot, snapshot.sql("FROM cohort ORDER BY recording_id"), snapshot.table("visits")
+        )
     ]
     return pl.concat([pl.DataFrame(schema=schema.table("outcomes").types), *parts])
 
@@ -33,25 +36,38 @@ def outcome_values(
     snapshot: Snapshot, recordings: pl.DataFrame, visits: pl.DataFrame
 ) -> list[tuple[Outcome, pl.DataFrame]]:
     """Each outcome that these rows of `cohort` and `visits` have, with its rows of the table `outcomes`."""
-    found, is_aligned = [], snapshot.row_count("alignment_quality") > 0
-    for outcome in _findings(snapshot):
-        # A speaker's columns belong to no visit, and what is fitted is here as the scores of runs.
-        if outcome.level != "speaker" and not outcome.is_fitted and (is_aligned or not outcome.aligned):
-            rows = recordings.filter(speech_task=outcome.task) if outcome.has_task else visits
-            if outcome.level == "visit":
-                rows = rows.select(KEYS["visit"]).unique(maintain_order=True)
-                rows = rows.with_columns(recording_id=pl.lit(None, pl.String))
-            if rows.is_empty():
-                continue
-            values = rows.select(
-                *KEYS["visit"],
-                "recording_id",
-                outcome=pl.lit(outcome.name),
-                value=outcome.of(snapshot, rows).cast(pl.Float64),
-                task=pl.lit(outcome.task if outcome.has_task else None, pl.String),
-            )
-            found.append((outcome, values.drop_nulls("value")))
-    return [(outcome, values) for outcome, values in found if values.height]
+    # A speaker's columns belong to no visit, and what is fitted is here as the scores of runs.
+    outcomes = [each for each in _findings(snapshot) if each.level != "speaker" and not each.is_fitted]
+    if not snapshot.row_count("alignment_quality"):
+        outcomes = [each for each in outcomes if not each.aligned]
+    # Each table is brought up to date once, rather than for each of its columns.
+    for (task,), of_task in recordings.group_by("speech_task", maintain_order=True):
+        visited = (
+            snapshot.table("cohort")
+            .filter(speech_task=task)
+            .join(of_task, KEYS["visit"], "semi", nulls_equal=True)
+        )
+        tables = {each.source for each in outcomes if each.is_measure and each.task == task}
+        snapshot.about(visited["recording_id"]).require_fresh(sorted(tables))
+    found = []
+    for outcome in outcomes:
+        rows = recordings.filter(speech_task=outcome.task) if outcome.has_task else visits
+        if rows.height:
+            values = _values(snapshot.stored if outcome.is_measure else snapshot, outcome, rows)
+            found += [(outcome, values)] if values.height else []
+    return found
+
+
+def _values(snapshot: Snapshot, outcome: Outcome, rows: pl.DataFrame) -> pl.DataFrame:
+    if outcome.level == "visit":
+        rows = rows.select(*KEYS["visit"], recording_id=pl.lit(None, pl.String)).unique(maintain_order=True)
+    return rows.select(
+        *KEYS["visit"],
+        "recording_id",
+        outcome=pl.lit(outcome.name),
+        value=outcome.of(snapshot, rows).cast(pl.Float64),
+        task=pl.lit(outcome.task if outcome.has_task else None, pl.String),
+    ).drop_nulls("value")
 
 
 def _findings(snapshot: Snapshot) -> list[Outcome]:

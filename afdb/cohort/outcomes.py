@@ -97,6 +97,10 @@ class Outcome:
         return self.source in (*SHEETS, "ratings")
 
     @property
+    def is_measure(self) -> bool:
+        return any(table.is_measure for table in registry.tables_behind(self.source))
+
+    @property
     def is_fitted(self) -> bool:
         return self.source == AFDB and self.column in FITTED
 
@@ -194,7 +198,7 @@ def _read_measure(
     table: str, column: str, level: Level, snapshot: Snapshot, rows: pl.DataFrame
 ) -> pl.DataFrame:
     """Only this table is computed, and only for these recordings or visits."""
-    recordings = rows if level == "recording" else _recordings_at(snapshot, rows)
+    recordings = rows if level == "recording" else _recordings_at(snapshot, rows).filter(speech_task=READING)
     return _read_column(table, column, level, snapshot.about(recordings["recording_id"]), rows)
 
 
@@ -254,19 +258,23 @@ def _read_transitions(
     pattern: str, features: list[str], measure: str, snapshot: Snapshot, rows: pl.DataFrame
 ) -> pl.DataFrame:
     """At the places where the controls match. In a corpus without controls, where the text's phones do."""
+    tried = snapshot.stored.sql("SELECT recording_id, text_id, aligned, words FROM alignment_quality")
     controls = snapshot.sql(
         """SELECT recording_id, speaker_id, text_id FROM cohort WHERE role = 'control' AND speech_task = ?
+            AND recording_id NOT IN (SELECT recording_id FROM failed)
         ORDER BY days_since_treatment, recording_id""",
         [READING],
+        failed=tried.filter(~pl.col("aligned")),
     )
-    voters = _aligned(snapshot, controls.join(rows, "text_id", "semi", maintain_order="left"))
-    voters = voters.unique(["speaker_id", "text_id"], keep="first").with_columns(voter=True)
-    worded = snapshot.stored.sql("SELECT text_id FROM alignment_quality WHERE words > 0")
-    others = _aligned(snapshot, rows).join(worded if controls.is_empty() else voters, "text_id", "semi")
-    others = others.join(voters, "recording_id", "anti")
-    readers = pl.concat([voters, others.select(controls.columns).with_columns(voter=False)]).sort(
-        "recording_id"
+    first = controls.join(rows, "text_id", "semi", maintain_order="left").unique(
+        ["speaker_id", "text_id"], keep="first"
     )
+    others = rows.select(controls.columns).join(first, "recording_id", "anti")
+    readers = _aligned(
+        snapshot, pl.concat([first.with_columns(voter=True), others.with_columns(voter=False)])
+    )
+    with_places = tried.filter(pl.col("words") > 0) if controls.is_empty() else readers.filter("voter")
+    readers = readers.join(with_places, "text_id", "semi").sort("recording_id")
     ids, from_text = readers["recording_id"].to_list(), controls.is_empty()
     snapshot = snapshot.about(ids)
     found = matches(snapshot, pattern, recording_ids=ids)

@@ -139,7 +139,7 @@ class Resolver:
 
 def _of_task(found: list[Outcome], task: str) -> list[Outcome]:
     """Of afdb's measures with one name, that made for this task goes before that made for any."""
-    measures = [each for each in found if not each.is_users and each.source != AFDB]
+    measures = [each for each in found if each.is_measure]
     best = [each for each in measures if task in each.tasks] or [each for each in measures if not each.tasks]
     return [each for each in found if each not in measures or each in (best or measures)]
 

@@ -263,8 +263,9 @@ class Candidates:
         values = score.of(self.snapshot, self.matched[kept]).cast(pl.Float64).fill_nan(None)
         reason = f"no score: it needs {score.needs}" if score.needs else "no score"
         if len(kept) and not values.count():
-            reasons = "; ".join(score.problems(self.snapshot)) or reason
-            raise TooFewError(f"None of the selected speakers has {score.name} ({reasons}).")
+            needs = [f"it needs {score.needs}"] if score.needs else []
+            why = "; ".join([*score.problems(self.snapshot), *needs])
+            raise TooFewError(f"None of the selected speakers has {score.name}{': ' if why else ''}{why}.")
         scores = pl.col("row").replace_strict(kept, values, default=None, return_dtype=pl.Float64)
         scored = replace(self, state=self.state.with_columns(score=scores), score=score)
         return scored._left_out(pl.col("score").is_null(), pl.lit(reason))
