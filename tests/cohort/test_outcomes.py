@@ -56,7 +56,10 @@ def test_every_listed_measure_is_in_the_table_under_its_name(noisy_patients, tmp
     assert listed["hnr_db"]["unit"] == "dB"
     assert "syllables" not in listed
     assert all(row["meaning"] for row in listed.values())
+    study.import_("visits", pl.DataFrame({"speaker_id": ["p1"], "visit": "later", "vhi": 7}))
     table = study.sql("FROM outcomes")
+    assert table.filter(outcome="vhi").rows() == [("p1", "later", None, "vhi", 7, None)]
+    table = table.filter(pl.col("outcome") != "vhi")
     assert (
         {"hnr_db", "speaking_rate", "timing_measures.speaking_rate"} <= set(table["outcome"]) <= set(listed)
     )
@@ -65,7 +68,7 @@ def test_every_listed_measure_is_in_the_table_under_its_name(noisy_patients, tmp
     assert (
         table.filter(outcome="hnr_db").sort("recording_id")["recording_id", "value"].rows() == expected.rows()
     )
-    run = study.run("groups", score="hnr_db", adjust="articulation_rate", scale="jitter")
+    run = study.run("groups", score="hnr_db", adjust="pitch_mean_hz", scale="jitter")
     assert run.table("correlations")["scale"][0] == "jitter"
 
     study.import_("speakers", study.sql("SELECT speaker_id, age * 2 AS hnr_db FROM speakers"))
@@ -106,8 +109,6 @@ def test_a_questionnaire_counts_at_visits_without_a_recording(study):
         study.run("tumour", score="vhi")
     rated = study.run("tumour", score="clarity", visit="post", scale="vhi")
     assert rated.table("correlations")["n"].item() == 10
-    rows = study.sql("SELECT count(*), count(recording_id) FROM outcomes WHERE outcome = 'vhi'")
-    assert rows.row(0) == (24, 0)
 
 
 def test_age_is_that_at_the_visit(study):
@@ -158,8 +159,8 @@ def test_the_export_has_a_row_for_each_speaker_and_visit(study, cli, tmp_path):
     assert dictionary.filter(column="vowel_clarity")["outcome"].item() == "vowel.clarity"
 
     study.correct("p00", {"role": "control"})
-    outcome = cli(
-        "export", study.path, "outcomes", tmp_path / "later", "--where", "advanced", "--format", "sav"
-    )
+    outcome = cli("export", study.path, "outcomes", tmp_path / "later", "--where", "advanced")
     assert outcome.status == 0 and "Run 1 is stale" in outcome.err
-    assert study.sql("FROM outcomes WHERE outcome LIKE 'deviation%'").is_empty()
+    later = pl.read_csv(tmp_path / "later" / "outcomes.csv")
+    assert later["speaker_id"].unique().sort().to_list() == ADVANCED
+    assert "deviation_score" not in later.columns
