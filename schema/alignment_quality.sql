@@ -15,7 +15,7 @@ CREATE TABLE alignment_quality (
     words INTEGER, -- Words in the model's tier; null without audio or the text's words
     text_fit DOUBLE, -- From 0 to 1: how well the sounds fit those words' phones
     inputs VARCHAR NOT NULL, -- A hash of the scores, text and tiers that were used
-    wrong_text BOOLEAN NOT NULL, -- Whether the text's words are not what its readers say. Then it has no words
+    wrong_text BOOLEAN, -- Whether the text's words are not what its readers say; null if aligned by 0.1.0
     text_margin DOUBLE, -- How much better the words fit than said backwards: about 0 for unrelated words, at most 1
     sureness DOUBLE, -- The mean probability of the likeliest phone in the speech, whatever the text
     explained DOUBLE -- The share of the speech that lies in the words; 1 where they plainly fit

@@ -41,11 +41,13 @@ def find_intrusions(samples: np.ndarray, speech: np.ndarray) -> tuple[np.ndarray
     `speech` marks the frames in which the estimator heard anything.
     """
     nothing = np.zeros(len(speech), dtype=bool)
-    blocks = samples[: min(len(speech), len(samples) // HOP) * HOP].reshape(-1, HOP)
     if not speech.any():
         return nothing, nothing
-    levels = np.full(len(speech), _SILENT_DB)
-    levels[: len(blocks)] = 20 * np.log10((blocks.max(axis=1) - blocks.min(axis=1)) / 2 + 1e-10)
+    # The last frame takes in what is left of the samples.
+    starts = np.minimum(np.arange(len(speech)) * HOP, len(samples) - 1)
+    levels = 20 * np.log10(
+        (np.maximum.reduceat(samples, starts) - np.minimum.reduceat(samples, starts)) / 2 + 1e-10
+    )
     syllables = _running_peak(levels, _SYLLABLE_FRAMES)
     tones = _tones(samples, len(speech), np.median(syllables[speech]) + _FAINTEST_TONE_DB)
     if not (rest := speech & ~widened(tones, _SYLLABLE_FRAMES // 2)).any():

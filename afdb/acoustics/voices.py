@@ -108,6 +108,9 @@ def _frame_levels(samples: np.ndarray, frames: int) -> np.ndarray:
         block = halves[first : first + 2048]
         block = block - (block @ np.full(size, 1 / size, np.float32))[:, None]
         power[first + 1 : first + 1 + len(block)] = np.einsum("ij,ij->i", block, block)
+    # The last frame's window reaches what is left over.
+    rest = samples[halves.size : halves.size + 2 * HOP].astype(float)
+    power[-1] = len(rest) * rest.var() if len(rest) else 0
     pairs = power[::2] + power[1::2]
     return 10 * np.log10((pairs[:-1] + pairs[1:]) / (2 * HOP) + 10 ** (_SILENT_DB / 10 - 1))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afdb.alignment.reference.building import Reference, build_reference
-from afdb.alignment.text.evidence import Evidence, weigh_text
+from afdb.alignment.text.evidence import Evidence, weigh_text, words_before_talk
 from afdb.alignment.text.timing import TextAlignment, align_text
 from afdb.alignment.warping.assessment import (
     LEAST_SPEECH_FRAMES,
@@ -46,11 +46,15 @@ class WordsJob:
 
 
 class FoundWords(NamedTuple):
-    """The words of a text of `word_count` in one recording, and the evidence that they were read."""
+    """The words of a text of `word_count` in one recording, and the evidence that they were read.
+
+    The reading `ends_in_talk` if it stops early and other speech follows.
+    """
 
     text: TextAlignment
     evidence: Evidence
     word_count: int
+    ends_in_talk: bool
 
     def gaps(self, frame_count: int) -> tuple[slice, list[slice], slice]:
         """The frames before the text's first word, between neighbouring words, and after its last.
@@ -63,7 +67,7 @@ class FoundWords(NamedTuple):
             for word, following in pairwise(words)
             if following.position == word.position + 1 and following.start_s > word.end_s
         ]
-        opens, closes = words[0].position == 0, words[-1].position == self.word_count - 1
+        opens, closes = words[0].position == 0, self.ends_in_talk or words[-1].position == self.word_count - 1
         opening = slice(0, frame_at(words[0].start_s)) if opens else nothing
         return opening, between, slice(frame_at(words[-1].end_s), frame_count) if closes else nothing
 
@@ -89,7 +93,11 @@ class Recording:
         left_out = self.hidden.mask(len(self.scores))
         if self.sure_words:
             opening, between, closing = self.sure_words.gaps(len(self.scores))
-            gaps = [opening, *between] if may_go_on else [opening, *between, closing]
+            gaps = (
+                [opening, *between]
+                if may_go_on and not self.sure_words.ends_in_talk
+                else [opening, *between, closing]
+            )
             left_out |= self.speech_in([(gap, _UNSHARED_FRAMES) for gap in gaps])
         return self.scores[~left_out] if (~left_out).sum() >= LEAST_SPEECH_FRAMES else self.scores
 
@@ -124,7 +132,10 @@ def words_job(job: WordsJob) -> FoundWords:
     hidden = job.hidden.mask(len(log_posteriors))
     with _turn(len(hidden)):
         text = align_text(log_posteriors, phones, job.words, hidden)
-        return FoundWords(text, weigh_text(log_posteriors, phones, job.words, text, hidden), len(job.words))
+        if read := words_before_talk(log_posteriors, phones, job.words, text, hidden):
+            hidden[frame_at(read.words[-1].end_s) :] = True
+        evidence = weigh_text(log_posteriors, phones, job.words, read or text, hidden)
+        return FoundWords(read or text, evidence, len(job.words), ends_in_talk=read is not None)
 
 
 def reference_job(job: ReferenceJob) -> Reference:
@@ -141,7 +152,8 @@ def path_job(job: PathJob) -> tuple[str, Assessment]:
     if words:
         opening, _, closing = words.gaps(frames)
         # The typed text may end before the passage does, but not by more than the whole reference.
-        talk = recording.speech_in([(opening, _SURE_TALK_FRAMES), (closing, job.reference.speech.sum())])
+        least_after = 1 if words.ends_in_talk else job.reference.speech.sum()
+        talk = recording.speech_in([(opening, _SURE_TALK_FRAMES), (closing, least_after)])
         reading = replace(reading, talk=talk, is_vouched_for=True)
     with _turn(frames):
         path = align_recording(reading, job.reference)

@@ -16,6 +16,7 @@ from afdb.timebase import seconds_at
 MAX_SOURCES, _LEAST_SOURCES, _SOURCE_FRAMES = 32, 3, 400_000
 # Texts are worked on in groups whose references and sources have about this many frames.
 _GROUP_FRAMES = 1_000_000
+_DOUBTFUL_FIT = 0.25
 
 _REFERENCES = """
     SELECT text_id, any_value(axes.frame_count) AS reference_frames,
@@ -69,8 +70,16 @@ def pending_work(
         started=pl.col("recording_id").is_in(list(start)),
         usable=has_speech,
     )
+    # Release 0.1.0 set no talk aside and judged no text. Where either may matter, the work is redone.
+    doubtful = pl.col("wrong_text").is_null() & (
+        (pl.col("extra_s") > 0) | (pl.col("text_fit") < _DOUBTFUL_FIT)
+    )
     work = read.filter(
-        pl.col("build") | ~pl.col("tried") | pl.col("stale") | pl.col("text_id").is_in(dropped.implode())
+        pl.col("build")
+        | ~pl.col("tried")
+        | pl.col("stale")
+        | doubtful
+        | pl.col("text_id").is_in(dropped.implode())
     )
     anchors = anchor_rows(snapshot)
     # The places of a text's anchors are agreed among all recordings that carry some.

@@ -94,7 +94,7 @@ def require_aligned(snapshot: Snapshot, tables: list[Entry], recordings: pl.Data
 def add_text_evidence(migration: Migration) -> None:
     """Format 1 did not judge texts."""
     migration.add_columns(
-        "alignment_quality", wrong_text=False, text_margin=None, sureness=None, explained=None
+        "alignment_quality", wrong_text=None, text_margin=None, sureness=None, explained=None
     )
 
 

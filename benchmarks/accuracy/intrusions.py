@@ -141,7 +141,7 @@ def text_rows(folder: Path) -> Iterator[tuple[str, int, int, int]]:
 
     for name in ("stella", "saarbruecken", "rated"):
         source, corpus = SHARED_DATA / name, afdb.open(folder / name, create=True)
-        sheet = pl.read_csv(source / "recordings.csv", infer_schema=False).sort("recording_id")
+        sheet = pl.read_csv(source / "recordings.csv", infer_schema=False).sort("file")
         sheet = sheet.with_columns(file=f"{source}/" + pl.col("file")).gather_every(
             4 if name == "rated" else 2, 1
         )

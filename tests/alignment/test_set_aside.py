@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import afdb
 from afdb.acoustics.intrusions import find_intrusions
+from afdb.acoustics.spectrum import log_mel, resample
 from afdb.alignment.warping.assessment import Reading, align_recording
 from afdb.alignment.warping.tracks import Track
 from afdb.cohort.paces import reading_paces
@@ -61,6 +62,7 @@ def study(tmp_path_factory):
         "first": inserted(clean, np.tile(talk, 3), 0),
         "interrupted": inserted(clean, talk, pause),
         "after": inserted(clean, talk, len(clean)),
+        "stopped": inserted(clean[:pause], np.tile(talk, 2), pause),
         "hesitant": inserted(clean, np.pad(clean[phrase], (0, rate)), pause),
     }
     add(corpus, folder, sounds, rate)
@@ -90,7 +92,8 @@ def assert_as_clean(values, tolerance=0.05):
 
 def test_each_event_is_found_and_clean_or_hesitant_reading_counts_in_full(study):
     kinds = dict(zip(EVENTS, ["noise", "tone", "noise", "talk", "talk", "talk"], strict=True))
-    assert study.sql("SELECT recording_id, kind FROM set_aside ORDER BY 1").rows() == sorted(kinds.items())
+    found = study.sql("SELECT recording_id, kind FROM set_aside").rows()
+    assert sorted(found) == sorted([*kinds.items(), ("stopped", "talk")])
     assert study.sql("SELECT bool_and(aligned) FROM alignment_quality").item()
 
 
@@ -103,6 +106,26 @@ def test_pace_rates_and_pitch_are_those_of_the_clean_reading(study):
     assert_as_clean(column(study, "pitch_measures", "pitch_mean_hz"), 0.02)
 
 
+def test_talk_after_an_early_stop_is_not_the_rest_of_the_text(study):
+    coverage, words = study.sql(
+        "SELECT coverage, words FROM alignment_quality WHERE recording_id = 'stopped'"
+    ).row(0)
+    assert (coverage, words) == (pytest.approx(0.42, abs=0.08), 14)
+
+
+def test_an_exported_textgrid_has_the_tier_to_correct(study, tmp_path):
+    study.export_textgrids(tmp_path, where="recording_id = 'beep'", audio=False, tiers=["set_aside"])
+    assert '"tone"' in (tmp_path / "beep.TextGrid").read_text()
+
+
+def test_other_tasks_are_not_aligned(corpus, tmp_path):
+    rate = speak("a", "nl", variant="m1", words_per_minute=165).rate
+    corpus.import_("texts", pl.DataFrame({"text_id": ["chat"], "task": ["free"]}))
+    add(corpus, tmp_path, {"chat": said(TALK)}, rate, "chat")
+    assert "chat" not in corpus.align()["recording_id"]
+    assert corpus.sql("FROM set_aside WHERE recording_id = 'chat'").is_empty()
+
+
 def test_counts_and_clip_features_leave_the_events_out(study):
     counts = study.count("<+vowel>", by="recording_id")
     assert_as_clean(dict(counts["recording_id", "per_minute"].rows()), 0.08)
@@ -112,7 +135,7 @@ def test_counts_and_clip_features_leave_the_events_out(study):
 
 
 def test_no_aligned_frame_and_no_token_lies_in_what_is_set_aside(study):
-    for table, time in (("alignments", "(frame + 0.5) / 100"), ("tokens", "(t.start_s + t.end_s) / 2")):
+    for table, time in (("alignments", "(frame + 0.5) / 100"), ("token_labels", "(t.start_s + t.end_s) / 2")):
         inside = (
             f"FROM {table} t JOIN set_aside a USING (recording_id) WHERE {time} BETWEEN a.start_s AND a.end_s"
         )
@@ -152,7 +175,7 @@ def test_a_wrong_text_gives_no_word_based_number_until_it_is_corrected(corpus, c
         )
         return corpus.align()
 
-    corpus.remove(*EVENTS)
+    corpus.remove(*EVENTS, "stopped")
     quality = retype("Zeven vogels vliegen hoog.")
     assert quality["reason"].to_list() == ["wrong text"] * 4
     assert "do not say the words of the text text" in caplog.text
@@ -201,6 +224,15 @@ def test_a_steady_voice_a_whisper_and_a_lone_tone_are_no_intrusions():
     vowel = sum(np.sin(2 * np.pi * 220 * n * times) / (1 + abs(n - 3)) ** 2 for n in range(1, 12))
     for sound in (vowel, vowel * syllables, random.normal(size=48000) * syllables, beep(16000, 3)):
         assert not np.any(find_intrusions(sound.astype(np.float32), np.ones(300, dtype=bool)))
+
+
+@pytest.mark.parametrize("left_over", [40, 131])
+def test_a_click_in_the_last_samples_is_found_and_leaves_the_level_alone(left_over):
+    speech = resample(*speak(TALK, "nl", variant="m1", words_per_minute=165))[: 200 * 160 + left_over]
+    clicked = mixed(speech, at_peak(click(16000), speech, 30), len(speech) - 32)
+    spectra = log_mel(clicked)
+    assert spectra[:190] == pytest.approx(log_mel(speech)[:190], abs=0.1)
+    assert find_intrusions(clicked, np.ones(len(spectra), dtype=bool))[0].nonzero()[0][0] > 185
 
 
 @given(st.lists(st.tuples(st.integers(0, 90), st.integers(0, 20)), max_size=5))

@@ -32,6 +32,9 @@ _LONG_PHONES, _LEAST_EXPLAINED, _LEAST_MARGIN = 80, 0.35, 0.08
 _FITTING_SHARE = 0.25
 # Speech is clear if the estimator has this share of its usual sureness in the text.
 _SURENESS_SHARE = 0.88
+# Talk is sought from where words fit worse than this, and cost this much more than the reader's better ones.
+_TALK_FIT, _TALK_EXCESS = 0.17, 0.7
+_LEAST_UNREAD_WORDS, _LEAST_TALK_FRAMES = 5, 200
 
 
 class Evidence(NamedTuple):
@@ -73,6 +76,37 @@ def weigh_text(
     return Evidence(float(margin), sureness, float((in_words & speech).sum() / max(speech.sum(), 1)))
 
 
+def words_before_talk(
+    log_posteriors: np.ndarray,
+    phones: tuple[str, ...],
+    words: Sequence[Word],
+    found: TextAlignment,
+    hidden: np.ndarray,
+) -> TextAlignment | None:
+    """The words up to where the reader stopped early and talk began; None if that did not happen.
+
+    Talk is as clear as the reading, but holds none of the remaining words. Speech that gives way is unclear.
+    """
+    if not found.words:
+        return None
+    costs = -np.log([word.fit for word in found.words])
+    limit = max(-np.log(_TALK_FIT), np.quantile(costs, 0.25) + _TALK_EXCESS)
+    excess = (costs - limit) * [word.end_s - word.start_s for word in found.words]
+    read = found.until(found.words[int(np.cumsum(excess).argmin())].position)
+    rest, end = words[read.words[-1].position + 1 :], frame_at(read.words[-1].end_s)
+    sure = np.exp(log_posteriors.max(axis=1))
+    speech = (log_posteriors.argmax(axis=1) != phones.index(SILENCE)) & ~hidden
+    if len(rest) < _LEAST_UNREAD_WORDS or min(speech[:end].sum(), speech[end:].sum()) < _LEAST_TALK_FRAMES:
+        return None
+    after = weigh_text(log_posteriors[end:], phones, rest, TextAlignment([], [], 0.0), hidden[end:])
+    is_clear = after.sureness >= _SURENESS_SHARE * sure[:end][speech[:end]].mean()
+    return read if is_clear and after.margin < _by_luck(sum(len(word.phones) for word in rest)) else None
+
+
+def _by_luck(phone_count: int) -> float:
+    return _LUCK + _LUCK_SPREAD / np.sqrt(max(phone_count, _FEWEST_PHONES))
+
+
 def _best_spans(scores: np.ndarray, phones: tuple[str, ...], words: Sequence[Word]) -> list[Span]:
     return find_phones(scores, phones, dict(enumerate(words)), _EXTRA_FRAME_COST, OMISSIONS)
 
@@ -105,7 +139,7 @@ class Verdict:
 
     @property
     def _by_luck(self) -> float:
-        return _LUCK + _LUCK_SPREAD / np.sqrt(max(self.phone_count, _FEWEST_PHONES))
+        return _by_luck(self.phone_count)
 
     def convinces(self, reader: Evidence) -> bool:
         """Whether this reader certainly read the text."""

@@ -57,6 +57,13 @@ class TextAlignment:
     phones: list[Span]
     fit: float
 
+    def until(self, position: int) -> "TextAlignment":
+        """The same up to and with the word at this position."""
+        words, phones = (
+            [span for span in spans if span.position <= position] for spans in (self.words, self.phones)
+        )
+        return TextAlignment(words, phones, _fit(phones))
+
 
 @cache
 def _likeness(phones: tuple[str, ...]) -> np.ndarray:

@@ -19,6 +19,7 @@ _ISLAND_FRAMES, _LONG_TALK = 50, 150
 _KEPT_PAUSE_FRAMES = 15
 # A repeat is sought this far from its place, in phrases of this many pools, said at these tempos.
 _REPEAT_REACH, _PHRASE_POOLS, _TEMPOS = 150, 8, (1.0, 1.4)
+_JUDGED_FRAMES, _LONGEST_REPEAT = 1000, 6000
 # A repeat has this share of the reading's own likeness to the text, beyond chance.
 _REPEAT_SHARE = 0.27
 # Running speech is hardly like itself a syllable or more later, as a filler or a stutter is. In pools.
@@ -60,12 +61,13 @@ def _extra_stretches(extra: np.ndarray, matched: np.ndarray) -> list[tuple[int, 
 def _is_hesitation(path: WarpPath, recording: Track, reference: Track, frames: slice) -> bool:
     """Whether extra speech is a drawn-out sound, repeats itself, or is like the text round it."""
     extra = recording[frames][recording.speech[frames]]
+    extra, reach = extra[:_JUDGED_FRAMES], _REPEAT_REACH + min(len(extra), _LONGEST_REPEAT)
     vectors = extra.pooled(POOL_FRAMES)[0].vectors
     lags = range(_SYLLABLE_POOLS, min(len(vectors) // 2, _LONGEST_LAG))
     if max(np.vdot(vectors[lag:], vectors[:-lag]) / len(vectors[lag:]) for lag in lags) > _SELF_SIMILARITY:
         return True
     first, last = path.reference_frames[path.uses_frame][[frames.start, frames.stop - 1]]
-    near = slice(max(first - _REPEAT_REACH - len(extra), 0), last + _REPEAT_REACH + len(extra))
+    near = slice(max(first - reach, 0), min(last, first + reach) + reach)
     text = reference[near][reference.speech[near]]
     on_near = np.zeros(len(reference), dtype=bool)
     on_near[near] = True
@@ -73,7 +75,7 @@ def _is_hesitation(path: WarpPath, recording: Track, reference: Track, frames: s
     if min(len(text), len(reading)) < 2 * _PHRASE_POOLS * POOL_FRAMES:
         return False
     # Speech of other words is as like the text as it is like the text said backwards.
-    by_chance, when_read = _likeness(extra, text[::-1]), _likeness(reading, text)
+    by_chance, when_read = _likeness(extra, text[::-1]), _likeness(reading[:_JUDGED_FRAMES], text)
     return _likeness(extra, text) - by_chance > _REPEAT_SHARE * max(when_read - by_chance, 0)
 
 
