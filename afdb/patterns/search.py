@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -22,7 +21,6 @@ Columns = str | Iterable[str] | None
 
 _COUNT_COLUMNS = ("matches", "speech_s", "per_minute")
 _SET_ASIDE_COLUMNS = {"recording_id": "VARCHAR", "start_s": "DOUBLE", "end_s": "DOUBLE", "lost_s": "DOUBLE"}
-_set_aside: WeakKeyDictionary[Snapshot, str | None] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -67,8 +65,8 @@ class Search:
 
     def listing_sql(self, snapshot: Snapshot, *, measures: bool = False) -> str:
         """The matches with their word, phone, role and visit."""
-        order = "listed.anchor_s, length(match_id), match_id"
-        return described_sql(self._matches_sql(snapshot, steps=measures, scores=True), order)
+        order = "listed.recording_id, listed.anchor_s, length(match_id), match_id"
+        return described_sql(snapshot, self._matches_sql(snapshot, steps=measures, scores=True), order)
 
     def listing(self, snapshot: Snapshot, *, measures: bool = False) -> pl.DataFrame:
         return snapshot.stored.sql(self.listing_sql(snapshot, measures=measures))
@@ -100,20 +98,18 @@ def matches(snapshot: Snapshot, pattern: str, recording_ids: Iterable[str]) -> p
 
 def described(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
     """Rows like those of `matches`, in their order, with their word, phone, role and visit."""
-    query = described_sql("FROM given", "row", rows["recording_id"].unique().to_list())
-    return snapshot.stored.sql(query, given=rows.with_row_index("row")).sort("row").drop("row")
+    query = described_sql(snapshot, "FROM given", "row", rows["recording_id"].unique().to_list())
+    return snapshot.stored.sql(query, given=rows.with_row_index("row")).drop("row")
 
 
 def _set_aside_rows(snapshot: Snapshot, scope: Scope) -> str | None:
     """The rows of `set_aside_sql` as a constant, or None. Working them out would take longer than a count."""
-    if snapshot not in _set_aside:
-        rows = pl.DataFrame()
-        marked = snapshot.row_count("intrusions") or snapshot.row_count("segments")
-        if marked and snapshot.stored.sql("FROM set_aside LIMIT 1").height:
-            rows = snapshot.stored.sql(set_aside_sql(replace(scope, selective=False)))
-        decoded = f"from_json({literal(rows.write_json())}, '{json.dumps([_SET_ASIDE_COLUMNS])}')"
-        _set_aside[snapshot] = f"(SELECT unnest({decoded}, recursive := true))" if rows.height else None
-    return _set_aside[snapshot]
+    marked = snapshot.row_count("intrusions") or snapshot.row_count("segments")
+    if not marked or snapshot.remembered("FROM set_aside LIMIT 1").is_empty():
+        return None
+    rows = snapshot.remembered(set_aside_sql(replace(scope, selective=False)))
+    decoded = f"from_json({literal(rows.write_json())}, '{json.dumps([_SET_ASIDE_COLUMNS])}')"
+    return f"(SELECT unnest({decoded}, recursive := true))"
 
 
 def group_columns(snapshot: Snapshot, by: Columns) -> list[str]:

@@ -10,11 +10,11 @@ from afdb.patterns.language.syntax import ADJACENT, ANY_DURATION, Branch, Featur
 from afdb.patterns.sql.chains import define_chain, transitions
 from afdb.patterns.sql.measures import Measured, define_measures, run_columns, run_times
 from afdb.patterns.sql.planes import define_blocks, define_plane
-from afdb.patterns.sql.scope import Scope, around
+from afdb.patterns.sql.scope import Scope, around, tier_frame
 from afdb.patterns.sql.statement import PLACES_PER_RECORDING, Statement, listed
 from afdb.recordings.frame_index import BLOCK_FRAMES, FRAMES_BEFORE
 from afdb.store.sql import identifier, literal
-from afdb.timebase import FRAMES_PER_SECOND, frame_at_sql
+from afdb.timebase import FRAMES_PER_SECOND
 
 _JUDGED = {
     "accepted": "SEMI JOIN (FROM verdicts WHERE verdict = 'accepted')",
@@ -164,5 +164,5 @@ class _Compiler:
         return f"""{query}
         ANTI JOIN (FROM {self.set_aside} JOIN chosen USING (recording_id))
             ON number = start_1 // {PLACES_PER_RECORDING}
-            AND {origin} + {frame_at_sql("start_s")} < end_{last}
-            AND {origin} + {frame_at_sql("end_s")} > start_1"""
+            AND {origin} + {tier_frame("start_s")} < end_{last}
+            AND {origin} + {tier_frame("end_s")} > start_1"""

@@ -4,7 +4,7 @@ from collections import Counter
 
 from afdb.articulation.features import FEATURES, GROUP_COLUMNS
 from afdb.patterns.language.syntax import Branch, Pattern, Step
-from afdb.patterns.sql.scope import around, label_condition, tier_rows
+from afdb.patterns.sql.scope import around, label_condition, tier_frame, tier_rows
 from afdb.patterns.sql.statement import PLACES_PER_RECORDING, Statement, listed
 from afdb.recordings.tiers import tier_key
 from afdb.store.snapshot import Snapshot
@@ -20,28 +20,36 @@ _ANY_SOUND = "voice_voiced"
 Measured = dict[Branch, list[str]]
 
 
-def described_sql(matches: str, order: str, recording_ids: list[str] | None = None) -> str:
+def described_sql(
+    snapshot: Snapshot, matches: str, order: str, recording_ids: list[str] | None = None
+) -> str:
     """The query `matches`, with `word`, `phone`, `role` and `visit` after its first six columns."""
-    first = "match_id, recording_id, speaker_id, start_s, anchor_s, end_s"
+    first = ["match_id", "recording_id", "speaker_id", "start_s", "anchor_s", "end_s"]
     anchor, end = frame_at_sql("anchor_s"), frame_at_sql("end_s")
-    joins = (
-        f"""ASOF LEFT JOIN (
-            SELECT recording_id AS owner, {frame_at_sql("least(greatest(start_s, 0), 1e7)")} AS first,
-                {frame_at_sql("least(greatest(end_s, 0), 1e7)")} AS after, label
-            FROM labels WHERE counts_as = '{tier}' AND after > first
-        ) {tier} ON {tier}.owner = listed.recording_id AND label_frame >= {tier}.first"""
-        for tier in ("words", "phones")
-    )
-    return f"""WITH listed AS (
-        SELECT *, least({anchor} + {_LABEL_DELAY}, ({anchor} + {end}) // 2) AS label_frame FROM ({matches})
-        ), labels AS (FROM {around("tiers", recording_ids)} WHERE counts_as IN ('words', 'phones'))
-        SELECT {", ".join(f"listed.{name}" for name in first.split(", "))},
-            if(label_frame < words.after, words.label, NULL) AS word,
-            if(label_frame < phones.after, phones.label, NULL) AS phone,
-            cohort.role, cohort.visit, listed.* EXCLUDE ({first}, label_frame)
-        FROM listed LEFT JOIN cohort ON cohort.recording_id = listed.recording_id
-        {" ".join(joins)}
-        ORDER BY listed.recording_id, {order}"""
+    statement = Statement()
+    label_frame = f"least({anchor} + {_LABEL_DELAY}, ({anchor} + {end}) // 2)"
+    sources = [statement.define("listed", f"SELECT *, {label_frame} AS label_frame FROM ({matches})")]
+    labels = ["NULL::VARCHAR AS word", "NULL::VARCHAR AS phone"]
+    if snapshot.row_count("segments"):
+        query = f"""
+        SELECT recording_id AS owner, counts_as, label,
+            {tier_frame("start_s")} AS first, {tier_frame("end_s")} AS after
+        FROM {around("tiers", recording_ids)} WHERE counts_as IN ('words', 'phones') AND after > first"""
+        statement.define("labels", query)
+        labels = [
+            f"if(label_frame < {name}.after, {name}.label, NULL) AS {name}" for name in ("word", "phone")
+        ]
+        sources += [
+            f"ASOF LEFT JOIN (FROM labels WHERE counts_as = '{name}s') {name}"
+            f" ON {name}.owner = listed.recording_id AND label_frame >= {name}.first"
+            for name in ("word", "phone")
+        ]
+    columns = [*(f"listed.{name}" for name in first), *labels, "cohort.role, cohort.visit"]
+    rest = f"listed.* EXCLUDE ({', '.join(first)}, label_frame)"
+    return statement.ending_in(f"""
+        SELECT {listed([*columns, rest])}
+        FROM {" ".join(sources)} LEFT JOIN cohort ON cohort.recording_id = listed.recording_id
+        ORDER BY {order}""")
 
 
 def measured_features(snapshot: Snapshot, pattern: Pattern) -> Measured:

@@ -7,10 +7,9 @@ import math
 from collections.abc import Iterable
 
 from afdb.patterns.language.syntax import FeatureTest, Step, TierTest
-from afdb.patterns.sql.scope import Scope, label_condition, tier_rows
+from afdb.patterns.sql.scope import Scope, label_condition, tier_frame, tier_rows
 from afdb.patterns.sql.statement import Statement, listed
 from afdb.recordings.frame_index import BLOCK_FRAMES, FRAMES_BEFORE, LEVELS, WORD_BITS
-from afdb.timebase import frame_at_sql
 
 _ALL_BITS = f"{2**WORD_BITS - 1}::UBIGINT"
 
@@ -104,8 +103,8 @@ def define_plane(statement: Statement, rows: str) -> str:
         "intervals",
         f"""
         SELECT recording_id,
-            {frame_at_sql("least(greatest(start_s, 0), 1e7)")} + {FRAMES_BEFORE} AS first_bit,
-            least({frame_at_sql("least(greatest(end_s, 0), 1e7)")}, frame_count) + {FRAMES_BEFORE} AS end_bit
+            {tier_frame("start_s")} + {FRAMES_BEFORE} AS first_bit,
+            least({tier_frame("end_s")}, frame_count) + {FRAMES_BEFORE} AS end_bit
         FROM {rows} JOIN chosen USING (recording_id)""",
     )
     first_block = f"greatest(first_bit - {WORD_BITS - BLOCK_FRAMES}, 0) // {BLOCK_FRAMES}"

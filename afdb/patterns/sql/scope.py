@@ -11,6 +11,7 @@ from afdb.recordings.tasks import READING, checked_task
 from afdb.recordings.tiers import tier_key
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition, literal
+from afdb.timebase import frame_at_sql
 
 # Testing each row group against a longer list costs more than it saves.
 _MOST_LISTED = 500
@@ -84,6 +85,11 @@ def tier_rows(name: str) -> str:
     """The segments that a tier test reads. `MAU` or `P01 - phones` means that very tier."""
     column = "counts_as" if tier_key(name) == name else "lower(tier)"
     return f"(FROM tiers WHERE {column} = {literal(name)})"
+
+
+def tier_frame(seconds: str) -> str:
+    """The frame at a time of a user's tier, which may lie far outside the recording."""
+    return frame_at_sql(f"least(greatest({seconds}, 0), 1e7)")
 
 
 def label_condition(test: TierTest) -> str:

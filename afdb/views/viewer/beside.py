@@ -54,9 +54,9 @@ def _same_place(
     if recording["text_id"] is None:
         raise AfdbError("This recording has no text_id, so it cannot be aligned to another.")
     controls = [other_id] if other_id else _alike_controls(snapshot, recording)
-    status = alignment_status(snapshot, [recording["recording_id"]]).row(0, named=True)
-    if not status["aligned"]:
-        raise AfdbError(f"This recording is not aligned: {status['reason']}.")
+    if recording["recording_id"] not in _aligned(snapshot):
+        [reason] = alignment_status(snapshot, [recording["recording_id"]])["reason"]
+        raise AfdbError(f"This recording is not aligned: {reason}.")
     if not (others := [each for each in controls if each in _aligned(snapshot)][:_CANDIDATES]):
         raise AfdbError("No control who read this text is aligned. Run `afdb align`.")
     ids = [recording["recording_id"], *others]

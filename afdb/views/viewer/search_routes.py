@@ -157,7 +157,7 @@ class SearchRoutes:
         given, seen, handles = {}, {}, {}
         for item in request.json if isinstance(request.json, list) else [None]:
             match item:
-                case {"handle": str(handle), "verdict": verdict}:
+                case {"handle": str(handle), "verdict": verdict, **rest}:
                     number, index = _located(handle)
                 case _:
                     abort(400, "Send a list of handles with their verdicts.")
@@ -165,8 +165,8 @@ class SearchRoutes:
                 abort(409, "Verdicts are given blind.")
             [judged] = listing.judged(pl.DataFrame([listing.match(index)]))
             given[judged], handles[judged] = checked_verdict(verdict), handle
-            if "seen" in item:
-                seen[judged] = checked_verdict(item["seen"])
+            if "seen" in rest:
+                seen[judged] = checked_verdict(rest["seen"])
         refused = [handles[judged] for judged in self._queue.put(given, seen)]
         return {**asdict(self._queue.status()), "refused": refused}
 
