@@ -1,6 +1,7 @@
 -- Each recording's timing, from its phone tier. A pause is a silence of 0.15 s or more between phones.
 -- @made_by measure timing
 -- @made_from phones, set_aside
+-- @version 2
 -- @exported
 CREATE TABLE timing_measures (
     recording_id VARCHAR PRIMARY KEY, -- The recording

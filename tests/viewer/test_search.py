@@ -116,7 +116,7 @@ def test_the_counts_say_which_recordings_lack_a_tier(api, tmp_path):
     corpus.import_("segments", pl.DataFrame(word))
     viewer = api(corpus)
     answer = viewer(f"searches/{viewer.search('<+stop,word=sat>')[0]}/counts")
-    assert [row[:3] for row in answer["counts"]["rows"]] == [["control", "1", "2.4"]]
+    assert answer["counts"]["rows"] == [["control", "1", "2.4", "25"], ["patient", "0", "0", ""]]
     assert "no tier 'words' in 10 of the recordings" in answer["notes"][0]
 
 

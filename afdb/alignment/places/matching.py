@@ -54,11 +54,11 @@ def aligned_matches(snapshot: Snapshot, search: Search, places: str) -> pl.DataF
 def _readers(snapshot: Snapshot, search: Search, need_voters: bool) -> pl.DataFrame:
     """The aligned recordings that are `wanted`, and the controls of their texts."""
     wanted = search.scope(snapshot).condition
-    searchable = replace(search, where=None, tell=lambda note: None).scope(snapshot).condition
+    has_tiers = replace(search, where=None, tell=lambda note: None).scope(snapshot).has_tiers
     rows = snapshot.sql(
         f"""SELECT recording_id, speaker_id, text_id, role IS NOT DISTINCT FROM 'control' AS voter,
             recording_id IN (SELECT recording_id FROM cohort WHERE {wanted}) AS wanted
-        FROM cohort WHERE {searchable} ORDER BY recording_id"""
+        FROM cohort WHERE {has_tiers} ORDER BY recording_id"""
     )
     rows = rows.filter(pl.col("wanted") | pl.col("voter") & pl.col("wanted").any().over("text_id"))
     rows = rows.hstack(alignment_status(snapshot, rows["recording_id"].to_list())[["aligned", "reason"]])

@@ -64,7 +64,7 @@ def counts_sql(
     if compiler.set_aside:
         lost = f"SELECT DISTINCT recording_id, lost_s FROM {compiler.set_aside}"
         source += f" LEFT JOIN ({lost}) USING (recording_id)"
-        speech = "round(sum(chosen.speech - coalesce(lost_s, 0)), 6)"
+        speech = "round(sum(greatest(chosen.speech - coalesce(lost_s, 0), 0)), 6)"
     columns = [
         *(f"{key} AS {identifier(name)}" for key, name in zip(keys, by, strict=True)),
         f"{total} AS matches, {speech} AS speech_s",
@@ -103,7 +103,7 @@ class _Compiler:
         self.branches = sorted(pattern.branches, key=lambda branch: branch.spelling(mark=True))
         self.statement = Statement()
         columns = [
-            "recording_id, speaker_id, frame_count, speech_s AS speech",
+            f"recording_id, speaker_id, frame_count, if({scope.has_tiers}, speech_s, 0) AS speech",
             *(f"{identifier(name)} AS key_{index}" for index, name in enumerate(by)),
             f"left(md5(frames_hash || {literal(f' {pattern}')}), 16) || '-' AS id_stem",
             "row_number() OVER (ORDER BY recording_id) AS number",

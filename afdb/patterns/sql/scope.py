@@ -23,9 +23,13 @@ Tell = Callable[[str], object]
 
 @dataclass(frozen=True)
 class Scope:
-    """`condition` picks rows of `cohort`. Unless it is `selective`, most recordings are likely to meet it."""
+    """`condition` picks rows of `cohort`. Unless it is `selective`, most recordings are likely to meet it.
+
+    Those that fail `has_tiers` cannot match, so their speech counts for no rate.
+    """
 
     condition: str
+    has_tiers: str
     selective: bool
     indexed: bool
     recording_ids: list[str] | None
@@ -62,7 +66,7 @@ def scope_of(
     recording_ids: Iterable[str] | None = None,
     tell: Tell,
 ) -> Scope:
-    """The recordings that are asked for and have the pattern's tiers. `tell` hears of those that lack one.
+    """The recordings that are asked for. `tell` hears of those that lack a tier of the pattern.
 
     What the filter and the tier tests read is fresh afterwards, so the search can run on `snapshot.stored`.
     """
@@ -72,13 +76,14 @@ def scope_of(
     if recording_ids is not None:
         recording_ids = list(recording_ids)
         condition += f" AND {_one_of(recording_ids)}"
+    has_tiers = "true"
     if pattern.tier_tests:
         _check_tiers(snapshot, pattern)
-        condition = _with_tiers(snapshot, pattern, condition, tell)
+        has_tiers = _has_tiers(snapshot, pattern, condition, tell)
     revisions = snapshot.manifest.revisions
     indexed = revisions.get("frame_index", 0) >= revisions.get("frames", 0)
     selective = bool(where) or recording_ids is not None or task not in (None, READING)
-    return Scope(condition, selective, indexed, recording_ids)
+    return Scope(condition, has_tiers, selective, indexed, recording_ids)
 
 
 def tier_rows(name: str) -> str:
@@ -169,8 +174,8 @@ def _regex_fault(test: TierTest) -> str | None:
     return None
 
 
-def _with_tiers(snapshot: Snapshot, pattern: Pattern, condition: str, tell: Tell) -> str:
-    """Leave out the recordings in which nothing can match: their count of zero would look like a finding."""
+def _has_tiers(snapshot: Snapshot, pattern: Pattern, condition: str, tell: Tell) -> str:
+    """The condition that some branch can match in a recording. Else its zero would look like a finding."""
     needs = {
         tuple(sorted({test.tier for step in branch.steps for test in step.tiers}))
         for branch in pattern.branches
@@ -186,11 +191,11 @@ def _with_tiers(snapshot: Snapshot, pattern: Pattern, condition: str, tell: Tell
         SELECT count(*) FILTER (lacks), min(recording_id) FILTER (lacks), count(*)
         FROM (SELECT recording_id, NOT ({searchable}) AS lacks FROM cohort WHERE {condition})""").row(0)
     if not lacking:
-        return condition
+        return "true"
     tiers = " or ".join(map(repr, dict.fromkeys(test.tier for test in pattern.tier_tests)))
     advice = " `afdb align` makes it for recordings with a text." if pattern.tests_text else ""
     tell(
         f"There is no tier {tiers} in {lacking:,} of the recordings, such as {example}. "
         f"Matches and rates are those of the other {asked - lacking:,}.{advice}"
     )
-    return f"{condition} AND ({searchable})"
+    return f"({searchable})"
