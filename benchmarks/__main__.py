@@ -10,7 +10,7 @@ import typer
 
 from benchmarks.harness import Bench, Figure
 
-NAMES = ("queries", "ingest", "alignment", "separability", "measures", "tokens", "viewer")
+NAMES = ("queries", "ingest", "alignment", "separability", "neural", "measures", "tokens", "viewer")
 
 # What holds each library to the instructions of an ordinary laptop. They read it when they are imported.
 AVX2_ONLY = {

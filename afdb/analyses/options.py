@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Annotated
 
 from afdb.analyses.interface import Common
+from afdb.articulation.pretrained import DEFAULT_ENCODER
 from afdb.cohort.selection import Selection
 
 
@@ -32,3 +33,13 @@ class CohortParameters(VisitParameters):
     groups: Annotated[
         tuple[str, ...], "Two values of --by. The first stands for the patients, the second for the controls."
     ] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackParameters:
+    features: Annotated[
+        tuple[str, ...], "Use only these features or groups, such as manner,place_velar."
+    ] = ()
+    encoder: Annotated[str, "For --input neural: a model's name on huggingface.co, or its folder."] = (
+        DEFAULT_ENCODER
+    )

@@ -135,9 +135,18 @@ def _check_reproduced(old: Run, tables: Mapping[str, pl.DataFrame]) -> None:
 
     for name, stored in old.tables.items():
         try:
-            again = tables.get(name, pl.DataFrame())
+            # A later release may have added columns.
+            again = tables.get(name, pl.DataFrame()).select(
+                pl.selectors.by_name(stored.columns, require_all=False)
+            )
             assert_frame_equal(stored, again, check_dtypes=False, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
         except AssertionError:
+            if old.is_older:
+                raise AfdbError(
+                    f"Run {old.run_id} cannot be repeated exactly: the method has changed since afdb "
+                    f"{old.versions.get('afdb')} made it, and its table {name} differs. The stored result is "
+                    f"untouched. `afdb rerun CORPUS {old.run_id} --current` gives today's result beside it."
+                ) from None
             now = library_versions()
             changed = [
                 f"{key} {then} -> {now.get(key)}"

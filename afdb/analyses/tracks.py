@@ -1,20 +1,23 @@
 """A text's time axis, and each member's tracks on it: the inputs of `separability` and `deviation`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from afdb.acoustics.spectrum import COEFFICIENTS, RATE, mfcc, resample
-from afdb.alignment.trajectories import aligned_frames, aligned_scores, reference_labels, reference_scores
-from afdb.articulation.features import COLUMN, FEATURES, GROUPS, PRESENT
-from afdb.articulation.phones import phone_features
+from afdb.acoustics.spectrum import COEFFICIENTS, mfcc, resample
+from afdb.alignment.trajectories import aligned_frames, reference_labels, reference_scores
+from afdb.articulation.features import COLUMN, FEATURES, GROUP_COLUMNS, GROUPS, PRESENT
+from afdb.articulation.phones import nearest_phone, phone_features
+from afdb.articulation.pretrained import FRAMES_PER_ROW, encoder_files
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError, did_you_mean
+from afdb.measures.encodings import encodings
 from afdb.recordings.audio import stored_audio
-from afdb.recordings.estimator import corpus_estimator
+from afdb.recordings.posteriors import stored_posteriors
+from afdb.recordings.scores import stored_scores
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
 from afdb.workers import parallel_map
@@ -26,132 +29,8 @@ _BREAK_FRAMES = 10
 # Without the text's words, stretches of this many frames stand in for them.
 _STRETCH_FRAMES = 50
 PERIODICITY = ("cpp", "periodicity_low", "periodicity_high")
-
-
-@dataclass(frozen=True)
-class Tracks:
-    """`values` are (members, frames, channels), NaN where unread. Each channel belongs to a group."""
-
-    values: np.ndarray
-    channels: tuple[str, ...]
-    groups: tuple[str, ...]
-
-    def only(self, wanted: tuple[str, ...]) -> "Tracks":
-        """The channels that `--features` names, singly or by their group."""
-        names = [name.lower() for name in wanted]
-        for name in names:
-            if name not in self.channels + self.groups:
-                raise AfdbError(
-                    f"--features {name}: no such feature.{did_you_mean(name, self.channels + self.groups)} "
-                    f"The groups are: {', '.join(dict.fromkeys(self.groups))}"
-                )
-        kept = np.isin(self.channels, names) | np.isin(self.groups, names)
-        if not names:
-            return self
-        channels, groups = (tuple(np.array(each)[kept].tolist()) for each in (self.channels, self.groups))
-        return Tracks(self.values[:, :, kept], channels, groups)
-
-    def trim_breaks(self, speech: np.ndarray) -> None:
-        """Drop the frames beside unread speech: a reading sounds different where it breaks off."""
-        from scipy.ndimage import maximum_filter1d
-
-        unread = np.isnan(self.values[:, :, 0]) & speech
-        self.values[maximum_filter1d(unread, 2 * _BREAK_FRAMES + 1, axis=1)] = np.nan
-
-    def balanced(self) -> np.ndarray:
-        """Values scaled without roles: a group's channels vary alike between speakers, as do the groups."""
-        values = self.values.copy()
-        for channel, group in enumerate(self.groups):
-            track = np.ma.masked_invalid(values[:, :, channel])
-            if (variance := track.var(axis=0).mean()) > 0:
-                values[:, :, channel] /= np.sqrt(variance * self.groups.count(group))
-        return values
-
-
-def with_audio(cohort: Cohort, input: str) -> Cohort:
-    """The members whose recordings can give this input."""
-    silent = cohort.members["audio_file"].is_null().to_numpy() & (input != "trajectories")
-    if silent.all():
-        raise AfdbError(f"--input {input} needs audio, and these recordings were imported as frames")
-    return cohort.without(silent, f"no audio for the input {input}")
-
-
-def feature_tracks(snapshot: Snapshot, cohort: Cohort) -> Tracks:
-    groups = tuple(group for group, values in GROUPS.items() for _ in values)
-    return Tracks(aligned_scores(snapshot, cohort.text_id, cohort.recording_ids), FEATURES, groups)
-
-
-def acoustic_tracks(snapshot: Snapshot, cohort: Cohort, *, spectrum: bool, periodicity: bool) -> Tracks:
-    """MFCCs, measures of how periodic the voice is, or both."""
-    from afdb.acoustics.periodicity import voice_tracks
-
-    def measure(samples: np.ndarray, frames: np.ndarray, _: str) -> np.ndarray:
-        columns = [mfcc(samples).take(frames, axis=0, mode="clip")] if spectrum else []
-        if periodicity:
-            columns += map(voice_tracks(samples, frames).__getitem__, PERIODICITY)
-        return np.column_stack(columns)
-
-    named = [(f"mfcc_{number}", "spectrum") for number in range(COEFFICIENTS) if spectrum]
-    named += [(name, "periodicity") for name in PERIODICITY if periodicity]
-    return Tracks(_on_the_axis(snapshot, cohort, measure, len(named)), *map(tuple, zip(*named, strict=True)))
-
-
-def precision_tracks(snapshot: Snapshot, cohort: Cohort) -> Tracks:
-    """The posterior of the phone that the model's phone tier expects; NaN outside its phones."""
-    from afdb.articulation.phones import nearest_phone
-
-    tiers = snapshot.sql(
-        """SELECT recording_id, start_s, end_s, label FROM segments SEMI JOIN members USING (recording_id)
-        WHERE tier = 'phones' AND source = 'model' AND label <> ''""",
-        members=cohort.members.select("recording_id"),
-    )
-    if tiers.is_empty():
-        raise AfdbError(
-            f"--input precision needs the words of text {cohort.text_id}: import them, then run `afdb align`"
-        )
-    estimator = corpus_estimator(snapshot)
-
-    def measure(samples: np.ndarray, frames: np.ndarray, recording_id: str) -> np.ndarray:
-        posteriors = estimator.outputs(samples, RATE)[1]
-        expected = np.full(len(posteriors), np.nan)
-        for _, start_s, end_s, label in tiers.filter(pl.col("recording_id") == recording_id).rows():
-            if (phone := nearest_phone(label, tuple(estimator.phones))) is not None:
-                span = slice(frame_at(start_s), frame_at(end_s))
-                expected[span] = np.exp(posteriors[span, phone])
-        return expected.take(frames, mode="clip")[:, None]
-
-    return Tracks(_on_the_axis(snapshot, cohort, measure, 1), ("precision",), ("precision",))
-
-
-def map_audio(
-    snapshot: Snapshot, members: pl.DataFrame, function: Callable[[np.ndarray, int], Answer]
-) -> Iterator[Answer]:
-    """`function` of each member's 16 kHz samples and row."""
-    files = members["audio_file"].to_list()
-
-    def job(row: int) -> Answer:
-        return function(resample(*stored_audio(snapshot.root, files[row])), row)
-
-    return parallel_map(job, range(members.height), description="Reading audio")
-
-
-def _on_the_axis(
-    snapshot: Snapshot,
-    cohort: Cohort,
-    measure: Callable[[np.ndarray, np.ndarray, str], np.ndarray],
-    channels: int,
-) -> np.ndarray:
-    ids = cohort.recording_ids
-    frames = aligned_frames(snapshot, cohort.text_id, ids)
-    values = np.full((*frames.shape, channels), np.nan, np.float32)
-    measured = map_audio(
-        snapshot,
-        cohort.members,
-        lambda samples, row: measure(samples, frames[row, frames[row] >= 0], ids[row]),
-    )
-    for row, track in enumerate(measured):
-        values[row, frames[row] >= 0] = track
-    return values
+# The group of the phone posteriors.
+PHONES = "phones"
 
 
 @dataclass(frozen=True)
@@ -191,3 +70,172 @@ class Axis:
 
     def has(self, feature: str) -> np.ndarray:
         return self.features[:, COLUMN[feature]] & self.speech
+
+
+class Source(NamedTuple):
+    """Named channels, each in a group. `read` gives each member's (frames, channels) at their own frames."""
+
+    channels: tuple[str, ...]
+    groups: tuple[str, ...]
+    read: Callable[[list[np.ndarray]], Iterable[np.ndarray]]
+    description: str
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """`values` are (members, times, channels), NaN where unread. `description` suits a methods paragraph."""
+
+    values: np.ndarray
+    channels: tuple[str, ...]
+    groups: tuple[str, ...]
+    description: str
+
+    def only(self, wanted: tuple[str, ...]) -> "Tracks":
+        """The channels that `--features` names, singly or by their group."""
+        names = [name.lower() for name in wanted]
+        for name in names:
+            if name not in self.channels + self.groups:
+                raise AfdbError(
+                    f"--features {name}: no such feature.{did_you_mean(name, self.channels + self.groups)} "
+                    f"The groups are: {', '.join(dict.fromkeys(self.groups))}"
+                )
+        if not names:
+            return self
+        kept = np.isin(self.channels, names) | np.isin(self.groups, names)
+        channels, groups = (tuple(np.array(each)[kept].tolist()) for each in (self.channels, self.groups))
+        return Tracks(self.values[:, :, kept], channels, groups, f"{self.description} ({', '.join(wanted)})")
+
+
+def aligned_tracks(
+    snapshot: Snapshot, cohort: Cohort, axis: Axis, source: Source, reduce: Callable[[np.ndarray], np.ndarray]
+) -> Tracks:
+    """`reduce` of each member's (axis frames, channels). One member at a time bounds the memory."""
+    from scipy.ndimage import maximum_filter1d
+
+    paths = aligned_frames(snapshot, cohort.text_id, cohort.recording_ids)
+    # A reading sounds different where it breaks off.
+    read = (paths >= 0) & ~maximum_filter1d((paths < 0) & axis.speech, 2 * _BREAK_FRAMES + 1, axis=1)
+    frames = [path[where] for path, where in zip(paths, read, strict=True)]
+    reduced = []
+    for values, where in zip(source.read(frames), read, strict=True):
+        track = np.full((len(where), len(source.channels)), np.nan, np.float32)
+        track[where] = values
+        reduced.append(reduce(track))
+    return Tracks(np.array(reduced, np.float32), source.channels, source.groups, source.description)
+
+
+def standardised(track: np.ndarray, axis: Axis) -> np.ndarray:
+    """Each channel in the recording's own standard scores over speech, which takes off voice and microphone.
+
+    Each manner counts as much as in the whole text, so that stopping early does not shift the mean.
+    """
+    manner = axis.features[:, GROUP_COLUMNS["manner"]].argmax(axis=1)
+    read = axis.speech & np.isfinite(track[:, 0])
+    if not read.any():
+        return track
+    weights = np.bincount(manner[axis.speech])[manner[read]] / np.bincount(manner[read])[manner[read]]
+    weights = (weights / weights.sum()).astype(np.float32)
+    centred = track - weights @ track[read]
+    return centred / (np.sqrt(weights @ np.square(centred[read])) + 1e-6)
+
+
+def with_audio(cohort: Cohort, input: str) -> Cohort:
+    """The members whose recordings can give this input."""
+    silent = cohort.members["audio_file"].is_null().to_numpy() & (
+        input not in ("articulation", "trajectories")
+    )
+    if silent.all():
+        raise AfdbError(f"--input {input} needs audio, and these recordings were imported as frames")
+    return cohort.without(silent, f"no audio for the input {input}")
+
+
+def estimator_source(snapshot: Snapshot, cohort: Cohort, *, phones: bool) -> Source:
+    """The 28 features. With `phones` also the posteriors, unless a member was imported without audio."""
+    ids = cohort.recording_ids
+    labels: tuple[str, ...] = ()
+    if phones and not cohort.members["audio_file"].has_nulls():
+        labels = next(stored_posteriors(snapshot, ids[:1])).phones
+
+    def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
+        scores, posteriors = dict(stored_scores(snapshot, ids)), stored_posteriors(snapshot, ids)
+        for recording_id, own in zip(ids, frames, strict=True):
+            features = scores.pop(recording_id)[own]
+            yield np.hstack([features, np.exp(next(posteriors).log[own])]) if labels else features
+
+    return Source(
+        (*FEATURES, *(f"phone_{label}" for label in labels)),
+        (*(group for group, values in GROUPS.items() for _ in values), *(PHONES for _ in labels)),
+        read,
+        "articulatory features and phone posteriors" if labels else "articulatory features",
+    )
+
+
+def acoustic_source(snapshot: Snapshot, cohort: Cohort, *, spectrum: bool, periodicity: bool) -> Source:
+    """MFCCs, measures of how periodic the voice is, or both."""
+    from afdb.acoustics.periodicity import voice_tracks
+
+    def measure(samples: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        columns = [mfcc(samples).take(frames, axis=0, mode="clip")] if spectrum else []
+        if periodicity:
+            columns += map(voice_tracks(samples, frames).__getitem__, PERIODICITY)
+        return np.column_stack(columns)
+
+    def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
+        return map_audio(snapshot, cohort.members, lambda samples, row: measure(samples, frames[row]))
+
+    named = {f"mfcc_{number}": "spectrum" for number in range(COEFFICIENTS) if spectrum}
+    named |= {name: "periodicity" for name in PERIODICITY if periodicity}
+    parts = [
+        name for name, wanted in (("MFCCs", spectrum), ("measures of periodicity", periodicity)) if wanted
+    ]
+    return Source(tuple(named), tuple(named.values()), read, " and ".join(parts))
+
+
+def neural_source(snapshot: Snapshot, cohort: Cohort, encoder: str) -> Source:
+    """The middle layer of the pretrained encoder with this name or folder."""
+    files = encoder_files(encoder)
+
+    def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
+        for rows, own in zip(encodings(snapshot, files, cohort.recording_ids), frames, strict=True):
+            yield rows.take(own // FRAMES_PER_ROW, axis=0, mode="clip")
+
+    channels = tuple(f"channel_{number}" for number in range(files.channels))
+    description = f"activations of layer {files.layer} of {encoder} (SHA-256 of the weights: {files.digest})"
+    return Source(channels, ("neural",) * files.channels, read, description)
+
+
+def precision_source(snapshot: Snapshot, cohort: Cohort) -> Source:
+    """The posterior of the phone that the model's phone tier expects; NaN outside its phones."""
+    ids = cohort.recording_ids
+    tiers = snapshot.about(ids).sql(
+        """SELECT recording_id, start_s, end_s, label FROM segments SEMI JOIN members USING (recording_id)
+        WHERE tier = 'phones' AND source = 'model' AND label <> ''""",
+        members=cohort.members.select("recording_id"),
+    )
+    if tiers.is_empty():
+        raise AfdbError(
+            f"--input precision needs the words of text {cohort.text_id}: import them, then run `afdb align`"
+        )
+
+    def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
+        for recording_id, posteriors, own in zip(ids, stored_posteriors(snapshot, ids), frames, strict=True):
+            expected = np.full(len(posteriors.log), np.nan)
+            for _, start_s, end_s, label in tiers.filter(recording_id=recording_id).rows():
+                if (phone := nearest_phone(label, posteriors.phones)) is not None:
+                    span = slice(frame_at(start_s), frame_at(end_s))
+                    expected[span] = np.exp(posteriors.log[span, phone])
+            yield expected[own, None]
+
+    return Source(("precision",), ("precision",), read, "the posterior of the expected phone")
+
+
+def map_audio(
+    snapshot: Snapshot, members: pl.DataFrame, function: Callable[[np.ndarray, int], Answer]
+) -> Iterator[Answer]:
+    """`function` of each member's 16 kHz samples and row."""
+    files = members["audio_file"].to_list()
+
+    def job(row: int) -> Answer:
+        return function(resample(*stored_audio(snapshot.root, files[row])), row)
+
+    return parallel_map(job, range(members.height), description="Reading audio")

@@ -112,6 +112,7 @@ class Cohort:
 
     def checked(self, minimum: tuple[int, int]) -> Self:
         """The cohort itself, or an error if its groups have fewer speakers, or a covariate follows them."""
+        self._refuse_shared_audio()
         for group, needed in zip(self.groups, minimum, strict=True):
             if (count := self._speakers_in(group)) < needed:
                 found = f"{count} in group {group}" if count else f"no {group}s"
@@ -180,6 +181,15 @@ class Cohort:
             (visit, followed & self.members["visit"].eq_missing(visit).to_numpy() | everywhere)
             for visit in visits
         ]
+
+    def _refuse_shared_audio(self) -> None:
+        """A copied file would be compared with itself."""
+        patients, controls = (self.members.filter(group) for group in (self.is_patient, self.is_control))
+        for one, other in patients.join(controls, "frames_hash")["recording_id", "recording_id_right"].rows():
+            raise AfdbError(
+                f"The recordings {one} (group {self.groups[0]}) and {other} (group {self.groups[1]}) hold "
+                "the same audio. Remove the wrong one with `afdb remove`, or leave it out with --where."
+            )
 
     def _speakers_in(self, group: str) -> int:
         return self.members["speaker_id"].filter(self.group.eq_missing(group)).n_unique()

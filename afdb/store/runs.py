@@ -48,6 +48,13 @@ class Run:
     def summary(self) -> pl.DataFrame:
         return self.table("summary")
 
+    @property
+    def is_older(self) -> bool:
+        """Whether another release made it, whose method may have differed."""
+        from importlib.metadata import version
+
+        return self.versions.get("afdb") != version("afdb")
+
     def announced(self) -> "Run":
         """The run itself, after a warning if it is stale. For wherever a user gets its results."""
         if self.status == "stale":

@@ -33,8 +33,8 @@ STUDIES = [
     ("all 206", "saarbruecken", None),
 ]
 INPUTS = {
-    "separability": ("trajectories", "mfcc", "voice"),
-    "deviation": ("trajectories", "precision", "mfcc", "voice"),
+    "separability": ("articulation", "trajectories", "neural", "mfcc", "voice"),
+    "deviation": ("articulation", "trajectories", "neural", "precision", "mfcc", "voice"),
 }
 NOISE_DB = -30
 PARTS = ("aucs", "references", "null", "noise")
@@ -71,7 +71,7 @@ def aucs(corpora: dict[str, Corpus]) -> Iterator[Row]:
             for input in inputs:
                 summary = corpora[name].run(analysis, where=where, input=input).summary
                 yield f"{analysis} --input {input}: AUC", study, reported(summary, "auc")
-                if input == "trajectories":
+                if input == "articulation":
                     for measure in summary["measure"]:
                         if measure.startswith(("confound", "heterogeneity", "separability")):
                             yield f"{analysis}: {measure}", study, reported(summary, measure)
@@ -82,7 +82,7 @@ def references(corpora: dict[str, Corpus], starts: int) -> Iterator[Row]:
     for study, name, where in STUDIES[:2]:
         corpus = copied(corpora[name], "restarted")
         ids = corpus.sql("SELECT recording_id FROM recordings ORDER BY 1").to_series()
-        found: dict[str, list[float | None]] = {"trajectories": [], "voice": []}
+        found: dict[str, list[float | None]] = {"articulation": []}
         for start in np.random.default_rng(0).choice(ids, starts, replace=False):
             corpus.align(start=str(start))
             for input, values in found.items():
@@ -121,9 +121,7 @@ def null_draw(corpus: Corpus, column: str, seed: int) -> dict[str, Estimate]:
     """The analyses without storing their runs, and `separability` without its confound check."""
     snapshot, options = corpus.store.snapshot(), {"by": column, "permutations": 39, "seed": seed}
     parameters = separability.Parameters(**options, draws=2)
-    kernel = classifier_input(
-        snapshot, select_cohort(snapshot, parameters.selection), "trajectories", (), None
-    ).kernel
+    kernel = classifier_input(snapshot, select_cohort(snapshot, parameters.selection), parameters).kernel
     tables = deviation.run(snapshot, deviation.Parameters(**options)).tables
     cases = tables["speakers"].filter(in_norm=False)
     flags = (

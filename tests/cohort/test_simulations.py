@@ -29,8 +29,10 @@ def random():
 
 def readings(values, read=None):
     read = np.ones(values.shape[:2], bool) if read is None else read
-    pooling = np.full((values.shape[2], 1), 1 / values.shape[2])
-    return Readings((values * read[:, :, None]), read, np.full(read.shape[1], 5), pooling, False)
+    bins = read.shape[1]
+    return Readings(
+        values * read[:, :, None], read, np.full(bins, 5), np.arange(bins)[:, None] % 4 == range(4)
+    )
 
 
 def nothing(count):
@@ -88,39 +90,69 @@ def test_adjusting_removes_what_age_explains_and_no_more(random):
     assert with_effect > 0.85
 
 
-@pytest.mark.filterwarnings("ignore:Mean of empty slice")
-def test_distances_equal_a_plain_loop_over_the_sets_of_controls(random):
-    values, is_control = random.normal(0, 0.3, (9, 7, 2)), np.arange(9) < 6
-    values[0, 4:] = values[7, :2] = np.nan
-    read = np.isfinite(values[:, :, 0])
-    against = []
-    for left_out in range(6):
-        others = np.delete(values[:6], left_out, axis=0)
-        variance = np.nanvar(others, axis=0, ddof=1)
-        scale = (variance + variance.mean(axis=0)) / 2 + 0.03**2
-        squares = ((values - np.nanmean(others, axis=0)) ** 2 / scale).mean(axis=2)
-        against.append(np.where(read[left_out], squares, np.nan))
-    expected = np.vstack(
-        [[against[control][control] for control in range(6)], np.nanmean(against, axis=0)[6:]]
+def test_distances_are_mean_cosine_distances_to_all_controls_but_one(random):
+    from scipy.spatial.distance import cdist
+
+    values, is_control = random.normal(size=(9, 7, 3)), np.arange(9) < 6
+    values /= np.linalg.norm(values, axis=2, keepdims=True)
+    read = np.ones((9, 7), bool)
+    read[0, 4:] = False
+    found = readings(values, read).distances(is_control)
+    for time_bin in range(7):
+        readers = np.flatnonzero(read[:6, time_bin])
+        pairs, count = cdist(values[:, time_bin], values[readers, time_bin], "cosine"), len(readers)
+        patients = np.delete(pairs[6:], time_bin % count, axis=1).mean(axis=1)
+        assert found[6:, time_bin] == pytest.approx(np.log(patients + 0.02))
+        controls = np.log(pairs[readers].sum(axis=1) / (count - 1) + 0.02)
+        assert stats.zscore(found[readers, time_bin]) == pytest.approx(stats.zscore(controls))
+
+
+def scattered(random, scales):
+    """Readers who differ in how far they stray from one pattern."""
+    return (
+        random.normal(size=(len(scales), 80, 6))
+        * (scales * random.lognormal(0, 0.1, len(scales)))[:, None, None]
     )
-    given = readings(np.nan_to_num(values), read)
-    assert given.distances(is_control, given.overall)[read, 0] == pytest.approx(expected[read], rel=1e-4)
+
+
+@pytest.mark.parametrize("controls", [4, 8, 20])
+def test_a_twentieth_of_healthy_speakers_pass_the_limit(random, controls):
+    is_control = np.arange(controls + 10) >= 10
+    studies = [
+        overall_cases(
+            readings(scattered(random, np.full(controls + 10, 0.2))), is_control, nothing(controls + 10)
+        )
+        for _ in range(400)
+    ]
+    assert 0.01 < np.mean([each.p[:10] < 0.05 for each in studies]) < 0.05
+    assert np.mean([auc(each.z[:10], each.z[10:]) for each in studies]) == pytest.approx(0.5, abs=0.025)
+
+
+@pytest.mark.parametrize(("odd", "bins"), [(1, slice(None)), (3, slice(None)), (1, slice(None, None, 4))])
+def test_impaired_controls_do_not_shrink_the_patients_scores(random, odd, bins):
+    is_control, kept = np.arange(30) >= 10, []
+    for _ in range(30):
+        values = scattered(random, np.where(is_control, 0.2, 0.3))
+        clean = overall_cases(readings(values), is_control, nothing(30)).z[:10].mean()
+        values[-odd:, bins] *= 3
+        kept.append(overall_cases(readings(values), is_control, nothing(30)).z[:10].mean() / clean)
+    assert np.mean(kept) == pytest.approx(1, abs=0.07)
 
 
 def test_single_cases_equal_the_t_test_and_the_regressions_prediction(random):
     import statsmodels.api as sm
 
-    distances, is_control, ages = random.lognormal(size=(9, 1)), np.arange(9) < 8, random.normal(size=(9, 1))
-    logs, weights = np.log(distances[:, 0]), np.ones((9, 1))
+    distances, is_control, ages = random.normal(size=(9, 1)), np.arange(9) < 8, random.normal(size=(9, 1))
+    logs, weights = distances[:, 0], np.ones((9, 1))
     plain = single_cases(distances, weights, is_control, nothing(9))
     for case in (0, 8):
         controls = np.delete(logs[:8], case) if case < 8 else logs[:8]
-        assert plain.p[case] == pytest.approx(
-            stats.ttest_ind([logs[case]], controls, alternative="greater").pvalue, abs=1e-4
-        )
+        expected = stats.ttest_ind([logs[case]], controls, alternative="greater")
+        assert plain.t[case] == pytest.approx(expected.statistic, abs=1e-4)
+        assert plain.p[case] >= expected.pvalue - 1e-4
     predicted = sm.OLS(logs[:8], sm.add_constant(ages[:8])).fit().get_prediction([1, ages[8, 0]])
-    expected = stats.t.sf((logs[8] - predicted.predicted_mean) / predicted.se_obs, 6)
-    assert single_cases(distances, weights, is_control, ages).p[8] == pytest.approx(expected[0], abs=1e-4)
+    expected = (logs[8] - predicted.predicted_mean) / predicted.se_obs
+    assert single_cases(distances, weights, is_control, ages).t[8] == pytest.approx(expected[0], abs=1e-4)
 
 
 def test_healthy_patients_who_read_less_score_like_controls(random):
@@ -136,21 +168,21 @@ def test_healthy_patients_who_read_less_score_like_controls(random):
         aucs.append(auc(cases.z[:20], cases.z[20:]))
         beyond.append(np.mean(cases.p[:20] < 0.05))
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.02)
-    assert 0.025 < np.mean(beyond) < 0.065
+    assert 0.015 < np.mean(beyond) < 0.055
 
 
 def test_flags_hold_their_rate_when_healthy_readers_slur_a_word_now_and_then(random):
     is_control, flagged, unguarded, found = np.arange(60) < 18, [], [], []
     for _ in range(20):
-        distances = np.exp(random.normal(size=(60, 40)) + 3 * (random.random((60, 40)) < 0.02))
-        distances[59, 0] = np.exp(9)
+        distances = random.normal(size=(60, 40)) + 3 * (random.random((60, 40)) < 0.02)
+        distances[59, 0] = 9
         words = [
             single_cases(each[:, None], np.ones((60, 1)), is_control, nothing(60)) for each in distances.T
         ]
         cases = Cases(*np.transpose(words, (1, 2, 0)))
         flags = corrected_p(cases, is_control) < 0.05
         flagged.append(flags[18:59].any(axis=1).mean())
-        unguarded.append((cases.p[18:59] < 0.05 / 40).any(axis=1).mean())
+        unguarded.append((stats.t.sf(cases.t[18:59], 17) < 0.05 / 40).any(axis=1).mean())
         found.append(flags[59, 0])
     assert np.mean(flagged) < 0.08 < 0.15 < np.mean(unguarded)
     assert np.mean(found) >= 0.8
@@ -159,7 +191,7 @@ def test_flags_hold_their_rate_when_healthy_readers_slur_a_word_now_and_then(ran
 def test_the_interval_of_one_score_covers(random):
     is_control, covered = np.arange(11) < 10, []
     for _ in range(400):
-        distances = np.exp(np.append(random.normal(size=10), 2))[:, None]
+        distances = np.append(random.normal(size=10), 2)[:, None]
         low, high = single_cases(distances, np.ones((11, 1)), is_control, nothing(11)).interval()
         covered.append(low[10] <= 2 <= high[10])
     assert 0.92 <= np.mean(covered) <= 0.98
@@ -189,7 +221,7 @@ def test_a_shift_that_all_patients_share_is_not_heterogeneity(random):
 def test_thirty_and_twenty_one_patients_impaired_alike_in_different_directions(random):
     is_patient = np.arange(69) < 51
     larger = np.arange(51) < 30
-    level = Level("location", "oral", ~larger, larger, mirror=False)
+    level = Level("location", "oral", ~larger, larger, mirror=False, confounder=None)
     settings = protocol.Settings(draws=1, margin=0.6, strength=100, permutations=19, seed=0)
     significant = []
     for seed in range(60):

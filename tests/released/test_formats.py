@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -44,3 +45,10 @@ def test_it_takes_new_work_and_keeps_its_erasure(released, tmp_path):
     aligned = corpus.align().filter("aligned")["recording_id"]
     assert sorted(aligned) == ["c1", "c2", "c3", "c4", "p1", "p2", "p4"]
     assert corpus.check() == []
+
+
+def test_rerun_says_that_the_method_has_changed(tmp_path, cli):
+    path = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "study")
+    outcome = cli("rerun", path, 1)
+    assert outcome.status and "the method has changed since afdb 0.1.0" in outcome.err
+    assert "value_new" in cli("rerun", path, 1, "--current").out

@@ -15,8 +15,7 @@ from typing import Annotated
 import polars as pl
 
 from afdb.analyses.change.course import FEWEST_PAIRS, Course
-from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input, score_method
-from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
+from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, InputParameters, binned_cohort
 from afdb.analyses.factors import FACTORS, FACTORS_HELP, confounder_notes, corrected_levels, levels_of
 from afdb.analyses.interface import Result
 from afdb.analyses.options import ReadingParameters
@@ -36,12 +35,10 @@ _MIXED_MODEL = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parameters(ReadingParameters):
+class Parameters(InputParameters, ReadingParameters):
     score: Annotated[str, SCORE_HELP] = "deviation"
     visits: Annotated[tuple[str, ...], "The visits in order, the baseline first. By default, all."] = ()
     factors: Annotated[tuple[str, ...], FACTORS_HELP] = FACTORS
-    input: Annotated[Input, INPUT_HELP] = "trajectories"
-    features: Annotated[tuple[str, ...], FEATURES_HELP] = ()
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
@@ -109,8 +106,8 @@ def _scored(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> tuple
         snapshot, parameters.selection, minimum=minimum, every_visit=True, adjust_controls=False
     )
     cohort, visits = _at_visits(cohort, score, parameters.visits)
-    binned = binned_cohort(snapshot, cohort, parameters.input, parameters.features).at_shared_bins()
-    method = score_method(parameters.input, parameters.features)
+    binned = binned_cohort(snapshot, cohort, parameters).at_shared_bins()
+    method = binned.method
     method += " Only the places read at all of a patient's visits counted."
     return binned.cohort.scored(binned.scores()), visits, method
 

@@ -10,13 +10,13 @@ Examples:
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 import polars as pl
 
 from afdb.analyses.deviation.breakdown import recording_tables
 from afdb.analyses.deviation.comparison import FEWEST_PATIENTS, summary
-from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
+from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, InputParameters, binned_cohort
 from afdb.analyses.interface import Result
 from afdb.analyses.options import CohortParameters
 from afdb.analyses.summaries import cohort_tables
@@ -25,29 +25,14 @@ from afdb.cohort.visits import visit_order
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
-Input = Literal["trajectories", "precision", "voice", "mfcc"]
-INPUT_HELP = (
-    "Distance between articulatory features, the posterior of the expected phones, the voice's "
-    "aperiodicity (which suits voice disorders), or distance between MFCCs."
-)
-FEATURES_HELP = "Use only these features or groups, such as manner,place_velar."
-
-_MEASURES = {
-    "trajectories": "its articulation's squared distance from the controls' mean, over their variance",
-    "mfcc": "its MFCCs' squared distance from the controls' mean, over their variance",
-    "precision": "one minus the posterior of the expected phone",
-    "voice": "its aperiodicity in sonorants (cepstral peak prominence, and autocorrelation in two bands)",
-}
 _MAX_PERMUTATIONS = 100_000
 # Each permutation goes through all values; above this many, the default number is smaller.
-_MANY_VALUES = 500_000
+_MANY_VALUES = 4_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parameters(CohortParameters):
+class Parameters(InputParameters, CohortParameters):
     each_visit: Annotated[bool, "Score the recordings of all visits, and summarise each visit apart."] = False
-    input: Annotated[Input, INPUT_HELP] = "trajectories"
-    features: Annotated[tuple[str, ...], FEATURES_HELP] = ()
     permutations: Annotated[
         int | None, "Permutations of the roles; by default 999, or 199 on much speech."
     ] = None
@@ -72,7 +57,7 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
             f"--each-visit: group {cohort.groups[1]} was recorded at several visits, and as the norm it "
             "would pool them. Choose one with --visit."
         )
-    binned = binned_cohort(snapshot, cohort, parameters.input, parameters.features)
+    binned = binned_cohort(snapshot, cohort, parameters)
     cohort, tables = binned.cohort, recording_tables(binned)
     permutations = parameters.permutations or (199 if binned.readings.values.size > _MANY_VALUES else 999)
     overview = summary(binned, tables["speakers"], permutations, parameters.seed)
@@ -81,6 +66,11 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         for name, values in cohort.adjust.items()
         if values.filter(cohort.is_control).n_unique() == 1
     ]
+    if outlying := tables["speakers"].filter("outlying")["recording_id"].to_list():
+        notes.append(
+            f"Far from the other controls, and so left out of the norm: {', '.join(outlying)}. Listen to "
+            "them, and check their role. They still count as controls in the AUC."
+        )
     if not (order := visit_order(cohort.members.filter(pl.col("role").ne_missing("control")))).known:
         notes.append(
             f"Neither days nor names tell the order of the visits {', '.join(order.visits)}, so they "
@@ -92,9 +82,9 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
             "The table `speakers` has each recording's score."
         )
     methods = (
-        f"{cohort.description} {score_method(parameters.input, parameters.features)} Individual limits are "
-        "from Crawford and Howell's t, corrected over a recording's words by Holm's method and against each "
-        "control's worst word."
+        f"{cohort.description} {binned.method} Individual limits are "
+        "from Crawford and Howell's t, widened for skewness, and corrected over a recording's words by "
+        "Holm's method and against each control's worst word."
     )
     if overview["n_patient"].ge(FEWEST_PATIENTS).any():
         methods += (
@@ -105,13 +95,3 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         )
     scores = {"score": tables["speakers"]["score"].to_numpy()}
     return Result({"summary": overview, **tables, **cohort_tables(cohort, scores)}, methods, notes)
-
-
-def score_method(input: str, features: tuple[str, ...]) -> str:
-    """A sentence for a methods paragraph."""
-    return (
-        f"A recording's deviation was {_MEASURES[input]}"
-        + (f" ({', '.join(features)})" if features else "")
-        + ", averaged over the aligned speech that it had read; its logarithm was standardised against "
-        "left-out controls at the same places."
-    )

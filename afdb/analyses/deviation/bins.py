@@ -28,7 +28,7 @@ _CLASSES = {
 
 @dataclass(frozen=True)
 class TimeBins:
-    """A place covers `frames[starts[i] : starts[i + 1]]` of the axis."""
+    """A bin covers `frames[starts[i] : starts[i + 1]]` of the axis."""
 
     axis: Axis
     frames: np.ndarray
@@ -57,10 +57,9 @@ class TimeBins:
         """In frames."""
         return np.diff(self.starts, append=len(self.frames))
 
-    def means(self, values: np.ndarray) -> np.ndarray:
-        """(recordings, frames, channels) as (recordings, bins, channels); NaN if any frame is unread."""
-        sums = np.array([np.add.reduceat(track[self.frames], self.starts, dtype=float) for track in values])
-        return sums / self.lengths[:, None]
+    def means(self, track: np.ndarray) -> np.ndarray:
+        """(frames, channels) as (bins, channels); NaN if any frame is unread."""
+        return np.add.reduceat(track[self.frames], self.starts) / self.lengths[:, None]
 
     def where(self, frames: np.ndarray) -> np.ndarray:
         """The bins that lie wholly within some frames of the axis."""

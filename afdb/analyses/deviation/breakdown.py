@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from afdb.analyses.deviation.cases import Cases, corrected_p, single_cases
+from afdb.analyses.deviation.cases import Cases, corrected_p, norm_of, single_cases
 from afdb.analyses.deviation.comparison import FEWEST_PATIENTS
 from afdb.analyses.deviation.inputs import BinnedCohort
 from afdb.analyses.summaries import estimate_table, with_holm
+from afdb.cohort.members import Cohort
 from afdb.statistics.intervals import ALPHA
 from afdb.statistics.ranks import auc_estimate
 
@@ -20,19 +21,18 @@ _NASALITY_FLOOR = 0.01
 def recording_tables(binned: BinnedCohort) -> dict[str, pl.DataFrame]:
     """`speakers`, and the same score for each word, feature group and phone class."""
     cohort, readings, bins = binned.cohort, binned.readings, binned.bins
-    is_control, covariates = cohort.is_control, cohort.covariates
-    weights, by_group = readings.weights(is_control), readings.distances(is_control, readings.pooling)
-    overall = readings.distances(is_control, readings.overall)[:, :, 0]
+    in_norm, overall = norm_of(readings, cohort.is_control)
+    weights = readings.weights(in_norm)
 
     def cases(distances: np.ndarray, where: np.ndarray | slice = slice(None)) -> Cases:
-        return single_cases(distances[:, where], weights[:, where], is_control, covariates)
+        return single_cases(distances[:, where], weights[:, where], in_norm, cohort.covariates)
 
-    features = {group: cases(by_group[:, :, index]) for index, group in enumerate(binned.groups)}
+    features = {group: cases(binned.of_group(group).distances(in_norm)) for group in binned.groups}
     if binned.nasality is not None and (vowels := bins.oral_vowels()).any():
-        features["nasality"] = cases(binned.nasality + _NASALITY_FLOOR, vowels)
+        features["nasality"] = cases(np.log(binned.nasality + _NASALITY_FLOOR), vowels)
     classes = {name: cases(overall, where) for name, where in bins.phone_classes().items()}
     words = _by_unit(
-        binned, "position", {word: cases(overall, where) for word, where in bins.words().items()}
+        cohort, in_norm, "position", {word: cases(overall, where) for word, where in bins.words().items()}
     )
     words = words.cast({"position": pl.Int32}).join(bins.axis.words, "position", maintain_order="left")
     whole = cases(overall)
@@ -45,22 +45,23 @@ def recording_tables(binned: BinnedCohort) -> dict[str, pl.DataFrame]:
         ratio=np.exp(whole.excess),
         nasality=features["nasality"].z if "nasality" in features else pl.lit(None, pl.Float64),
         coverage=readings.read @ readings.lengths / readings.lengths.sum(),
-        in_norm=is_control,
+        in_norm=cohort.is_control,
+        outlying=cohort.is_control & ~in_norm,
     )
     return {
         "speakers": speakers.fill_nan(None).select(pl.exclude("speaking_rate"), "speaking_rate"),
         "words": words.select(
             "speaker_id", "recording_id", "position", "word", "z", "p", "p_adjusted", "flagged"
         ),
-        "features": _by_unit(binned, "feature", features),
-        "classes": _by_unit(binned, "phone_class", classes),
+        "features": _by_unit(cohort, in_norm, "feature", features),
+        "classes": _by_unit(cohort, in_norm, "phone_class", classes),
         "profile": _profile(binned, {"feature": features, "phone_class": classes}),
     }
 
 
-def _by_unit(binned: BinnedCohort, column: str, units: Mapping[Any, Cases]) -> pl.DataFrame:
+def _by_unit(cohort: Cohort, in_norm: np.ndarray, column: str, units: Mapping[Any, Cases]) -> pl.DataFrame:
     """A row for each recording and each unit that it has read. Its units are one family of tests."""
-    shape = len(units), len(Cases._fields), binned.cohort.members.height
+    shape = len(units), len(Cases._fields), cohort.members.height
     cases = Cases(*np.reshape(list(units.values()), shape).transpose(1, 2, 0))
     low, high = cases.control_range()
     numbers = {
@@ -69,10 +70,10 @@ def _by_unit(binned: BinnedCohort, column: str, units: Mapping[Any, Cases]) -> p
         "control_low": low,
         "control_high": high,
         "p": cases.p,
-        "p_adjusted": corrected_p(cases, binned.cohort.is_control),
+        "p_adjusted": corrected_p(cases, in_norm),
     }
     names = pl.DataFrame({column: list(units)}, schema=None if units else {column: pl.String})
-    table = binned.cohort.members.select("speaker_id", "recording_id").join(
+    table = cohort.members.select("speaker_id", "recording_id").join(
         names, how="cross", maintain_order="left_right"
     )
     table = table.with_columns(**{name: values.ravel() for name, values in numbers.items()})

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from afdb.analyses.deviation.norms import Readings
+from afdb.analyses.deviation.norms import Readings, high_outliers
 from afdb.statistics.intervals import ALPHA, finite
 from afdb.statistics.testing import holm
 
 # A control is compared only if it shares this much of what the best-placed control shares with the case.
 _LEAST_OVERLAP = 0.5
-_TINY = 1e-6
+_TINY = 1e-5
+# Healthy speakers lie further above their mean than below it. The limits allow for this much skewness.
+_SKEW = 2.0
 
 
 class Cases(NamedTuple):
@@ -19,12 +21,14 @@ class Cases(NamedTuple):
 
     `excess` is the log of the recording's distance over the controls' typical one, and `spread` their
     standard deviation on that scale. `leverage` is the variance of the typical value, in spreads squared.
+    `outdone` is the case's rank among the controls as a share, or zero if it lies beyond them all.
     """
 
     excess: np.ndarray
     spread: np.ndarray
     leverage: np.ndarray
     degrees: np.ndarray
+    outdone: np.ndarray
 
     @property
     def z(self) -> np.ndarray:
@@ -36,8 +40,10 @@ class Cases(NamedTuple):
 
     @property
     def p(self) -> np.ndarray:
-        """Crawford and Howell's one-sided test: the share of healthy speakers who lie further out."""
-        return special.stdtr(self.degrees, -self.t)
+        """The share of healthy speakers who lie further out: Crawford and Howell's test, with a long tail."""
+        # Wilson and Hilferty's cube root makes a skewed distribution about normal.
+        evened = 6 / _SKEW * (np.cbrt(1 + _SKEW * np.maximum(self.t, 0) / 2) - 1) + _SKEW / 6
+        return np.maximum(special.stdtr(self.degrees, -np.minimum(self.t, evened)), self.outdone)
 
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """For `z`, given that the controls are a sample (Crawford and Garthwaite)."""
@@ -49,28 +55,29 @@ class Cases(NamedTuple):
 
     def control_range(self) -> tuple[np.ndarray, np.ndarray]:
         """The ratios to the typical distance between which 95% of healthy speakers fall."""
-        reach = special.stdtrit(self.degrees, 1 - ALPHA / 2) * self.spread * np.sqrt(1 + self.leverage)
-        return np.exp(-reach), np.exp(reach)
+        below, error = special.stdtrit(self.degrees, 1 - ALPHA / 2), self.spread * np.sqrt(1 + self.leverage)
+        above = 2 / _SKEW * ((1 + _SKEW / 6 * (below - _SKEW / 6)) ** 3 - 1)
+        return np.exp(-below * error), np.exp(above * error)
 
 
 def single_cases(
-    distances: np.ndarray, weights: np.ndarray, is_control: np.ndarray, covariates: np.ndarray
+    distances: np.ndarray, weights: np.ndarray, in_norm: np.ndarray, covariates: np.ndarray
 ) -> Cases:
-    """`distances` and `weights` are (recordings, bins). A control is never part of its own norm.
+    """The log `distances` and `weights` are (recordings, bins). A control is never part of its own norm.
 
-    Each mean distance is taken over what controls typically have at the same bins, since some bins
+    Each mean distance is set against what controls typically have at the same bins, since some bins
     are harder than others, and readers leave out different ones.
     """
-    read = (weights[is_control] > 0).astype(float)
-    controls = (distances[is_control] + _TINY) * read
-    typical = controls.sum(axis=0) / np.maximum(read.sum(axis=0), 1)
+    read = (weights[in_norm] > 0).astype(float)
+    typical = (distances[in_norm] * read).sum(axis=0) / np.maximum(read.sum(axis=0), 1)
+    beyond = distances - typical
     shared = weights @ read.T
-    shared[np.flatnonzero(is_control), np.arange(len(read))] = 0
+    shared[np.flatnonzero(in_norm), np.arange(len(read))] = 0
     compared = (shared > 0) & (shared >= _LEAST_OVERLAP * shared.max(axis=1, keepdims=True))
     with np.errstate(divide="ignore", invalid="ignore"):
-        logged = np.log(np.einsum("sp,sp->s", weights, distances + _TINY) / (weights @ typical))
-        others = np.where(compared, np.log((weights @ controls.T) / (weights @ (read * typical).T)), 0)
-        return _regressed(logged, others, compared, covariates, covariates[is_control])
+        own = np.vecdot(weights, beyond) / weights.sum(axis=1)
+        others = np.where(compared, weights @ (beyond[in_norm] * read).T / shared, 0)
+        return _regressed(own, others, compared, covariates, covariates[in_norm])
 
 
 def _regressed(
@@ -97,27 +104,37 @@ def _regressed(
         leverage = leverage + np.square(np.vecmat(covariates - centre, solver)).sum(axis=1)
         degrees = degrees - np.einsum("stc,sct->s", solver, terms).round()
     spread = np.sqrt(np.square(residuals).sum(axis=1) / degrees)
+    higher = ((residuals >= excess[:, None]) & compared).sum(axis=1)
+    outdone = (higher + (higher > 0)) / (count + 1)
     known = (degrees >= 1) & (spread > _TINY) & np.isfinite(excess)
-    return Cases(*(np.where(known, each, np.nan) for each in (excess, spread, leverage, degrees)))
+    return Cases(*(np.where(known, each, np.nan) for each in (excess, spread, leverage, degrees, outdone)))
 
 
-def corrected_p(cases: Cases, is_control: np.ndarray) -> np.ndarray:
+def corrected_p(cases: Cases, in_norm: np.ndarray) -> np.ndarray:
     """`p` corrected over each recording's units, such as words. The arrays are (recordings, units).
 
-    Holm's correction reaches far into the tail, where short words are not normal: healthy readers slur one
-    now and then. So a unit must also stand out from the controls' own worst units.
+    Holm's correction reaches far into the tail, whose shape is unknown: healthy readers slur a word now and
+    then. So it takes the tail as normal, and a unit must also stand out from the controls' own worst units.
     """
     extremes = np.arcsinh(cases.t)  # Evens out the skew of a maximum.
     against_worst = np.full(extremes.shape, np.nan)
     for row, case in enumerate(extremes):
-        others = extremes[is_control & (np.arange(len(extremes)) != row)][:, np.isfinite(case)]
+        others = extremes[in_norm & (np.arange(len(extremes)) != row)][:, np.isfinite(case)]
         worst = finite(np.fmax.reduce(others, axis=1, initial=-np.inf))
+        worst = worst[~high_outliers(worst)]
         if len(worst) > 1 and np.ptp(worst):
             error = worst.std(ddof=1) * np.sqrt(1 + 1 / len(worst))
             against_worst[row] = special.stdtr(len(worst) - 1, (worst.mean() - case) / error)
-    return np.fmax(holm(cases.p), against_worst)
+    return np.fmax(np.maximum(holm(special.stdtr(cases.degrees, -cases.t)), cases.p), against_worst)
+
+
+def norm_of(readings: Readings, is_control: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which recordings make the norm, being controls and no outliers, and everybody's distances from it."""
+    distances = readings.distances(is_control)
+    in_norm = is_control & ~readings.outlying(distances, is_control)
+    return in_norm, distances if in_norm.sum() == is_control.sum() else readings.distances(in_norm)
 
 
 def overall_cases(readings: Readings, is_control: np.ndarray, covariates: np.ndarray) -> Cases:
-    distances = readings.distances(is_control, readings.overall)[:, :, 0]
-    return single_cases(distances, readings.weights(is_control), is_control, covariates)
+    in_norm, distances = norm_of(readings, is_control)
+    return single_cases(distances, readings.weights(in_norm), in_norm, covariates)

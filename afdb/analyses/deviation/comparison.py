@@ -129,7 +129,7 @@ def _pair_distances(readings: Readings, is_control: np.ndarray, covariates: np.n
         effects = covariates @ np.linalg.pinv(terms)[: covariates.shape[1]]
         values -= np.tensordot(effects, values, 1) * read[:, :, None]
     spread = np.einsum("spc,spc->c", values, values) / read.sum()
-    values *= np.sqrt(readings.overall[:, 0] / (spread + spread.mean() + 1e-12) * readings.lengths[:, None])
+    values *= np.sqrt(readings.lengths[:, None] / (spread + spread.mean() + 1e-12))
     squares = np.einsum("spc,spc->sp", values, values)
     rows, present = values.reshape(len(values), -1), read.astype(float)
     variance = squares.sum(axis=0) / np.maximum(present.sum(axis=0) - 1, 1)

@@ -1,21 +1,17 @@
-"""What `deviation` measures at each bin."""
+"""What `deviation` measures at each bin, and the options that choose it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
 
+from afdb.analyses import tracks as sources
 from afdb.analyses.deviation.bins import TimeBins
 from afdb.analyses.deviation.cases import overall_cases
 from afdb.analyses.deviation.norms import Readings
-from afdb.analyses.tracks import (
-    PERIODICITY,
-    Axis,
-    Tracks,
-    acoustic_tracks,
-    feature_tracks,
-    precision_tracks,
-    with_audio,
-)
+from afdb.analyses.options import TrackParameters
+from afdb.analyses.tracks import PHONES, Axis, Tracks, aligned_tracks, standardised, with_audio
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
@@ -23,15 +19,33 @@ from afdb.store.snapshot import Snapshot
 FEWEST_CONTROLS = 4
 
 
+@dataclass(frozen=True, kw_only=True)
+class InputParameters(TrackParameters):
+    input: Annotated[
+        Literal["articulation", "trajectories", "neural", "precision", "voice", "mfcc"],
+        "What deviation compares: the features with the phone posteriors, the features alone, a pretrained "
+        "encoder, the posterior of the expected phones, the voice's aperiodicity, or MFCCs.",
+    ] = "articulation"
+
+
 @dataclass(frozen=True)
 class BinnedCohort:
-    """`groups` name the columns of the readings' pooling. `nasality` is (members, bins), if measured."""
+    """`groups` has each feature group's channels, and `nasality` (members, bins) is there if it was measured.
+
+    `method` is a sentence for a methods paragraph.
+    """
 
     cohort: Cohort
     bins: TimeBins
     readings: Readings
-    groups: list[str]
+    groups: Mapping[str, np.ndarray]
     nasality: np.ndarray | None
+    method: str
+
+    def of_group(self, name: str) -> Readings:
+        values = self.readings.values[:, :, self.groups[name]]
+        scale = 1 if self.readings.shortfall else _shares(list(self.groups))[name] ** -0.5
+        return replace(self.readings, values=values * scale)
 
     def without(self, which: np.ndarray, reason: str) -> "BinnedCohort":
         nasality = None if self.nasality is None else self.nasality[~which]
@@ -46,7 +60,7 @@ class BinnedCohort:
         speakers = self.cohort.members["speaker_id"].rle_id().to_numpy()
         firsts = np.flatnonzero(np.diff(speakers, prepend=-1))
         shared = np.logical_and.reduceat(self.readings.read, firsts)[speakers]
-        narrowed = replace(self, readings=replace(self.readings, read=shared))
+        narrowed = replace(self, readings=self.readings.within(shared))
         return narrowed.without(~shared.any(axis=1), "no place was read at all visits").scorable()
 
     def scorable(self) -> "BinnedCohort":
@@ -62,8 +76,9 @@ class BinnedCohort:
         return self.without(unscored, "too few controls have read the same places").scorable()
 
 
-def binned_cohort(snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str, ...]) -> BinnedCohort:
-    """The members who can be scored, with the mean of their input in each bin."""
+def binned_cohort(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters) -> BinnedCohort:
+    """The members who can be scored, with their input in each bin."""
+    input = parameters.input
     cohort = with_audio(cohort, input).checked((0, FEWEST_CONTROLS))
     axis = Axis.of(snapshot, cohort.text_id)
     # Voiced plosives and fricatives are noisy in a healthy voice too.
@@ -72,34 +87,59 @@ def binned_cohort(snapshot: Snapshot, cohort: Cohort, input: str, features: tupl
     if not usable.any():
         raise AfdbError(f"--input voice needs vowels, and text {cohort.text_id} has none")
     bins = TimeBins.of(axis, usable)
-    tracks = _tracks(snapshot, cohort, input)
-    if input != "precision":  # Its gaps are also the speaker's own pauses.
-        tracks.trim_breaks(axis.speech)
-    tracks = replace(tracks, values=bins.means(tracks.values))
+    tracks = _binned_tracks(snapshot, cohort, bins, parameters)
     nasality = None
     if "manner_nasal" in tracks.channels:
-        nasality = np.nan_to_num(tracks.values[:, :, tracks.channels.index("manner_nasal")])
-    tracks = tracks.only(features)
-    groups = list(dict.fromkeys(tracks.groups))
-    membership = np.equal.outer(tracks.groups, groups)
-    read = np.isfinite(tracks.values[:, :, 0])
+        nasality = np.nan_to_num(tracks.values[:, :, tracks.channels.index("manner_nasal")]) ** 2
+    tracks = tracks.only(parameters.features)
+    read, values = np.isfinite(tracks.values[:, :, 0]), np.nan_to_num(tracks.values, copy=False)
+    groups = {group: np.equal(tracks.groups, group) for group in tracks.groups}
     shortfall = input in ("voice", "precision")
-    readings = Readings(
-        np.nan_to_num(tracks.values), read, bins.lengths, membership / membership.sum(axis=0), shortfall
+    if input in ("neural", "mfcc"):
+        values /= np.linalg.vector_norm(values, axis=2, keepdims=True) + 1e-9
+    elif not shortfall:
+        shares = _shares(list(groups))
+        values *= np.sqrt([shares[group] for group in tracks.groups])
+    classes = np.array(list(bins.phone_classes().values()), bool).reshape(-1, len(bins.starts)).T
+    readings = Readings(values, read, bins.lengths, classes, shortfall)
+    measured = "how far it fell short of the ideal in" if shortfall else "its distance to the controls in"
+    method = (
+        f"A recording's deviation was {measured} {tracks.description}. The logarithm was averaged over the "
+        "aligned speech that it had read, and standardised against left-out controls at the same places. "
+        "Controls who were outliers by Rosner's test took no part in the norm."
     )
-    return BinnedCohort(cohort, bins, readings, groups, nasality).scorable()
+    return BinnedCohort(cohort, bins, readings, groups, nasality, method).scorable()
 
 
-def _tracks(snapshot: Snapshot, cohort: Cohort, input: str) -> Tracks:
+def _shares(groups: list[str]) -> dict[str, float]:
+    """Each group's part in the distance. The phones count as much as all the features together."""
+    weights = {group: max(len(groups) - 1, 1) if group == PHONES else 1 for group in groups}
+    return {group: weight / sum(weights.values()) for group, weight in weights.items()}
+
+
+def _binned_tracks(snapshot: Snapshot, cohort: Cohort, bins: TimeBins, parameters: InputParameters) -> Tracks:
     """`voice` and `precision` run from 0 (ideal) to 1: a clearer voice than the controls' is no fault."""
-    if input == "trajectories":
-        return feature_tracks(snapshot, cohort)
-    if input == "mfcc":
-        return acoustic_tracks(snapshot, cohort, spectrum=True, periodicity=False)
-    if input == "precision":
-        tracks = precision_tracks(snapshot, cohort)
-        return replace(tracks, values=1 - tracks.values)
-    prominence, low, high = np.moveaxis(
-        acoustic_tracks(snapshot, cohort, spectrum=False, periodicity=True).values, 2, 0
-    )
-    return Tracks(np.stack([10 ** (-prominence / 20), 1 - low, 1 - high], axis=2), PERIODICITY, PERIODICITY)
+
+    def standard_scores(track: np.ndarray) -> np.ndarray:
+        return standardised(track, bins.axis)
+
+    def aperiodicity(track: np.ndarray) -> np.ndarray:
+        return np.column_stack([10 ** (-track[:, 0] / 20), 1 - track[:, 1:]]).clip(min=0)
+
+    scaled: Callable[[np.ndarray], np.ndarray]
+    match parameters.input:
+        case "neural":
+            source, scaled = sources.neural_source(snapshot, cohort, parameters.encoder), standard_scores
+        case "mfcc":
+            source = sources.acoustic_source(snapshot, cohort, spectrum=True, periodicity=False)
+            scaled = standard_scores
+        case "voice":
+            source = sources.acoustic_source(snapshot, cohort, spectrum=False, periodicity=True)
+            scaled = aperiodicity
+        case "precision":
+            source, scaled = sources.precision_source(snapshot, cohort), lambda track: 1 - track
+        case _:
+            # The roots of a group's probabilities have unit length, so that this is Hellinger's distance.
+            source = sources.estimator_source(snapshot, cohort, phones=parameters.input == "articulation")
+            scaled = np.sqrt
+    return aligned_tracks(snapshot, cohort, bins.axis, source, lambda track: bins.means(scaled(track)))

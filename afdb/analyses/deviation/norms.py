@@ -1,112 +1,95 @@
-"""How far each recording is from the controls at each bin."""
+"""How far each recording is from the controls at each bin, and which controls are no norm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numba
 import numpy as np
+from scipy import special
 
 # With fewer, a left-out control would leave no spread to compare with.
 FEWEST_READERS = 3
-# Differences this small count for little, even where all controls agree.
-_LEAST_VARIANCE = 0.03**2
-_LEAST_SHORTFALL = 0.01
+# Distances this small count alike, so that a sound which everybody gets right cannot weigh without limit.
+_FLOOR, _SHORTFALL_FLOOR = 0.02, 0.01
+# Strict, since healthy scores have a longer tail than the test assumes. At most a fifth can be outliers.
+_OUTLIER_ALPHA, _MOST_OUTLIERS = 0.0005, 0.2
+_RAISED_SPREADS = 3
 
 
 @dataclass(frozen=True)
 class Readings:
     """`values` are (recordings, bins, channels), zero where `read` (recordings, bins) is false.
 
-    `pooling` (channels, groups) averages each group's channels. With `shortfall`, the values already say
-    how far a bin falls short of the ideal, and are not compared with the controls' mean.
+    They are vectors of about unit length, so half their squared distance is their cosine distance. With
+    `shortfall` they say instead how far a bin falls short of the ideal, from 0 to 1. `lengths` are the
+    bins' frames, and `classes` (bins, phone classes) says which sounds they hold.
     """
 
     values: np.ndarray
     read: np.ndarray
     lengths: np.ndarray
-    pooling: np.ndarray
-    shortfall: bool
-
-    @cached_property
-    def overall(self) -> np.ndarray:
-        """Pooling into one group, to which all groups add equally."""
-        return self.pooling.mean(axis=1, keepdims=True)
+    classes: np.ndarray
+    shortfall: bool = False
 
     def of(self, rows: np.ndarray) -> "Readings":
-        return Readings(self.values[rows], self.read[rows], self.lengths, self.pooling, self.shortfall)
+        return replace(self, values=self.values[rows], read=self.read[rows])
 
-    def weights(self, is_control: np.ndarray) -> np.ndarray:
+    def within(self, read: np.ndarray) -> "Readings":
+        return replace(self, values=self.values * read[:, :, None], read=read)
+
+    def weights(self, in_norm: np.ndarray) -> np.ndarray:
         """(recordings, bins): the frames in each bin that the recording and enough controls have read."""
-        return self.read * self._normed_lengths(is_control).astype(float)
+        return self.read * (self.read[in_norm].sum(axis=0) >= FEWEST_READERS) * self.lengths.astype(float)
 
-    def _normed_lengths(self, is_control: np.ndarray) -> np.ndarray:
-        """Each bin's frames, or zero where too few controls have read it."""
-        return self.lengths * (self.read[is_control].sum(axis=0) >= FEWEST_READERS)
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return np.vecdot(self.values, self.values)
 
-    def distances(self, is_control: np.ndarray, pooling: np.ndarray) -> np.ndarray:
-        """(recordings, bins, groups): squared distance from the controls' mean, over their variance.
+    def distances(self, in_norm: np.ndarray) -> np.ndarray:
+        """(recordings, bins): the log of the mean cosine distance to the controls who read the bin.
 
-        A control is compared with the other controls. Anyone else is compared with each of those same
-        sets and takes the mean: a larger set would put them nearer than a control, however healthy.
+        A control meets one control fewer, so everybody else does too: the bins leave them out in turn.
         """
         if self.shortfall:
-            # The geometric mean lets channels of different size count alike.
-            return np.exp(np.log(self.values + _LEAST_SHORTFALL) @ pooling)
-        controls, weights = np.flatnonzero(is_control), self._normed_lengths(is_control)
-        distances = np.zeros((*self.read.shape, pooling.shape[1]))
-        values, groups = np.ascontiguousarray(self.values, float), np.ascontiguousarray(pooling.T, float)
-        _distances(values, self.read, controls, weights / max(weights.sum(), 1), groups, distances)
-        return distances
+            return np.log(self.values + _SHORTFALL_FLOOR).mean(axis=2)
+        rows, bins = np.flatnonzero(in_norm), np.arange(len(self.lengths))
+        read = self.read[rows]
+        count = np.maximum(read.sum(axis=0), FEWEST_READERS)
+        turn = rows[(read.cumsum(axis=0) > bins % count).argmax(axis=0)]
+        controls = self.values[rows]
+        total, squares = controls.sum(axis=0), self._squares[rows].sum(axis=0)
+        sums = (count - 1) * self._squares + (squares - self._squares[turn, bins])
+        sums -= 2 * np.vecdot(self.values, total - self.values[turn, bins])
+        sums[rows] = count * self._squares[rows] + squares - 2 * np.vecdot(controls, total)
+        logs = np.log(np.maximum(sums, 0) / (2 * count - 2) + _FLOOR)
+        # A control who lies far out also lifts the others' distances, which narrows their spread this much.
+        mean = (logs[rows] * read).sum(axis=0) / count
+        logs[rows] = mean + (logs[rows] - mean) * (count - 1) / (count - 2)
+        return logs
+
+    def outlying(self, distances: np.ndarray, is_control: np.ndarray) -> np.ndarray:
+        """Which recordings are controls far beyond the others, overall or in one class of sounds."""
+        weights, own = self.weights(is_control)[is_control], distances[is_control]
+        typical = (own * (weights > 0)).sum(axis=0) / np.maximum((weights > 0).sum(axis=0), 1)
+        parts = np.column_stack([np.ones(len(typical)), self.classes])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            means = ((own - typical) * weights) @ parts / (weights @ parts)
+        overall, *by_class = means.T
+        # Healthy readers have an odd sound too, so one class counts only if it shows in the whole.
+        middle, low = np.nanquantile(overall, [0.5, 0.16]) if np.isfinite(overall).any() else (0, 0)
+        raised = overall > middle + _RAISED_SPREADS * (middle - low)
+        found = np.zeros(len(is_control), bool)
+        found[is_control] = high_outliers(overall)
+        for part in by_class:
+            found[is_control] |= raised & high_outliers(part, _OUTLIER_ALPHA / len(by_class))
+        return found if found.sum() <= _MOST_OUTLIERS * is_control.sum() else np.zeros_like(found)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _norm(values, read, controls, time_bin, mean, variances):  # type: ignore[no-untyped-def]
-    """Fill in the controls' mean at a bin, and their variance without each in turn. Return the readers."""
-    count, squares = 0, np.zeros(len(mean))
-    mean[:] = 0
-    for row in controls:
-        count += read[row, time_bin]
-        for channel, value in enumerate(values[row, time_bin]):
-            mean[channel] += value
-            squares[channel] += value * value
-    mean /= count
-    squares -= count * mean * mean
-    for at, row in enumerate(controls):
-        removed, freedom = read[row, time_bin] * count / (count - 1), count - 1 - read[row, time_bin]
-        for channel, value in enumerate(values[row, time_bin]):
-            variances[at, channel] = (squares[channel] - removed * (value - mean[channel]) ** 2) / freedom
-    return count
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _distances(values, read, controls, weights, groups, distances):  # type: ignore[no-untyped-def]
-    """`weights` are the bins' shares in the pooled variance, and zero where there is no norm."""
-    channels = values.shape[2]
-    mean, variances = np.empty(channels), np.empty((len(controls), channels))
-    pooled, terms = np.full(variances.shape, 2 * _LEAST_VARIANCE), np.empty((len(values), channels))
-    for time_bin in np.flatnonzero(weights):
-        _norm(values, read, controls, time_bin, mean, variances)
-        pooled += weights[time_bin] * variances
-    for time_bin in np.flatnonzero(weights):
-        count = _norm(values, read, controls, time_bin, mean, variances)
-        # Each variance is drawn halfway to that of all bins. Leaving a control out moves the mean by their
-        # offset / (count - 1), so the mean over all such sets is one quadratic in a recording's offset.
-        square, linear, constant = np.zeros(channels), np.zeros(channels), np.zeros(channels)
-        precisions = 2 / (variances + pooled)
-        for at, row in enumerate(controls):
-            for channel, value in enumerate(values[row, time_bin]):
-                share = read[row, time_bin] * precisions[at, channel] / count
-                shift = (value - mean[channel]) / (count - 1)
-                square[channel] += share
-                linear[channel] += 2 * share * shift
-                constant[channel] += share * shift * shift
-        for row in range(len(values)):
-            for channel in range(channels):
-                offset = values[row, time_bin, channel] - mean[channel]
-                slope = square[channel] * offset + linear[channel]
-                terms[row, channel] = slope * offset + constant[channel]
-        for at, row in enumerate(controls):
-            for channel, value in enumerate(values[row, time_bin]):
-                offset = (value - mean[channel]) * count / (count - 1)
-                terms[row, channel] = read[row, time_bin] * precisions[at, channel] * offset * offset
-        distances[:, time_bin] = terms @ groups.T
+def high_outliers(values: np.ndarray, alpha: float = _OUTLIER_ALPHA) -> np.ndarray:
+    """Rosner's test for the largest values, in which one outlier cannot hide another. NaN is no outlier."""
+    ordered = np.sort(values[np.isfinite(values)])
+    for rest in range(len(ordered) - int(_MOST_OUTLIERS * len(ordered)), len(ordered)):
+        error = ordered[:rest].std(ddof=1) * np.sqrt(1 + 1 / rest)
+        limit = -special.stdtrit(rest - 1, alpha / (rest + 1))
+        if error > 0 and ordered[rest] - ordered[:rest].mean() > limit * error:
+            return values >= ordered[rest]
+    return np.zeros(len(values), bool)

@@ -13,8 +13,7 @@ from typing import Annotated
 
 import polars as pl
 
-from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input, score_method
-from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
+from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, InputParameters, binned_cohort
 from afdb.analyses.interface import Result
 from afdb.analyses.options import CohortParameters
 from afdb.analyses.scores import SCORE_HELP, for_each_score, named_scores
@@ -32,10 +31,8 @@ FEWEST_SPEAKERS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parameters(CohortParameters):
+class Parameters(InputParameters, CohortParameters):
     score: Annotated[str, SCORE_HELP]
-    input: Annotated[Input, INPUT_HELP] = "trajectories"
-    features: Annotated[tuple[str, ...], FEATURES_HELP] = ()
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
@@ -55,10 +52,7 @@ def _compared(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Res
         )
     method = f"The score was {score.meaning}."
     if score.is_fitted:
-        score, method = (
-            _with_deviation(snapshot, parameters, score),
-            score_method(parameters.input, parameters.features),
-        )
+        score, method = _with_deviation(snapshot, parameters, score)
     cohort = select_scored(snapshot, parameters.selection, score, two_groups=True)
     cohort = cohort.checked((FEWEST_SPEAKERS, FEWEST_SPEAKERS))
     first, second = cohort.scores[cohort.is_patient], cohort.scores[cohort.is_control]
@@ -104,11 +98,13 @@ def _compared(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Res
     return Result(tables, methods, notes)
 
 
-def _with_deviation(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Outcome:
-    """The outcome with deviation from the healthy controls, whichever groups are compared."""
+def _with_deviation(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> tuple[Outcome, str]:
+    """The outcome with deviation from the healthy controls, whichever groups are compared, and its method."""
     where = parameters.where and f"role = 'control' OR ({parameters.where}\n)"
     selection = Selection(where=where, text=parameters.text, visit=parameters.visit)
     cohort = select_cohort(snapshot, selection, minimum=(0, FEWEST_CONTROLS), unlabelled=True)
-    binned = binned_cohort(snapshot, cohort, parameters.input, parameters.features)
+    binned = binned_cohort(snapshot, cohort, parameters)
     values = binned.cohort.members.select("recording_id", value=binned.scores())
-    return replace(score, read=lambda *_: values, needs="an aligned reading of the controls' text")
+    return replace(
+        score, read=lambda *_: values, needs="an aligned reading of the controls' text"
+    ), binned.method

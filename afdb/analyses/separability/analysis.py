@@ -10,7 +10,7 @@ Examples:
 """
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,12 @@ from afdb.analyses.options import CohortParameters
 from afdb.analyses.separability.breakdown import features_and_words, pairs_and_speakers, patient_likeness
 from afdb.analyses.separability.confounds import confound_checks, known_traits
 from afdb.analyses.separability.designs import paper_design
-from afdb.analyses.separability.inputs import FEWEST_SPEAKERS, ClassifierInput, classifier_input
+from afdb.analyses.separability.inputs import (
+    FEWEST_SPEAKERS,
+    ClassifierInput,
+    InputParameters,
+    classifier_input,
+)
 from afdb.analyses.separability.protocol import (
     Settings,
     estimates,
@@ -36,11 +41,6 @@ from afdb.statistics.covariates import explained_share
 from afdb.statistics.intervals import Estimate
 from afdb.store.snapshot import Snapshot
 
-_INPUTS = {
-    "trajectories": "articulatory-feature trajectories",
-    "mfcc": "MFCC trajectories",
-    "voice": "MFCC and periodicity trajectories",
-}
 _LIMITS = {
     "draws": (1, 1000),
     "margin": (0.5, 0.999),
@@ -53,15 +53,7 @@ _NOTABLE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parameters(CohortParameters):
-    input: Annotated[
-        Literal["trajectories", "mfcc", "voice"],
-        "Articulatory features, MFCCs, or MFCCs with periodicity, which suits voice disorders.",
-    ] = "trajectories"
-    features: Annotated[
-        tuple[str, ...], "Use only these features or groups, such as manner,place_velar."
-    ] = ()
-    pattern: Annotated[str | None, "Use only the stretches of the text where this pattern matches."] = None
+class Parameters(InputParameters, CohortParameters):
     draws: Annotated[int, "Training groups drawn for each pair."] = 10
     margin: Annotated[float, "The membership that both of a pair must reach."] = 0.6
     strength: Annotated[float, "Inverse regularisation, relative to the training speakers' spread."] = 100.0
@@ -79,7 +71,7 @@ class Parameters(CohortParameters):
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     cohort = select_cohort(snapshot, parameters.selection, minimum=FEWEST_SPEAKERS)
-    given = classifier_input(snapshot, cohort, parameters.input, parameters.features, parameters.pattern)
+    given = classifier_input(snapshot, cohort, parameters)
     cohort, kernel, settings = given.cohort, given.kernel, parameters.settings
     trials = held_out_trials(kernel, settings)
     unread = np.isnan(kernel.values[:, :, 0])
@@ -141,8 +133,8 @@ def _methods(given: ClassifierInput, parameters: Parameters) -> str:
         f"squared distance from their mean), trained on {main.size} other speakers of each group in each of "
         f"{parameters.draws} draws"
         + (", with one fit serving several of the pairs that it had not seen" if main.shared else "")
-        + f". The input was the aligned {_INPUTS[parameters.input]}"
-        + (f" ({', '.join(parameters.features)})" if parameters.features else "")
+        + f". The input was the aligned {given.tracks.description}"
+        + (", as logarithms," if parameters.input == "articulation" else "")
         + f" over the {len(given.kernel.frames_used)} frames of "
         + (f"the pattern {parameters.pattern}" if parameters.pattern else "speech")
         + " that 90% of each group had read; gaps took the training mean. A pair was separated if both "

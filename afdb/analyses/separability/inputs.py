@@ -1,13 +1,25 @@
 """From a cohort to the classifier's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
 
 from afdb.alignment.trajectories import aligned_frames
+from afdb.analyses.options import TrackParameters
 from afdb.analyses.separability.kernel import READ_BY, SpeakerKernel
-from afdb.analyses.tracks import Axis, Tracks, acoustic_tracks, feature_tracks, with_audio
+from afdb.analyses.tracks import (
+    PHONES,
+    Axis,
+    Tracks,
+    acoustic_source,
+    aligned_tracks,
+    estimator_source,
+    neural_source,
+    standardised,
+    with_audio,
+)
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError
 from afdb.patterns.search import matches
@@ -15,6 +27,19 @@ from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at
 
 FEWEST_SPEAKERS = (4, 4)
+# Inputs with many channels take every so many frames, which keeps their memory near the others'.
+_FRAME_STEPS = {"articulation": 3, "neural": 4}
+_FEATURE_FLOOR, _PHONE_FLOOR = 1 / 256, 1e-4
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputParameters(TrackParameters):
+    input: Annotated[
+        Literal["articulation", "trajectories", "neural", "mfcc", "voice"],
+        "The features with the phone posteriors, the features alone as in the paper, a pretrained encoder, "
+        "MFCCs, or MFCCs with periodicity, which suits voice disorders.",
+    ] = "articulation"
+    pattern: Annotated[str | None, "Use only the stretches of the text where this pattern matches."] = None
 
 
 @dataclass(frozen=True)
@@ -28,29 +53,49 @@ class ClassifierInput:
     kernel: SpeakerKernel
 
 
-def classifier_input(
-    snapshot: Snapshot, cohort: Cohort, input: str, features: tuple[str, ...], pattern: str | None
-) -> ClassifierInput:
+def classifier_input(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters) -> ClassifierInput:
+    input, pattern = parameters.input, parameters.pattern
     cohort = with_audio(cohort, input).checked(FEWEST_SPEAKERS)
     axis = Axis.of(snapshot, cohort.text_id)
     # Pauses would bring in the room rather than the speaker.
     frames = np.flatnonzero(axis.speech if pattern is None else _stretches(snapshot, cohort, pattern))
-    if input == "trajectories":
-        tracks = feature_tracks(snapshot, cohort)
+    frames = frames[:: _FRAME_STEPS.get(input, 1)]
+
+    def kept(track: np.ndarray) -> np.ndarray:
+        return (standardised(track, axis) if input == "neural" else track)[frames]
+
+    if input == "neural":
+        source = neural_source(snapshot, cohort, parameters.encoder)
+    elif input in ("mfcc", "voice"):
+        source = acoustic_source(snapshot, cohort, spectrum=True, periodicity=input == "voice")
     else:
-        tracks = acoustic_tracks(snapshot, cohort, spectrum=True, periodicity=input == "voice")
-    tracks.trim_breaks(axis.speech)
-    tracks = Tracks(tracks.values.take(frames, axis=1), tracks.channels, tracks.groups).only(features)
+        source = estimator_source(snapshot, cohort, phones=input == "articulation")
+    tracks = aligned_tracks(snapshot, cohort, axis, source, kept).only(parameters.features)
     while True:
-        values = tracks.values if input == "trajectories" else tracks.balanced()
-        kernel = SpeakerKernel(values, cohort.is_patient, cohort.covariates)
+        kernel = SpeakerKernel(_scaled(tracks, input), cohort.is_patient, cohort.covariates)
         if not len(kernel.frames_used):
             raise AfdbError(f"No part of the text was read by {READ_BY:.0%} of each group")
-        absent = np.isnan(values[:, kernel.frames_used, 0]).all(axis=1)
+        absent = np.isnan(tracks.values[:, kernel.frames_used, 0]).all(axis=1)
         if not absent.any():
             return ClassifierInput(cohort, axis, frames, tracks, kernel)
         cohort = cohort.without(absent, "read none of the frames that are compared").checked(FEWEST_SPEAKERS)
-        tracks = Tracks(tracks.values[~absent], tracks.channels, tracks.groups)
+        tracks = replace(tracks, values=tracks.values[~absent])
+
+
+def _scaled(tracks: Tracks, input: str) -> np.ndarray:
+    """The values as the classifier gets them. Roles play no part."""
+    if input == "articulation":
+        # Blurred speech shows in the rivals of a sound, which are small on any scale but the logarithm's.
+        floors = np.where(np.equal(tracks.groups, PHONES), _PHONE_FLOOR, _FEATURE_FLOOR)
+        return np.log(tracks.values + floors.astype(np.float32))
+    if input in ("trajectories", "neural"):
+        return tracks.values
+    # A group's channels vary alike between speakers, as do the groups.
+    values = tracks.values.copy()
+    for channel, group in enumerate(tracks.groups):
+        if (variance := np.ma.masked_invalid(values[:, :, channel]).var(axis=0).mean()) > 0:
+            values[:, :, channel] /= np.sqrt(variance * tracks.groups.count(group))
+    return values
 
 
 def _stretches(snapshot: Snapshot, cohort: Cohort, pattern: str) -> np.ndarray:

@@ -15,7 +15,7 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
-from afdb.analyses.deviation.analysis import FEATURES_HELP, INPUT_HELP, Input
+from afdb.analyses.deviation.inputs import InputParameters
 from afdb.analyses.factors import (
     FACTORS,
     FACTORS_HELP,
@@ -39,11 +39,9 @@ from afdb.store.snapshot import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parameters(VisitParameters):
+class Parameters(InputParameters, VisitParameters):
     score: Annotated[str, SCORE_HELP] = "deviation"
     factors: Annotated[tuple[str, ...], FACTORS_HELP] = FACTORS
-    input: Annotated[Input, INPUT_HELP] = "trajectories"
-    features: Annotated[tuple[str, ...], FEATURES_HELP] = ()
 
 
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
@@ -61,11 +59,9 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
 
 def _scores(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Scores:
     if score.spelling == "afdb.deviation":
-        return deviation_scores(
-            snapshot, parameters.selection, parameters.input, parameters.features, parameters.seed
-        )
+        return deviation_scores(snapshot, parameters.selection, parameters, parameters.seed)
     if score.spelling == "afdb.separability":
-        settings = {"input": parameters.input, "features": parameters.features}
+        settings = {"input": parameters.input, "features": parameters.features, "encoder": parameters.encoder}
     elif score.run and score.run.analysis == "separability":
         # A stored run lends its settings, never its scores, which favour the larger side.
         settings = dict(score.run.parameters)

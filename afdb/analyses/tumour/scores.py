@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from afdb.analyses.deviation.analysis import score_method
 from afdb.analyses.deviation.comparison import scores_without
-from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, binned_cohort
+from afdb.analyses.deviation.inputs import FEWEST_CONTROLS, InputParameters, binned_cohort
 from afdb.analyses.factors import FEWEST_A_SIDE, Level
 from afdb.analyses.parameters import build
 from afdb.analyses.separability.analysis import Parameters as SeparabilityParameters
@@ -53,17 +52,17 @@ def stored_scores(snapshot: Snapshot, selection: Selection, score: Outcome) -> S
 
 
 def deviation_scores(
-    snapshot: Snapshot, selection: Selection, input: str, features: tuple[str, ...], seed: int
+    snapshot: Snapshot, selection: Selection, parameters: InputParameters, seed: int
 ) -> Scores:
     selected = select_cohort(
         snapshot, selection, minimum=(_FEWEST_PATIENTS, FEWEST_CONTROLS), adjust_controls=False
     )
-    binned = binned_cohort(snapshot, selected, input, features)
+    binned = binned_cohort(snapshot, selected, parameters)
     cohort, scores = binned.cohort.checked((_FEWEST_PATIENTS, 0)), binned.scores()
     sets = _sets(np.flatnonzero(cohort.is_control), seed)
     refits = scores_without(binned.readings, cohort.is_control, cohort.covariates, sets)
     all_scores = np.vstack([scores, np.where(np.isnan(refits), scores, refits)])[:, cohort.is_patient]
-    return Scores(cohort, all_scores[0], all_scores[0], lambda _: all_scores, score_method(input, features))
+    return Scores(cohort, all_scores[0], all_scores[0], lambda _: all_scores, binned.method)
 
 
 def separability_scores(snapshot: Snapshot, settings: Mapping[str, Any]) -> Scores:
@@ -73,7 +72,7 @@ def separability_scores(snapshot: Snapshot, settings: Mapping[str, Any]) -> Scor
     selected = select_cohort(snapshot, parameters.selection, minimum=minimum, adjust_controls=False)
     if selected.groups != ROLES:
         raise AfdbError("That run did not compare patients with controls")
-    given = classifier_input(snapshot, selected, parameters.input, parameters.features, parameters.pattern)
+    given = classifier_input(snapshot, selected, parameters)
     kernel, is_patient = given.kernel, given.cohort.is_patient
     trials = held_out_trials(kernel, parameters.settings)
     sets = _sets(np.arange(len(is_patient)), parameters.seed)

@@ -44,7 +44,12 @@ def scores_of(
     if text_id is None:
         return "Without a text_id, a recording cannot be compared with the controls' readings."
     for run in reversed(stored_runs(snapshot)):
-        if run.analysis == "deviation" and run.status == "current" and _against_controls(run.parameters):
+        if (
+            run.analysis == "deviation"
+            and run.status == "current"
+            and not run.is_older
+            and _against_controls(run.parameters)
+        ):
             scored = run.table("speakers").join(readings, "recording_id", "semi")
             if scored.height == readings["visit"].n_unique():
                 return _own_rows(run.tables, run.parameters, speaker_id, run.run_id)
@@ -86,7 +91,7 @@ def _own_rows(
         tables[name].filter(speaker_id=speaker_id)
         for name in ("speakers", "words", "features", "classes", "exclusions")
     )
-    method = deviation.score_method(parameters["input"], tuple(parameters["features"]))
+    method = f"The score is the analysis `deviation`, with the input {parameters['input']}."
     if parameters["adjust"]:
         method += f" It was adjusted for {', '.join(parameters['adjust'])}."
     if run_id is not None and parameters["where"]:

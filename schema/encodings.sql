@@ -1,0 +1,10 @@
+-- A pretrained encoder's middle layer for the recordings that `--input neural` has needed.
+-- @made_by measure
+CREATE TABLE encodings (
+    recording_id VARCHAR NOT NULL, -- The recording
+    weights VARCHAR NOT NULL, -- The SHA-256 of the encoder's weights
+    inputs VARCHAR NOT NULL, -- A hash of the audio, and of the stretches that were set aside
+    piece INTEGER NOT NULL, -- Counts the recording's pieces of 10 s
+    channels BLOB NOT NULL, -- For each 40 ms, a signed byte a channel: 24 times its standard score
+    PRIMARY KEY (recording_id, weights, piece)
+);
