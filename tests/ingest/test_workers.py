@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from itertools import count, islice
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,8 @@ from afdb import workers
 from afdb.ingest.audio import staging
 from afdb.workers import core_count, parallel_map
 from tests.ingest.helpers import problems
+
+HTTP_OPTIONS = "--no-dashboard --dashboard-address 127.0.0.1:0"
 
 
 def test_results_keep_their_order_and_few_items_are_taken_ahead():
@@ -65,12 +68,7 @@ def cluster(tmp_path):
                 "--no-nanny",
                 "--nthreads=1",
             ]
-            command += [
-                "--host=127.0.0.1",
-                "--no-dashboard",
-                "--dashboard-address=127.0.0.1:0",
-                "--memory-limit=0",
-            ]
+            command += ["--host=127.0.0.1", "--memory-limit=0", *HTTP_OPTIONS.split()]
             environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
             started.append(
                 subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.DEVNULL)
@@ -106,6 +104,12 @@ def test_a_cluster_gives_the_same_corpus_though_a_worker_is_killed(
     for query in ("FROM recordings ORDER BY 1", "FROM frames ORDER BY 1, 2"):
         assert remote.sql(query).equals(study.sql(query))
     assert remote.check() == []
+
+
+def test_the_manuals_recipes_keep_dasks_http_server_on_loopback():
+    page = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text("utf-8")
+    commands = [line for line in page.splitlines() if line.startswith("dask ")]
+    assert len(commands) == 4 and all(command.endswith(HTTP_OPTIONS) for command in commands)
 
 
 def test_a_scheduler_that_is_not_there(corpus, sources, monkeypatch):
