@@ -17,7 +17,7 @@ from afdb.workers import parallel_map
 
 # Stored log posteriors are multiples of 1/8, down to -32.
 _STEPS = 8
-_BATCH_FRAMES = 2**19
+_BATCH_FRAMES, _PACKED_FRAMES = 2**19, 2**14
 
 
 class Posteriors(NamedTuple):
@@ -29,8 +29,10 @@ class Posteriors(NamedTuple):
 
 def packed(log_posteriors: np.ndarray) -> np.ndarray:
     """The bytes of the column `changes`, (frames, phones). Changes take a quarter less room than values."""
-    steps = log_posteriors * -_STEPS
-    codes = np.rint(steps.clip(0, 255, out=steps), out=steps).astype(np.uint8)
+    codes = np.empty(log_posteriors.shape, np.uint8)
+    for first in range(0, len(codes), _PACKED_FRAMES):  # Hours of them are too large to copy whole.
+        rows = slice(first, first + _PACKED_FRAMES)
+        codes[rows] = np.rint(log_posteriors[rows] * -_STEPS).clip(0, 255)
     return np.diff(codes, axis=0, prepend=np.zeros_like(codes[:1]))
 
 
