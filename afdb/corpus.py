@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from afdb.erasure.forget import Erasure
     from afdb.erasure.remove import Removal
     from afdb.patterns.verdicts import Verdict
+    from afdb.views.rater.app import RaterServer
     from afdb.views.viewer.app import Viewer
 
 Source = str | PathLike[str] | pl.DataFrame
@@ -388,6 +389,51 @@ class Corpus:
         from afdb.views.report.writing import write_report
 
         return write_report(self.store, path, speaker=speaker, audio=audio)
+
+    # Listening experiments
+
+    def listen(
+        self,
+        rater: str,
+        *,
+        likert: str | Sequence[str] = (),
+        vas: str | Sequence[str] = (),
+        transcribe: bool = False,
+        where: str | None = None,
+        task: str | None = None,
+        sentences: str | int | Sequence[int] | None = None,
+        repeat: float | None = None,
+        instructions: str | None = None,
+        seed: int = 0,
+        port: int = 0,
+    ) -> "RaterServer":
+        """Start a rater's page in the background, on loopback. Open its `url`, and `close` it afterwards.
+
+        A scale is written `NAME:LOW-HIGH:LABEL:LABEL`. `sentences` is `all` or their places in the text.
+        """
+        from afdb.listening.experiment import checked_experiment
+        from afdb.listening.session import Session
+        from afdb.views.rater.app import RaterServer
+
+        experiment = checked_experiment(
+            rater,
+            likert=_names(likert),
+            vas=_names(vas),
+            transcribe=transcribe,
+            where=where,
+            task=task,
+            sentences=sentences,
+            repeat=repeat,
+            instructions=instructions,
+            seed=seed,
+        )
+        return RaterServer(Session(self.store, experiment), port=port)
+
+    def agreement(self, scale: str | None = None, *, where: str | None = None) -> pl.DataFrame:
+        """The agreement between the raters of each scale, and within each rater, with 95% intervals."""
+        from afdb.cohort.agreement import agreement
+
+        return self.store.read(lambda snapshot: agreement(snapshot, scale, where))
 
     # Exports return the files that they wrote. Without `overwrite`, they replace none that differ.
 

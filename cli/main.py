@@ -28,6 +28,8 @@ COMMANDS = {
     "results": "results:results",
     "rerun": "results:rerun",
     "serve": "serve:serve",
+    "listen": "listen:listen",
+    "agreement": "listen:agreement",
     "report": "report:report",
     "export": "export:export",
     "correct": "amend:correct",

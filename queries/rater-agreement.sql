@@ -1,5 +1,6 @@
 -- Intraclass correlations of each scale, for one rater and for the raters' mean. icc_1 (one-way) allows
 -- different raters for each recording; icc_2 (two-way, absolute agreement) needs all raters to rate all.
+-- The mean squares follow. `afdb agreement` adds intervals, and each rater's agreement with themselves.
 WITH cells AS (
     SELECT scale, recording_id, rater, value,
         count(*) OVER recording AS times,
@@ -25,6 +26,7 @@ SELECT scale, n AS recordings, raters,
     (ms_recordings - ms_within) / nullif(ms_recordings, 0) AS icc_1k,
     (ms_recordings - ms_error)
         / nullif(ms_recordings + (k - 1) * ms_error + k * (ms_raters - ms_error) / n, 0) AS icc_2,
-    (ms_recordings - ms_error) / nullif(ms_recordings + (ms_raters - ms_error) / n, 0) AS icc_2k
+    (ms_recordings - ms_error) / nullif(ms_recordings + (ms_raters - ms_error) / n, 0) AS icc_2k,
+    total AS ratings, k, ms_recordings, ms_within, ms_raters, ms_error
 FROM sums
 ORDER BY scale

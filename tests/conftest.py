@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 from afdb.cli.main import invoke
 
+pytest_plugins = ["tests.browser"]
+
 settings.register_profile(
     "afdb",
     derandomize=True,

@@ -27,7 +27,7 @@ LAYERS = [
     {"alignment"},
     {"measures"},
     {"cohort"},
-    {"analyses"},
+    {"analyses", "listening"},
     {"views", "exchange", "erasure", "upgrades"},
     {"corpus", "afdb"},
     {"demo"},

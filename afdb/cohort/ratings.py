@@ -20,5 +20,9 @@ def consensus(snapshot: Snapshot, recordings: pl.DataFrame, scale: str | None = 
         [scale],
         chosen=recordings.select("recording_id"),
     )
-    query = resolve("rating-consensus", "sql")
-    return snapshot.sql(f"WITH ratings AS (FROM given) FROM ({query})", given=given)
+    return named_query(snapshot, "rating-consensus", given)
+
+
+def named_query(snapshot: Snapshot, name: str, ratings: pl.DataFrame) -> pl.DataFrame:
+    """The result of a named query on these ratings alone."""
+    return snapshot.sql(f"WITH ratings AS (FROM given) FROM ({resolve(name, 'sql')})", given=ratings)

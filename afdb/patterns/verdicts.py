@@ -17,8 +17,6 @@ from afdb.store.store import Store
 Verdict = Literal["accepted", "rejected"]
 
 _KEY = ["match_id", "recording_id"]
-# The viewer commits after almost every key press, and each file slows the queries.
-_MAX_FILES = 16
 
 
 class Judged(NamedTuple):
@@ -73,11 +71,8 @@ def store_verdicts(
         )
         if dropped := len(verdicts) - valid.height:
             log.warning("Verdicts dropped, since their recording or its verdict has changed: %d", dropped)
-        files = commit.manifest.tables.get("verdicts", [])
-        if len(files) >= _MAX_FILES:
-            commit.replace("verdicts", commit.read(files))
         commit.delete("verdicts", valid.select(_KEY))
-        commit.append("verdicts", valid.drop_nulls("verdict"))
+        commit.append_few("verdicts", valid.drop_nulls("verdict"))
 
 
 def judge(store: Store, pattern: str, verdicts: Mapping[str, Verdict | None]) -> None:

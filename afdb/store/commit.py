@@ -19,6 +19,8 @@ from afdb.store.snapshot import Snapshot
 
 Rows = pl.DataFrame | Iterable[pl.DataFrame]
 
+_MOST_SMALL_FILES = 16
+
 
 class Commit:
     """Changes that readers see all at once or not at all. `Store.commit` makes one.
@@ -55,6 +57,13 @@ class Commit:
         else:
             self._set_files(table, [*files, *self.write(table, chain([first], batches))])
 
+    def append_few(self, table: str, rows: pl.DataFrame) -> None:
+        """`append` for a table that grows by a key press at a time. Each file slows the queries."""
+        files = self.manifest.tables.get(table, [])
+        if rows.height and len(files) >= _MOST_SMALL_FILES:
+            self.replace(table, self.read(files))
+        self.append(table, rows)
+
     def replace(self, table: str, rows: Rows) -> None:
         self._set_files(table, [])
         self.append(table, rows)
@@ -85,6 +94,9 @@ class Commit:
             elif "estimator" in changes:
                 self.replace(table.name, [])
             else:
+                for summary in table.summed_in if self.base.row_count(table.name) else ():
+                    gone = self.base.table(table.name).join(keys, "recording_id")
+                    self.delete(summary, gone.select(schema.table(summary).key).unique())
                 self.delete(table.name, keys)
 
     def put_result(self, table: str, rows: pl.DataFrame) -> None:

@@ -8,6 +8,7 @@ A table joins by having a file in `schema/`. Comment lines that start with `@` a
                         inputs of `afdb.measures.inputs` and the measures that it reads, in one of its tables.
                         `anybody` marks rows that may stem from any speaker: every `forget` empties them.
     @aligned_rows C = V The rows with this value are made by `align`, from the scores and the text.
+    @summed_in T        Rows of T that have these rows' key follow from them, and go when they go.
     @version 2          Of a measure's method. Raising it has the measure computed again.
     @exported           `export tables` writes it without being asked.
 
@@ -36,7 +37,7 @@ Change = Literal["source", "audio", "scores", "estimator", "text"]
 # A column of this name refers to that table's key, wherever it stands.
 OWNERS = {"recording_id": "recordings", "speaker_id": "speakers"}
 
-_TAGS = {"made_by", "made_from", "aligned_rows", "version", "exported"}
+_TAGS = {"made_by", "made_from", "aligned_rows", "summed_in", "version", "exported"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Entry:
     module: str | None
     made_from: tuple[str, ...]
     aligned_rows: tuple[str, ...]
+    summed_in: tuple[str, ...]
     version: int
     exported: bool
 
@@ -129,6 +131,7 @@ def _entry(name: str, definition: str, names: set[str]) -> Entry:
         module=module[0] if module else None,
         made_from=tags.get("made_from", ()),
         aligned_rows=tags.get("aligned_rows", ()),
+        summed_in=tags.get("summed_in", ()),
         version=int(*tags.get("version", ["1"])),
         exported="exported" in tags,
     )

@@ -24,6 +24,7 @@ from afdb.ingest.sheets.headers import (
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.sheets.options import SheetOptions
 from afdb.ingest.sheets.references import recording_ids, refuse_unknown, without_forgotten
+from afdb.ingest.tables.trials import refuse_clashes
 from afdb.ingest.tables.visits import respelt
 from afdb.store import schema
 from afdb.store.forgotten import forgotten_columns
@@ -123,6 +124,7 @@ def plan_ratings(
     rows = stacked(frames, report).filter(~pl.col("recording_id").is_in(list(skipped)).fill_null(False))
     rows = without_forgotten(snapshot, "ratings", rows, found, "recording")
     refuse_unknown(rows, "recording_id", set(recordings["recording_id"]), "unknown recording {}.", found)
+    refuse_clashes(snapshot, rows.drop_nulls("value"), found)
     rows = report.skip_or_refuse("ratings", rows, found, skip_bad).drop_nulls("value")
     rows = one_row_each(rows, schema.table("ratings").key, report)
     return merge("ratings", stored, rows, report, replace=replace)

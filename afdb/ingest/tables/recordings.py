@@ -14,6 +14,7 @@ from afdb.ingest.sheets.merging import Merge, merge, stacked
 from afdb.ingest.sheets.references import of_known_recordings, recording_ids
 from afdb.ingest.tables.speakers import names_in_use, refuse_unlisted
 from afdb.ingest.tables.texts import task_cells
+from afdb.ingest.tables.trials import rescore_transcriptions
 from afdb.ingest.tables.visits import LONGEST_DAYS
 from afdb.store import schema
 from afdb.store.commit import Commit
@@ -51,6 +52,7 @@ class RecordingChanges:
         """Store the rows, and drop what no longer holds. The caller then appends the new scores."""
         commit.drop_made_from(self.replaced, "audio", "scores")
         commit.drop_made_from(self.rerecorded, "source")
+        self.rows.apply(commit)
         if self.rows.changed.height:
             moved = commit.base.sql(
                 """SELECT recording_id FROM changed JOIN recordings USING (recording_id)
@@ -58,7 +60,7 @@ class RecordingChanges:
                 changed=self.rows.changed,
             )
             commit.drop_made_from(moved["recording_id"], "text")
-        self.rows.apply(commit)
+            rescore_transcriptions(commit, moved)
 
 
 def computed_columns() -> pl.Schema:
@@ -130,11 +132,13 @@ def plan_recordings(
     kept = rows.filter(~is_scored).drop(lasting).join(stored[["recording_id", *lasting]], "recording_id")
     replaced = rows.filter(is_scored).join(stored, "recording_id", "semi")
     if replaced.height:
+        heard = snapshot.sql("FROM trials SEMI JOIN ids USING (recording_id)", ids=replaced[["recording_id"]])
         report.notes.append(
             f"Replaced: {some(replaced['recording_id'])}. "
             "Their ratings stay; alignments, measures and verdicts go."
-            + f" So do your tiers of {some(rerecorded)}."
-            * bool(rerecorded)
+            + f" So do your tiers of {some(rerecorded)}." * bool(rerecorded)
+            + f" So do {heard.height:,} answers from `afdb listen`, with the ratings that they made."
+            * bool(heard.height)
         )
     rows = pl.concat([kept, rows.filter(is_scored)], how="diagonal_relaxed")
     changes = merge("recordings", stored, rows, report, replace=replace, verbatim=computed.names())

@@ -12,6 +12,7 @@ from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
 from afdb.ingest.sheets.references import without_forgotten
 from afdb.ingest.tables.segments import drop_model_tiers
+from afdb.ingest.tables.trials import rescore_transcriptions
 from afdb.recordings.tasks import TASKS
 from afdb.store import schema
 from afdb.store.commit import Commit
@@ -37,6 +38,7 @@ class TextChanges:
                 changed=self.rows.changed,
             )
             drop_model_tiers(commit, reworded)
+            rescore_transcriptions(commit, reworded)
 
 
 def plan_texts(snapshot: Snapshot, forms: Sequence[Form], report: Report, *, replace: bool) -> TextChanges:

@@ -1,0 +1,102 @@
+"""Storing raters' answers, and keeping the rows of `ratings` that follow from them in step."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import Any
+
+import polars as pl
+
+from afdb.articulation.pronunciation import Word
+from afdb.articulation.transcription import letters, sentences, words_right
+from afdb.ingest.report import Report
+from afdb.progress import log
+from afdb.store import schema
+from afdb.store.commit import Commit
+from afdb.store.snapshot import Snapshot
+
+# A sentence that is less like the one heard is another sentence, and no correction of it.
+_SAME_SENTENCE = 0.6
+
+# A repeat only measures the rater. Sentences weigh alike on a scale, and by their words in a transcription.
+_RATINGS = """SELECT recording_id, rater, scale, round(weighted_avg(value, coalesce(words, 1)), 9) AS value
+    FROM trials SEMI JOIN keys USING (recording_id, rater, scale)
+    WHERE presentation = 1 AND value IS NOT NULL GROUP BY ALL ORDER BY ALL"""
+
+
+def scored(expected: Sequence[Word], typed: str, language: str) -> dict[str, Any]:
+    """A transcription's columns of `trials`."""
+    return {
+        "value": words_right(expected, typed, language) / len(expected),
+        "typed": typed,
+        "expected": " ".join(word.text for word in expected),
+        "words": len(expected),
+    }
+
+
+def add_trials(commit: Commit, rows: pl.DataFrame) -> None:
+    """Append rows whose keys are new, and work out the ratings that they bear on."""
+    commit.append_few("trials", rows)
+    keys = rows.filter(presentation=1).select(schema.table("ratings").key).unique()
+    commit.delete("ratings", keys)
+    commit.append_few("ratings", commit.pending().sql(_RATINGS, keys=keys))
+
+
+def rescore_transcriptions(commit: Commit, recordings: pl.DataFrame) -> None:
+    """Compare what was typed for these recordings with the text that they now have."""
+    if not (recordings.height and commit.base.row_count("trials")):
+        return
+    rows = commit.pending().sql(
+        """SELECT trials.*, text, language FROM trials SEMI JOIN changed USING (recording_id)
+        JOIN recordings USING (recording_id) LEFT JOIN texts USING (text_id)
+        WHERE trials.kind = 'transcription'""",
+        changed=recordings.select("recording_id"),
+    )
+    if rows.height:
+        table = schema.table("trials")
+        again = pl.DataFrame([row | _rescored(row) for row in rows.iter_rows(named=True)], table.types)
+        commit.delete("trials", again.select(table.key))
+        add_trials(commit, again)
+        log.info("Transcriptions that were scored again, against the changed text: %d", again.height)
+        if lost := again["value"].null_count():
+            log.warning("%d of them no longer count, since the text lacks their sentence.", lost)
+
+
+def _rescored(row: dict[str, Any]) -> dict[str, Any]:
+    parts = list(sentences(row["text"], row["language"]).values()) if row["text"] and row["language"] else []
+
+    def likeness(words: list[Word]) -> float:
+        heard = list(map(letters, row["expected"].split()))
+        return SequenceMatcher(None, heard, [letters(word.text) for word in words], autojunk=False).ratio()
+
+    if row["sentence"]:
+        parts = [part for part in sorted(parts, key=likeness)[-1:] if likeness(part) >= _SAME_SENTENCE]
+    expected = [word for part in parts for word in part]
+    return scored(expected, row["typed"], row["language"]) if expected else {"value": None}
+
+
+def refuse_clashes(snapshot: Snapshot, ratings: pl.DataFrame, report: Report) -> None:
+    """A sheet may neither change a rating that follows from trials, nor go past the ends of their scale."""
+    if not snapshot.row_count("trials"):
+        return
+    key = list(schema.table("ratings").key)
+    given = snapshot.sql(
+        """SELECT DISTINCT recording_id, rater, scale, ratings.value AS _given
+        FROM trials LEFT JOIN ratings USING (recording_id, rater, scale)"""
+    )
+    report.refuse(
+        ratings.join(given, key).filter(
+            ~(pl.col("value") - pl.col("_given")).abs().lt(1e-9).fill_null(False)
+        ),
+        lambda row: (
+            f"rater {row['rater']!r} answered {row['scale']} for {row['recording_id']} in `afdb listen`, "
+            "which no sheet overwrites. Give these ratings another rater's code or scale."
+        ),
+    )
+    ends = snapshot.sql("SELECT DISTINCT scale, low AS _low, high AS _high FROM trials")
+    report.refuse(
+        ratings.join(ends, "scale").filter(~pl.col("value").is_between("_low", "_high")),
+        lambda row: (
+            f"{row['scale']} runs from {row['_low']} to {row['_high']} in `afdb listen`, and cannot be "
+            f"{row['value']:g}. Give this scale another name."
+        ),
+    )

@@ -1,0 +1,1 @@
+"""The page of a rater in a listening experiment."""
