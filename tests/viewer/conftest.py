@@ -1,4 +1,3 @@
-
 import pytest
 
 from afdb.views.viewer.app import create_app
