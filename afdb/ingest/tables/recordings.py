@@ -135,7 +135,7 @@ def plan_recordings(
         heard = snapshot.sql("FROM trials SEMI JOIN ids USING (recording_id)", ids=replaced[["recording_id"]])
         report.notes.append(
             f"Replaced: {some(replaced['recording_id'])}. "
-            "Their ratings stay; alignments, measures and verdicts go."
+            "Their imported ratings stay; alignments, measures and verdicts go."
             + f" So do your tiers of {some(rerecorded)}." * bool(rerecorded)
             + f" So do {heard.height:,} answers from `afdb listen`, with the ratings that they made."
             * bool(heard.height)
