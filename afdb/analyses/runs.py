@@ -114,12 +114,12 @@ def side_by_side(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     shared = [name for name in new.columns if name in old.columns]
     keys = list(takewhile(lambda name: new.schema[name] == old.schema[name] == pl.String, shared))
     # Rows with equal keys pair up in order.
-    occurrence = pl.int_range(pl.len()).over(keys or pl.lit(0)).alias("#")
+    occurrence = pl.int_range(pl.len()).over(keys or pl.lit(0)).alias("occurrence")
     joined = (
         old.select(*keys, occurrence, pl.exclude(keys).name.suffix("_old"))
         .join(
             new.select(*keys, occurrence, pl.exclude(keys).name.suffix("_new")),
-            on=[*keys, "#"],
+            on=[*keys, "occurrence"],
             how="full",
             coalesce=True,
             nulls_equal=True,

@@ -100,7 +100,9 @@ def _compared(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Res
 
 def _with_deviation(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> tuple[Outcome, str]:
     """The outcome with deviation from the healthy controls, whichever groups are compared, and its method."""
-    where = parameters.where and f"role = 'control' OR ({parameters.where}\n)"
+    where = parameters.where
+    if where and parameters.by.lower() != "role":
+        where = f"role = 'control' OR ({where}\n)"
     selection = Selection(where=where, text=parameters.text, visit=parameters.visit)
     cohort = select_cohort(snapshot, selection, minimum=(0, FEWEST_CONTROLS), unlabelled=True)
     binned = binned_cohort(snapshot, cohort, parameters)

@@ -22,7 +22,8 @@ def effects(run: Run) -> Figure:
             for mean, n, other, others in run.summary.select("mean", "n", "mean_against", "n_against").rows()
         ],
     )
-    compared = textwrap.fill(f"Difference: {first} minus {second}", 45)
+    adjusted = f", adjusted for {', '.join(names)}," if (names := run.parameters["adjust"]) else ""
+    compared = textwrap.fill(f"Difference: {first} minus {second}{adjusted}", 45)
     figure.axes[0].set_xlabel(f"{compared}\nin SDs (Hedges' g), with 95% CI\n{FILLED}")
     return figure
 
