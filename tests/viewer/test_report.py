@@ -1,28 +1,12 @@
-import base64
-import io
 import re
 from html import unescape
 
 import polars as pl
 import pytest
-import soundfile
 
 import afdb
-from afdb.views.report.coloured_text import coloured_text
-from tests.viewer.study import MARKUP, SPEAKERS, frames_only
-
-
-def text_of(path):
-    """What a reader sees, with single spaces."""
-    page = re.sub(r"(?s)<style>.*</style>", "", path.read_text(encoding="utf-8"))
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", page)).split())
-
-
-def embedded(path, kind):
-    return [
-        base64.b64decode(each)
-        for each in re.findall(rf'src="data:{kind}/\w+;base64,([^"]*)"', path.read_text("utf-8"))
-    ]
+from tests.viewer.pages import embedded, text_of
+from tests.viewer.study import MARKUP, frames_only
 
 
 @pytest.fixture(scope="module")
@@ -88,62 +72,12 @@ def test_erased_runs_get_a_line(study):
     assert "patient2" not in text
 
 
-def test_a_patients_page_computes_the_visits_that_no_run_has(study, cli, tmp_path):
-    before = study.store.snapshot().number
-    assert cli("report", study.path, "--speaker", "patient1", "-o", tmp_path / "p.html").status == 0
-    assert study.store.snapshot().number == before
-    run = study.run("deviation", each_visit=True, permutations=19)
-    scores = dict(run.table("speakers").filter(speaker_id="patient1")["visit", "score"].rows())
-    expected = f"Deviation score {scores['presurgery']:.1f} {scores['followup']:.1f}"
-    assert expected in text_of(tmp_path / "p.html")
-    assert f"changed by {scores['followup'] - scores['presurgery']:+.1f}" in text_of(tmp_path / "p.html")
-    rates = run.table("speakers")
-    usual = rates.filter(role="control")["speaking_rate"].median()
-    own = rates.filter(speaker_id="patient1", visit="presurgery")["speaking_rate"].item()
-    assert f"median) {own / usual:.2f}" in text_of(tmp_path / "p.html")
-    assert len(embedded(tmp_path / "p.html", "image")) == 2
-    assert embedded(tmp_path / "p.html", "audio") == []
-    from_run = text_of(study.report(speaker="patient1"))
-    assert expected in from_run
-    assert "From stored run 3" in from_run
-
-
-def test_a_patients_page_names_nobody_else(study):
-    study.run("deviation", each_visit=True, permutations=19, where="speaker_id <> 'patient3'")
-    path = study.report(speaker="patient1", audio=True)
-    [*sounds] = embedded(path, "audio")
-    content = b"".join([path.read_bytes(), *embedded(path, "image"), *sounds])
-    assert [speaker for speaker in SPEAKERS if speaker.encode() in content] == ["patient1"]
-    durations = study.sql("SELECT duration_s FROM recordings WHERE speaker_id = 'patient1' ORDER BY 1")
-    assert [soundfile.info(io.BytesIO(each)).duration for each in sounds] == pytest.approx(
-        list(durations["duration_s"]), abs=0.1
-    )
-
-
-def test_the_text_keeps_its_punctuation_and_its_unread_words():
-    words = pl.DataFrame(
-        {"position": [1, 4], "word": ["De", "de"], "z": [0.3, 3.5], "flagged": [False, True]}
-    )
-    text = "De bakker zei: “de kat!”\nKlaar."
-    pieces = coloured_text(words, text, "nl")
-    assert "".join(piece.before + piece.word for piece in pieces) == text
-    assert [(piece.word, piece.shade) for piece in pieces[:5]] == [
-        ("De", 0),
-        ("bakker", None),
-        ("zei", None),
-        ("de", 2),
-        ("kat", None),
-    ]
-
-
 def test_what_a_corpus_lacks_is_said(bare_study, tmp_path):
     cohort = text_of(bare_study.report(tmp_path / "a.html", audio=True))
     assert "No analysis has been run" in cohort
     assert "imported frames without audio" in cohort
-    assert "afdb align" in text_of(bare_study.report(tmp_path / "b.html", speaker="patient1"))
     uncontrolled = frames_only(tmp_path / "study", controls=False)
     assert "No speaker has the role control" in text_of(uncontrolled.report())
-    assert "needs 4 controls" in text_of(uncontrolled.report(speaker="patient1"))
 
 
 @pytest.mark.parametrize(
