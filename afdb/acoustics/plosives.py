@@ -19,7 +19,7 @@ _BURST_BANDS = np.array([500, 1000, 1750, 2750, 4000, 5750, 7750]) * _BURST_WIND
 _SLACK = 25
 _BEFORE_BURST, _INTO_VOWEL = 12, 60
 _LEAST_DIP_DB, _CLOSED_SHARE_OF_DIP = 10, 0.4
-_LEAST_BURST_DB = 5
+_LEAST_BURST_DB, _SURE_BURST_DB, _LONGEST_GAP = 5, 14, 60
 _LONGEST_LEAD, _LONGEST_BREAK = 200, 35
 _LEAD_BELOW_VOWEL_DB, _LEAD_PERIODICITY = 23, 0.75
 _TINY = 1e-14
@@ -135,6 +135,12 @@ def _burst(bands: np.ndarray, earliest: int, end: int) -> int | None:
     after, before = (_db((totals[times + b] - totals[times + a]) / (b - a)) for a, b in ((0, 4), (-10, -2)))
     rise = 0.6 * (after - before).mean(axis=1) + 0.4 * (after - before).max(axis=1)
     best = times[(rise - 0.5 * before.mean(axis=1) - 0.1 * np.maximum(times - end, 0)).argmax()]
+    # If the release dies down before the vowel starts, that start may be the sharper rise of the two.
+    earlier = (
+        (best - _LONGEST_GAP <= times) & (times < best - 8) & ((after - before).mean(axis=1) > _SURE_BURST_DB)
+    )
+    if earlier.any():
+        best = times[earlier.argmax() + rise[earlier.argmax() :][:5].argmax()]
     burst = int(best - 2 + np.diff(_db(bands[best - 3 : best + 4]).mean(axis=1)).argmax())
     quiet = bands[max(burst - _BEFORE_BURST, 0) : burst - 2].max(axis=0)
     step = _db(bands[burst : burst + 3].mean(axis=0)) - _db(quiet)

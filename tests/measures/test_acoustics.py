@@ -233,6 +233,12 @@ def test_voicing_that_leads_is_negative_and_a_mains_hum_is_no_voicing():
     assert measured(humming, 0.2, 0.295).vot_s == pytest.approx(0.015, abs=0.006)
 
 
+def test_a_release_that_dies_down_before_the_vowel_is_still_the_burst():
+    samples = plosive(0.08, 0.05)
+    samples[4480:5280] *= np.repeat([0.3, 0.02], 400)
+    assert measured(samples, 0.2, 0.33).vot_s == pytest.approx(0.05, abs=0.006)
+
+
 def test_a_weaker_burst_has_a_lower_level():
     samples = plosive(0.08, 0.04)
     weak = samples.copy()
