@@ -9,6 +9,7 @@ import soundfile
 
 import afdb
 from afdb.articulation.features import FEATURES
+from afdb.cohort.resolver import Resolver
 from afdb.errors import AfdbError
 from testbed.corpora import spoken_corpus
 from testbed.sounds import resonant_vowel
@@ -144,6 +145,18 @@ def test_only_what_is_read_is_measured_and_only_once(corpus):
     before = corpus.store.snapshot().number
     corpus.tokens("vowel", columns="f2_hz")
     assert corpus.store.snapshot().number == before
+
+
+def test_an_outcome_measures_only_its_own_kind(corpus):
+    def read(snapshot):
+        rows = snapshot.sql("FROM cohort ORDER BY speaker_id")
+        return [
+            Resolver(snapshot).number(name, "--score").of(snapshot, rows) for name in ("vot_k_s", "cpps_db")
+        ]
+
+    vot, cpps = corpus.store.read(read)
+    assert kinds(corpus) == {"labels", "plosives", "cpps"}
+    assert 0 < vot[0] < 0.1 and cpps.min() > 3
 
 
 def test_what_is_set_aside_is_in_no_measure(tmp_path):
