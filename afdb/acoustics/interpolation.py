@@ -38,5 +38,5 @@ def resampled(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
     result = np.empty(count)
     for phase, left in enumerate(np.floor(places).astype(int)):
         own = result[phase::phases]
-        own[:] = np.einsum("ij,j", windows[left + 1 :: stride][: len(own)], weights[phase])
+        own[:] = np.vecdot(windows[left + 1 :: stride][: len(own)], weights[phase])
     return result

@@ -1,7 +1,7 @@
 """How nasal a vowel sounds, from an estimator's outputs and the spectrum."""
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft
 
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.windows import windowed_blocks
@@ -29,4 +29,5 @@ def nasality(nasal_score: np.ndarray, nasal_posterior: np.ndarray, band_db: np.n
     """
     throughout = np.quantile(np.log((nasal_score + _SCORE_FLOOR) / (1 + _SCORE_FLOOR - nasal_score)), 0.25)
     late = np.log(nasal_posterior[len(nasal_posterior) // 2 :] + _POSTERIOR_FLOOR).mean()
-    return float(special.expit((throughout + 0.64 * late + 0.35 * band_db.mean() + 6) / 3))
+    evidence = throughout + 0.64 * late + 0.35 * band_db.mean() + 6
+    return float(1 / (1 + np.exp(-evidence / 3)))

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.windows import hann
@@ -22,7 +22,7 @@ _LEAST_DIP_DB, _CLOSED_SHARE_OF_DIP = 10, 0.4
 _LEAST_BURST_DB, _SURE_BURST_DB, _LONGEST_GAP = 5, 14, 60
 _LONGEST_LEAD, _LONGEST_BREAK = 200, 35
 _LEAD_BELOW_VOWEL_DB, _LEAD_PERIODICITY = 23, 0.75
-_TINY = 1e-14
+_TINY = 1e-18
 _MARGIN = 50
 # The hum of voicing, the first formant, and hiss.
 _VOICING_BANDS_HZ = np.array([(90, 500), (90, 900), (2500, 7000)])
@@ -61,10 +61,13 @@ def measure_plosive(
     origin = max(start - _MARGIN - (_LONGEST_LEAD if after_pause else _SLACK), 0)
     if end - max(start, 0) < _BEFORE_BURST:
         return Plosive()
-    tracks = _Tracks(samples[origin * _STEP :], end - origin + _SLACK + _INTO_VOWEL + _MARGIN)
+    # Past the recording's end there is silence.
+    near = np.zeros((end - origin + _SLACK + _INTO_VOWEL + _MARGIN) * _STEP, np.float32)
+    heard = samples[origin * _STEP :][: len(near)]
+    near[: len(heard)] = heard - heard.mean()
     start, end = max(start - origin, 0), end - origin
     first = max(start - _SLACK - _BEFORE_BURST, 0)
-    bands = tracks.bands(first, end + _SLACK + _BEFORE_BURST)
+    bands = _bands(near, first, end + _SLACK + _BEFORE_BURST)
     burst = _burst(bands, (start - _SLACK if after_pause else start + 5) - first, end - first)
     # Silence before a plosive hides where its closure starts.
     closure_s = np.nan if after_pause else _closure(bands, start - first, end - first, burst) / 1000
@@ -75,35 +78,25 @@ def measure_plosive(
     vot = burst_db = np.nan
     if sonorant:
         limit = min(max(end, burst) + _INTO_VOWEL, round(1000 * sonorant[1]) - origin + _BEFORE_BURST)
-        vot = tracks.lag(burst, limit, onset)
+        voicing = _Voicing(near)
+        vot = voicing.lag(burst, limit, onset)
         if vot < _LONGEST_BREAK:
-            vot = -tracks.lead(max(burst - _LONGEST_LEAD, 0) if after_pause else start, burst, limit) or vot
+            vot = -voicing.lead(max(burst - _LONGEST_LEAD, 0) if after_pause else start, burst, limit) or vot
     burst += origin
     if vowel and len(inside := samples[round(vowel[0] * RATE) : round(vowel[1] * RATE)]):
         burst_db = _db(samples[burst * _STEP : (burst + 10) * _STEP].var()) - _db(inside.var())
     return Plosive(closure_s, burst / 1000, vot / 1000, float(burst_db))
 
 
-class _Tracks:
-    """Levels in the first `length` milliseconds of some samples. Past their end there is silence."""
+class _Voicing:
+    """The levels in some samples that tell whether the voice is on."""
 
-    def __init__(self, samples: np.ndarray, length: int) -> None:
-        samples = samples[: length * _STEP].astype(np.float32)
-        samples = np.pad(samples - samples.mean(), (0, length * _STEP - len(samples)))
+    def __init__(self, samples: np.ndarray) -> None:
         size = 1 << (len(samples) - 1).bit_length()
         filtered = fft.irfft(fft.rfft(samples, size) * _voicing_filters(size))[:, : len(samples)]
         self._hum = filtered[0]
-        hum, self._low, self._hiss = np.square(filtered).reshape(3, length, _STEP).mean(axis=2)
+        hum, self._low, self._hiss = np.square(filtered).reshape(3, -1, _STEP).mean(axis=2)
         self._hum_db = _level(hum, 17)
-        # Differencing weakens the hum of a voiced closure, and strengthens the burst.
-        self._slope = np.pad(np.diff(samples, prepend=samples[:1]), _BURST_WINDOW // 2)
-
-    def bands(self, first: int, end: int) -> np.ndarray:
-        """Power in 4 ms windows: (milliseconds, bands)."""
-        windows = np.lib.stride_tricks.sliding_window_view(self._slope, _BURST_WINDOW)[::_STEP][first:end]
-        power = np.square(np.abs(fft.rfft(windows * hann(_BURST_WINDOW))), dtype=np.float64)
-        bands = np.add.reduceat(power, _BURST_BANDS, axis=1)[:, :-1]
-        return bands + bands.max() * 1e-7
 
     def lag(self, burst: int, limit: int, onset: OnsetRule) -> float:
         """The time from the burst to the voicing that follows it."""
@@ -111,9 +104,7 @@ class _Tracks:
         if limit <= burst + least:
             return np.nan
         # The closure stays out of the smoothing, or its hum would pass for voicing.
-        low, hiss = (
-            _level(power[burst : limit + 6], 13, "constant")[least:-6] for power in (self._low, self._hiss)
-        )
+        low, hiss = (_level(power[burst : limit + 6], 13)[least:-6] for power in (self._low, self._hiss))
         vowel = low.argmax()
         extra_hiss = np.maximum(hiss - low - (hiss - low)[vowel], 0)
         voicing = low - low[vowel] + onset.below_vowel_db - onset.hiss_weight * extra_hiss
@@ -126,6 +117,16 @@ class _Tracks:
         if not (len(voiced) and voiced[-7:].all() and _periodicity(stretch) > _LEAD_PERIODICITY):
             return 0
         return 8 + int(voiced[::-1].cumprod().sum())
+
+
+def _bands(samples: np.ndarray, first: int, end: int) -> np.ndarray:
+    """Power in 4 ms windows, centred on each millisecond from `first` up to `end`: (milliseconds, bands)."""
+    # Differencing weakens the hum of a voiced closure, and strengthens the burst.
+    slope = np.concatenate([np.zeros(_BURST_WINDOW // 2 + 1, np.float32), samples[1:] - samples[:-1]])
+    windows = np.lib.stride_tricks.sliding_window_view(slope, _BURST_WINDOW)[::_STEP][first:end]
+    power = np.square(np.abs(fft.rfft(windows * _window(_BURST_WINDOW))), dtype=np.float64)
+    bands = np.add.reduceat(power, _BURST_BANDS, axis=1)[:, :-1]
+    return bands + bands.max() * 1e-7
 
 
 def _burst(bands: np.ndarray, earliest: int, end: int) -> int | None:
@@ -178,7 +179,7 @@ def _turn(evidence: np.ndarray) -> int:
 def _periodicity(stretch: np.ndarray) -> float:
     """The highest autocorrelation of 4 kHz samples for a pitch from 70 to 400 Hz."""
     pairs = [(stretch[lag:], stretch[:-lag]) for lag in range(10, min(58, len(stretch) // 2))]
-    return max((a @ b / np.sqrt((a @ a) * (b @ b) + _TINY**2) for a, b in pairs), default=0)
+    return max((a @ b / np.sqrt((a @ a) * (b @ b) + _TINY) for a, b in pairs), default=0)
 
 
 @cache
@@ -188,8 +189,14 @@ def _voicing_filters(size: int) -> np.ndarray:
     return (1 / (1 + ((hertz**2 - low * high) / (hertz * (high - low))) ** 6)).astype(np.float32)
 
 
-def _level(power: np.ndarray, width: int, edges: str = "nearest") -> np.ndarray:
-    return _db(ndimage.convolve1d(power, hann(width) / hann(width).sum(), mode=edges))
+def _level(power: np.ndarray, width: int) -> np.ndarray:
+    """Smoothed over an odd number of milliseconds."""
+    return _db(np.convolve(power, _window(width))[width // 2 :][: len(power)])
+
+
+@cache
+def _window(width: int) -> np.ndarray:
+    return hann(width) / hann(width).sum()
 
 
 def _db(power: np.ndarray) -> np.ndarray:
