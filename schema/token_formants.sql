@@ -1,6 +1,6 @@
 -- Praat's formants at the middle of each phone.
 -- @made_by measure phones:mid_formants
--- @made_from audio, ceiling, phones, set_aside, token_labels
+-- @made_from audio, ceiling, token_labels
 CREATE TABLE token_formants (
     recording_id VARCHAR NOT NULL, -- The recording
     token INTEGER NOT NULL, -- The phone's number in its recording, from 1

@@ -1,6 +1,6 @@
 -- Spectral moments of each fricative's middle half, from 500 to 7,500 Hz, if the recording has that band.
 -- @made_by measure phones:fricatives
--- @made_from audio, phones, set_aside, token_labels
+-- @made_from audio, token_labels
 CREATE TABLE token_fricatives (
     recording_id VARCHAR NOT NULL, -- The recording
     token INTEGER NOT NULL, -- The phone's number in its recording, from 1

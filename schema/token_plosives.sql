@@ -1,6 +1,6 @@
 -- The closure and release of each plosive.
 -- @made_by measure phones:plosives
--- @made_from audio, phones, set_aside, token_labels
+-- @made_from audio, token_labels
 CREATE TABLE token_plosives (
     recording_id VARCHAR NOT NULL, -- The recording
     token INTEGER NOT NULL, -- The phone's number in its recording, from 1

@@ -1,6 +1,6 @@
 -- What the estimator makes of each phone.
 -- @made_by measure phones:heard
--- @made_from audio, scores, phones, set_aside, token_labels
+-- @made_from audio, scores, token_labels
 CREATE TABLE token_scores (
     recording_id VARCHAR NOT NULL, -- The recording
     token INTEGER NOT NULL, -- The phone's number in its recording, from 1

@@ -37,6 +37,10 @@ def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.D
         f"coalesce(({_INPUTS[name]})::VARCHAR, {'NULL' if name in _OPTIONAL else repr('')})"
         for name in kind.inputs
     )
+    # What a measure reads of another is the same for as long as that one's stamp is.
+    for needed in kind.needs:
+        inputs += f""", (SELECT inputs || version FROM measured
+            WHERE kind = '{needed.name}' AND measured.recording_id = r.recording_id)"""
     ceiling = ceiling_sql(snapshot.stored) if "ceiling" in kind.inputs else "NULL"
     if _FROM_ALIGN.intersection(kind.inputs):
         snapshot.about(wanted["recording_id"]).require_fresh(["tiers"])

@@ -75,7 +75,8 @@ def require_measured(snapshot: Snapshot, tables: list[Entry], recordings: pl.Dat
             raise NotComputedError(
                 f"{missing:,} recordings lack the measures `{kind.name}`. "
                 f"`afdb measure CORPUS --kinds {kind.name.split()[0]}` computes them.",
-                partial(measure, kinds=[kind], wanted=chosen),
+                # All at once, or each kind would cost another round of these checks.
+                partial(measure, kinds=kinds if chosen is wanted else [kind], wanted=chosen),
             )
         if recordings is None and (why := _why(Counter(states["problem"].drop_nulls()))):
             log.warning("Recordings without the measures `%s`: %s.", kind.name, why)
