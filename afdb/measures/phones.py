@@ -17,7 +17,7 @@ from afdb.articulation.features import COLUMN, FEATURES
 from afdb.articulation.phones import SILENCE, feature_table, nearest_phone
 from afdb.formats.audio import Audio
 from afdb.measures.kinds import NO_AUDIO, Computed, Kind
-from afdb.measures.praat import PARALLEL_FROM_S, praat_problems
+from afdb.measures.praat import is_long, praat_problems
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.phones import phone_tier, without_phones
 from afdb.recordings.posteriors import Posteriors, stored_posteriors
@@ -88,14 +88,12 @@ def heard(snapshot: Snapshot, recordings: pl.DataFrame, _: Kind) -> Computed:
     scores = dict(stored_scores(snapshot, tokens))
     files = dict(recordings.drop_nulls("audio_file")["recording_id", "audio_file"].rows())
     audible = [key for key in tokens if key in files]
-
-    def listen(job: tuple[str, Posteriors]) -> pl.DataFrame:
-        key, posteriors = job
-        samples = resample(*stored_audio(snapshot.root, files[key]))
-        return _heard(tokens[key], scores[key], posteriors, samples)
-
-    jobs = zip(audible, stored_posteriors(snapshot, audible), strict=True)
-    found = list(parallel_map(listen, jobs, description="Listening", total=len(audible)))
+    jobs = (
+        (files[key], tokens[key], scores[key], posteriors)
+        for key, posteriors in zip(audible, stored_posteriors(snapshot, audible), strict=True)
+    )
+    work, processes = partial(_heard, snapshot.root), is_long(recordings)
+    found = list(parallel_map(work, jobs, description="Listening", processes=processes, total=len(audible)))
     rows = [_feature_means(own, scores[key]) for key, own in tokens.items()]
     if found:
         rows = [pl.concat(rows).join(pl.concat(found), _KEY, "left", maintain_order="left")]
@@ -122,10 +120,8 @@ def _from_audio(
     silent = {key: NO_AUDIO for key, file in files.items() if file is None}
     problems = praat_problems(recordings, aside) if for_praat else silent
     jobs = [(files[key], aside[key], own) for key, own in tokens.items() if key not in problems]
-    is_long = recordings["duration_s"].sum() > PARALLEL_FROM_S
     work = partial(_measured, snapshot.root, measure)
-    # Praat's lock lets threads take turns.
-    rows = list(parallel_map(work, jobs, description="Measuring phones", processes=is_long))
+    rows = list(parallel_map(work, jobs, description="Measuring phones", processes=is_long(recordings)))
     return Computed({table: rows}, problems)
 
 
@@ -191,9 +187,8 @@ def _feature_means(tokens: pl.DataFrame, scores: np.ndarray) -> pl.DataFrame:
     return _beside(tokens, _means(scores, *_frames(tokens, len(scores))), FEATURES)
 
 
-def _heard(
-    tokens: pl.DataFrame, scores: np.ndarray, posteriors: Posteriors, samples: np.ndarray
-) -> pl.DataFrame:
+def _heard(root: Path, job: tuple[str, pl.DataFrame, np.ndarray, Posteriors]) -> pl.DataFrame:
+    audio_file, tokens, scores, posteriors = job
     phones, chances = posteriors.phones, np.exp(posteriors.log)
     first, end = _frames(tokens, len(scores))
     shares = _means(chances, first, end)
@@ -208,7 +203,7 @@ def _heard(
     is_vowel = (tokens["manner"] == "vowel").fill_null(False).to_numpy() & (end > first)
     frames = np.concatenate([np.empty(0, int), *map(np.arange, first[is_vowel], end[is_vowel])])
     band_db = np.zeros(len(scores))
-    band_db[frames] = nasal_band_db(samples, frames)
+    band_db[frames] = nasal_band_db(resample(*stored_audio(root, audio_file)), frames)
     values = [
         nasality(scores[a:b, COLUMN["manner_nasal"]], nasal[a:b], band_db[a:b]) if vowel else np.nan
         for vowel, a, b in zip(is_vowel, first, end, strict=True)

@@ -17,8 +17,7 @@ from afdb.workers import parallel_map
 
 # Praat holds several copies of a recording in double precision.
 LONGEST_S = 1800
-# Less speech than this takes no longer than starting processes.
-PARALLEL_FROM_S = 60
+_PARALLEL_FROM_S = 60
 
 Analyse = Callable[..., praat.Analysis]
 # An audio file, its frame count, what is set aside in it, and the analysis's settings.
@@ -60,7 +59,7 @@ def _computed(
     }
     work = partial(_analysed, snapshot.root, analyse)
     # Praat is not thread-safe.
-    if recordings["duration_s"].sum() > PARALLEL_FROM_S:
+    if is_long(recordings):
         analyses = parallel_map(work, list(jobs.values()), description=f"Measuring {name}", processes=True)
     else:
         analyses = (work(job) for job in jobs.values())
@@ -73,6 +72,11 @@ def _computed(
         return Computed({}, problems)
     whole = pl.DataFrame(summaries).fill_nan(None)
     return Computed({f"{name}_measures": [whole], f"{name}_frames": frames}, problems)
+
+
+def is_long(recordings: pl.DataFrame) -> bool:
+    """Whether measuring them takes longer than starting processes."""
+    return recordings["duration_s"].sum() > _PARALLEL_FROM_S
 
 
 def praat_problems(recordings: pl.DataFrame, aside: Mapping[str, SetAside]) -> dict[str, str]:
