@@ -114,6 +114,7 @@ def test_only_what_was_heard_and_is_unjudged_takes_a_verdict(page, study):
         page.keyboard.press("ArrowDown")
         judge(page, "a", 3, 4)
         judge(page, "r", 5)
+        expect_marks(page, "✓.✓✓✗")
         page.keyboard.press("u")
         expect_marks(page, "✓.✓✓")
         judge(page, "a", 5)

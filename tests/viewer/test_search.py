@@ -100,6 +100,15 @@ def test_a_stretch_of_a_recording_is_shown_beside_the_recording_asked_for(api, f
     assert control["start_s"] == pytest.approx(0.7 + later_s, abs=0.021)
 
 
+def test_a_clicked_word_is_whole_in_the_controls_pane_however_long_it_is_there(api, study):
+    words = {"tier": "words", "start_s": [0.1, 0.3], "end_s": [0.3, 2.4], "label": ["sat", "Mik"]}
+    study.import_("segments", pl.DataFrame({"recording_id": "control4", **words}))
+    own, control = api(study)("recording/scenes", recording="patient1-pre", word=1)["scenes"]
+    assert own["match"]["start_s"] == pytest.approx(LEADS["patient1-pre"] / 100 + 0.3)
+    assert (control["match"]["start_s"], control["match"]["end_s"]) == (0.3, 2.4)
+    assert control["start_s"] <= 0.3 and control["end_s"] >= 2.4
+
+
 def test_a_control_who_is_not_aligned_yet_hides_no_other(api, study):
     frames = pl.DataFrame(scores("control1")[5:], list(FEATURES)).with_row_index("frame")
     new = frames.with_columns(
