@@ -93,7 +93,7 @@ def _attempt(store: Store, model: str | Path | None, device: str, scheduler: str
             if isinstance(outcomes[key], AudioError):
                 report.problem(recording_id, f"{outcomes[key]}. Run `afdb check`.")
         report.stop_on_problems()
-        commit.drop_made_from(ids, "scores", *(["estimator"] if moving else []))
+        commit.drop_made_from(ids, "scores", "estimator" if moving else "scores")
         sources = redone[["audio_hash", "channel", "source_start_s", "source_end_s"]].iter_rows()
         remade = pl.DataFrame([outcomes[key] for key in keys], dict.fromkeys(_REMADE, pl.Float64))
         hashes = pl.Series(
