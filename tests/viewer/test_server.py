@@ -70,6 +70,15 @@ def test_the_token_is_new_each_time_and_never_logged(url, bare_study, caplog, mo
     assert token not in caplog.text
 
 
+def test_closing_survives_a_loop_that_a_request_wakes_first(bare_study, monkeypatch):
+    viewer = bare_study.serve()
+    trigger = viewer._server.trigger
+    pull = trigger._physical_pull
+    monkeypatch.setattr(trigger, "_physical_pull", lambda: (pull(), viewer._thread.join(), pull()))
+    viewer.close()
+    bare_study.serve(port=urlsplit(viewer.url).port).close()
+
+
 def test_a_port_in_use_is_a_clear_error(url, bare_study):
     with pytest.raises(AfdbError, match="--port"):
         bare_study.serve(port=urlsplit(url).port)

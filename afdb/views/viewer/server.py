@@ -80,10 +80,18 @@ class LocalServer:
 
     def close(self) -> None:
         """Stop listening."""
+        left: dict[int, Any] = {}
+
+        def end_loop() -> None:
+            left.update(self._channels)
+            self._channels.clear()
+
         if self._channels:
             self._server.task_dispatcher.shutdown()
-            self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
+            self._server.trigger.pull_trigger(end_loop)
             self._thread.join()
+            # Not in the loop: a busy one would close the trigger's pipe before the line above writes to it.
+            wasyncore.close_all(left)
 
     def __enter__(self) -> Self:
         return self
