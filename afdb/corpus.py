@@ -88,6 +88,7 @@ class Corpus:
         text_id: str | None = None,
         visit: str | None = None,
         names: str | None = None,
+        cut: str | None = None,
         columns: Mapping[str, str | None] | None = None,
         missing: Sequence[str] = (),
         channel: int | None = None,
@@ -102,7 +103,7 @@ class Corpus:
 
         `names` is a template for file names, such as `{speaker_id}_{visit}`. `columns` renames sheets'
         headers, or drops those that it maps to None. `missing` lists codes for missing values. `channel`
-        counts from 1. `model` is by default the corpus's own estimator.
+        counts from 1. `model` is by default the corpus's own estimator. `cut` is a tier that marks tasks.
         """
         from afdb.ingest.audio.pipeline import ingest
         from afdb.ingest.sheets.options import SheetOptions
@@ -117,6 +118,7 @@ class Corpus:
             text_id=text_id,
             visit=visit,
             names=names,
+            cut=cut,
             channel=channel,
             model=model,
             device=device,

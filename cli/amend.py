@@ -31,7 +31,7 @@ def correct(
     speaker: Annotated[str | None, typer.Argument(metavar="[SPEAKER]", help="The speaker's id.")] = None,
     recording: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="Correct this recording's speaker, text or visit instead."),
+        typer.Option(metavar="ID", help="Correct this recording's speaker, text, task or visit instead."),
     ] = None,
     format: Format = "table",
     output: Output = None,

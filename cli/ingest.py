@@ -62,6 +62,10 @@ def ingest(
             "Without it or a sheet, each file is its own speaker.",
         ),
     ] = None,
+    cut: Annotated[
+        str | None,
+        typer.Option(metavar="TIER", help="Cut files by this tier, whose labels are tasks or texts' ids."),
+    ] = None,
     columns: Columns = None,
     missing: Missing = None,
     channel: Annotated[
@@ -99,6 +103,7 @@ def ingest(
         text_id=text_id,
         visit=visit,
         names=names,
+        cut=cut,
         columns=column_pairs(columns or []),
         missing=missing or [],
         channel=channel,

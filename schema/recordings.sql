@@ -24,5 +24,6 @@ CREATE TABLE recordings (
     bandwidth_hz DOUBLE, -- The highest frequency that holds signal
     speech_share DOUBLE NOT NULL, -- speech_s over duration_s
     task VARCHAR, -- reading, vowel, syllables or free; where null, the text's
-    recording_age DOUBLE -- In years, where it is known for the recording itself
+    recording_age DOUBLE, -- In years, where it is known for the recording itself
+    sounds_like VARCHAR -- The tasks that it can be by its sound, joined by or; null unless that is plain
 );

@@ -1,4 +1,5 @@
 -- Each recording's timing, from its phone tier. A pause is a silence of 0.15 s or more between phones.
+-- Task: reading
 -- @made_by measure timing
 -- @made_from phones, set_aside
 -- @version 2

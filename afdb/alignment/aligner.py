@@ -13,7 +13,7 @@ from afdb.alignment.stages import Stages
 from afdb.alignment.warping.assessment import ANOTHER_TEXT
 from afdb.errors import AfdbError, some
 from afdb.progress import log
-from afdb.recordings.tasks import READING
+from afdb.recordings.tasks import MISMATCHES, READING, mismatch_note
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
@@ -49,6 +49,8 @@ def align(store: Store, options: AlignOptions) -> pl.DataFrame:
     if not any(store.read(partial(_attempt, store, options)) for _ in range(_ATTEMPTS)):
         raise AfdbError(f"{store.root} kept changing while it was being aligned. Run `afdb align` again.")
     quality = store.read(lambda snapshot: _quality_table(snapshot.stored))
+    if mismatches := store.read(lambda snapshot: mismatch_note(snapshot.stored.sql(MISMATCHES).rows())):
+        log.warning("%s", mismatches)
     if quality.is_empty():
         raise AfdbError(
             "No reading has a text_id, so there is nothing to align. Give it in the recordings sheet, "

@@ -13,7 +13,7 @@ from afdb.alignment.trajectories import alignment_status
 from afdb.cohort.paces import reading_paces
 from afdb.cohort.ratings import consensus
 from afdb.errors import AfdbError
-from afdb.measures.kinds import kind_of
+from afdb.measures.kinds import OTHER_TASK, kind_of
 from afdb.measures.transitions import measured_places, speaker_values
 from afdb.patterns.language.parser import parse
 from afdb.patterns.search import matches
@@ -138,7 +138,7 @@ class Outcome:
     def problems(self, snapshot: Snapshot) -> list[str]:
         """Why recordings could not be measured, as far as that is stored."""
         kinds = [kind_of(table).name for table in registry.tables_behind(self.source) if table.is_measure]
-        found = snapshot.sql("SELECT DISTINCT kind, problem FROM measured WHERE problem NOTNULL")
+        found = snapshot.sql("SELECT DISTINCT kind, problem FROM measured WHERE problem <> ?", [OTHER_TASK])
         return found.filter(pl.col("kind").is_in(kinds))["problem"].unique().sort().to_list()
 
     def _joined(self, rows: pl.DataFrame, values: pl.DataFrame, keys: list[str]) -> pl.Series:

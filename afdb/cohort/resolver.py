@@ -141,7 +141,11 @@ def _of_task(found: list[Outcome], task: str) -> list[Outcome]:
     """Of afdb's measures with one name, that made for this task goes before that made for any."""
     measures = [each for each in found if each.is_measure]
     best = [each for each in measures if task in each.tasks] or [each for each in measures if not each.tasks]
-    return [each for each in found if each not in measures or each in (best or measures)]
+    # Where none is of this task, the name keeps the meaning that it has for readings.
+    best = best or [each for each in measures if READING in each.tasks] or measures
+    if any(task in each.tasks for each in best):
+        found = [each for each in found if each.source != AFDB or task in each.tasks]
+    return [each for each in found if each not in measures or each in best]
 
 
 def _meant(found: list[Outcome], name: str) -> list[Outcome]:

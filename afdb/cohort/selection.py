@@ -14,7 +14,7 @@ from afdb.cohort.outcomes import Outcome
 from afdb.cohort.paces import reading_paces
 from afdb.cohort.resolver import Resolver
 from afdb.errors import AfdbError
-from afdb.recordings.tasks import READING
+from afdb.recordings.tasks import MISMATCH, MISMATCHES, NOT_ITS_TASK, READING, mismatch_note
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition
 
@@ -197,13 +197,21 @@ class Candidates:
 
     def of_task(self, task: str) -> Self:
         """Tasks are never pooled."""
-        tasks = self.state["speech_task"].drop_nulls().unique().sort()
+        if (
+            task not in (tasks := self.state["speech_task"].drop_nulls().unique().sort())
+            and MISMATCH in tasks
+        ):
+            raise TooFewError(mismatch_note(self.snapshot.sql(MISMATCHES).rows()))
         if len(tasks) and task not in tasks:
             raise TooFewError(
                 f"No selected recording is of the task {task}. Choose with --task from: {listed(tasks)}"
             )
-        other = (pl.col("speech_task") != task).fill_null(False)
-        return replace(self._not_asked_for(other, f"no recording of the task {task}"), task=task)
+        mismatched = self.rows.select(
+            (pl.col("speech_task") == MISMATCH) & (pl.col("task").cast(pl.String) == task)
+        ).to_series()
+        other = (pl.col("speech_task") != task).fill_null(False) & ~pl.col("reason").eq_missing(NOT_ITS_TASK)
+        checked = self.leave_out(mismatched.fill_null(False), NOT_ITS_TASK)
+        return replace(checked._not_asked_for(other, f"no recording of the task {task}"), task=task)
 
     def recorded_or_not(self) -> Self:
         """For a score that needs no recording."""

@@ -17,6 +17,7 @@ _INPUTS = {
     "audio": "r.audio_file",
     "scores": "r.frames_hash",
     "ceiling": "ceiling_hz",
+    "declared_task": "concat_ws('|', r.speech_task, r.task, r.sounds_like)",
     "text": "x.language || '|' || x.text",
     "phones": _tier_hash(tier_sql("phones")),
     "set_aside": _tier_hash("SELECT *, NULL AS label, NULL AS sentence FROM set_aside"),
@@ -49,6 +50,7 @@ def recordings_for(snapshot: Snapshot, kind: Kind, wanted: pl.DataFrame) -> pl.D
             is_current AND m.version = {kind.version} AS is_latest
         FROM (
             SELECT r.recording_id, r.audio_file, r.duration_s, r.frame_count, x.text, x.language,
+                r.speech_task,
                 {ceiling}::DOUBLE AS ceiling_hz, md5(concat_ws('|', {inputs})) AS inputs
             FROM cohort r SEMI JOIN wanted ON r.recording_id = wanted.recording_id
             LEFT JOIN texts x ON r.text_id = x.text_id

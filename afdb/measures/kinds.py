@@ -64,8 +64,9 @@ FEATURES, VOICES, COMPARE = KINDS["features"], KINDS["voices"], KINDS["compare"]
 # What `afdb measure --kinds` takes. A module with several kinds names them all.
 NAMED = {
     name: [kind for kind in KINDS.values() if name in (kind.name, kind.module)]
-    for name in ("praat", "phones", *KINDS)
+    for name in ("praat", "phones", "tasks", *KINDS)
 }
 CLASSICAL = ("praat", "timing", "phones")
 
+OTHER_TASK = "it is of another task"
 NO_AUDIO = "it has no audio, only imported frames"

@@ -10,8 +10,10 @@ import polars as pl
 from afdb.errors import AfdbError, did_you_mean
 from afdb.measures.ceiling import set_ceiling
 from afdb.measures.inputs import recordings_for
-from afdb.measures.kinds import CLASSICAL, NAMED, Computed, Kind, kind_of
+from afdb.measures.kinds import CLASSICAL, NAMED, OTHER_TASK, Computed, Kind, kind_of
 from afdb.progress import log
+from afdb.recordings.phones import NO_PHONES
+from afdb.recordings.tasks import READING
 from afdb.store.registry import Entry
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition
@@ -118,11 +120,14 @@ def _measure(store: Store, kind: Kind, wanted: pl.DataFrame) -> tuple[str, int, 
         log.info("Computing the measures `%s` of %s recordings, once.", kind.name, f"{stale.height:,}")
         for _, batch in stale.group_by(pl.col("duration_s").cum_sum() // _BATCH_S, maintain_order=True):
             reasons.update(_measure_batch(store, kind, batch).values())
-    return kind.name, recordings.height - reused - reasons.total(), reused, reasons.total(), _why(reasons)
+    computed = recordings.height - reused - reasons.total()
+    del reasons[OTHER_TASK]
+    return kind.name, computed, reused, reasons.total(), _why(reasons)
 
 
 def _why(reasons: Counter[str]) -> str | None:
-    return "; ".join(f"{count}: {reason}" for reason, count in sorted(reasons.items())) or None
+    told = [f"{count}: {reason}" for reason, count in sorted(reasons.items()) if reason != OTHER_TASK]
+    return "; ".join(told) or None
 
 
 def _measure_batch(store: Store, kind: Kind, wanted: pl.DataFrame) -> dict[str, str]:
@@ -137,6 +142,9 @@ def _measure_batch(store: Store, kind: Kind, wanted: pl.DataFrame) -> dict[str, 
         return snapshot, recordings, function(snapshot.stored, recordings, kind)
 
     snapshot, recordings, computed = store.read(compute)
+    for recording_id in recordings.filter(pl.col("speech_task") != READING)["recording_id"]:
+        if computed.problems.get(recording_id) == NO_PHONES:
+            computed.problems[recording_id] = OTHER_TASK
     with store.commit() as commit:
         if commit.base.number != snapshot.number:
             # Meanwhile a recording may have been changed or erased.

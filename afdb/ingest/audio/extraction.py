@@ -16,6 +16,7 @@ from afdb.acoustics.intrusions import find_intrusions
 from afdb.acoustics.quality import QualityMeter
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.stretches import runs_of
+from afdb.acoustics.tasks import Performance
 from afdb.articulation.estimator import Estimator
 from afdb.articulation.features import COLUMN, PRESENT
 from afdb.formats.audio import Channel, open_channel
@@ -70,6 +71,7 @@ class AudioFacts(TypedDict, total=False):
     frame_count: int
     speech_s: float
     speech_share: float
+    sounds_like: str | None
     audio_file: str
     phones: Sequence[str]
     intrusions: list[tuple[float, float, str]]
@@ -117,19 +119,16 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
         scores, posteriors = (output[:frames] for output in estimator.outputs(samples, RATE))
         facts["phones"] = estimator.phones
         facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
-        facts["intrusions"] = _intrusions(samples, scores)
+        noises, tones = find_intrusions(samples, scores[:, COLUMN["manner_null"]] < PRESENT)
+        facts["intrusions"] = [*_stretches(noises, NOISE), *_stretches(tones, TONE)]
+        facts["sounds_like"] = Performance(samples, noises | tones).sounds_like
         scores *= LEVELS
         codes = np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8)
         return Extraction(facts, np.hstack([codes, packed(posteriors)]))
 
 
-def _intrusions(samples: np.ndarray, scores: np.ndarray) -> list[tuple[float, float, str]]:
-    masks = find_intrusions(samples, scores[:, COLUMN["manner_null"]] < PRESENT)
-    return [
-        (start_s, end_s, kind)
-        for kind, mask in zip((NOISE, TONE), masks, strict=True)
-        for start_s, end_s in seconds_at(runs_of(mask)).tolist()
-    ]
+def _stretches(mask: np.ndarray, kind: str) -> list[tuple[float, float, str]]:
+    return [(start_s, end_s, kind) for start_s, end_s in seconds_at(runs_of(mask)).tolist()]
 
 
 class _Resampled:

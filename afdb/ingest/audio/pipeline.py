@@ -19,6 +19,7 @@ from afdb.ingest.tables.recordings import is_export
 from afdb.ingest.tables.speakers import listed_speakers
 from afdb.progress import log
 from afdb.recordings.estimator import corpus_weights
+from afdb.recordings.tasks import MISMATCHES, mismatch_note
 from afdb.store.commit import Commit
 from afdb.store.files import sha256
 from afdb.store.manifest import ESTIMATORS
@@ -43,6 +44,7 @@ def ingest(
     text_id: str | None = None,
     visit: str | None = None,
     names: str | None = None,
+    cut: str | None = None,
     channel: int | None = None,
     model: str | Path | None = None,
     device: str = "auto",
@@ -60,7 +62,7 @@ def ingest(
 
     def attempt() -> pl.DataFrame:
         weights = store.read(lambda snapshot: _weights(snapshot, model))
-        request = IngestRequest(found, sha256(weights), text_id, visit, channel, replace, skip_bad)
+        request = IngestRequest(found, sha256(weights), text_id, visit, channel, replace, skip_bad, cut)
         files = SourceFiles(store.root)
         plan = store.read(lambda snapshot: IngestPlan(snapshot, request, files, {}))
         if dry_run or plan.report.problems:
@@ -71,6 +73,8 @@ def ingest(
                 raise OvertakenError
         elif any(plan.changes):
             plan = _stage_and_commit(store, request, files, plan, weights, device, scheduler)
+        if note := store.read(lambda snapshot: mismatch_note(snapshot.sql(MISMATCHES).rows())):
+            plan.report.notes.append(note)
         return plan.report.finish()
 
     return retried(store, attempt)

@@ -8,6 +8,7 @@ import polars as pl
 from afdb.errors import AfdbError, some
 from afdb.formats.decoding import MAX_HOURS, AudioError
 from afdb.ingest.audio.extraction import AudioPart
+from afdb.ingest.audio.sessions import cut_by_tier
 from afdb.ingest.audio.source_files import SourceFiles, shown
 from afdb.ingest.audio.sources import Listing, Sources
 from afdb.ingest.audio.staging import Outcome
@@ -42,6 +43,7 @@ class IngestRequest:
     channel: int | None
     replace: bool
     skip_bad: bool
+    cut: str | None = None
 
 
 class IngestPlan:
@@ -62,6 +64,8 @@ class IngestPlan:
         self.parts: dict[str, AudioPart] = {}
         self._paths: list[str] = []
         rows = stacked([self._listed(listing) for listing in request.sources.recordings], self.report)
+        if request.cut is not None:
+            rows = self._cut(rows, request.cut)
         self._listed_ids = rows["recording_id"].drop_nulls()
         rows = self._identified(with_defaults(rows, text_id=request.text_id, visit=request.visit))
         rows = self._compared(self._hashed(rows))
@@ -100,6 +104,16 @@ class IngestPlan:
             source_start_s=start.replace(0, None),
             source_end_s=end,
         )
+
+    def _cut(self, rows: pl.DataFrame, tier: str) -> pl.DataFrame:
+        listed = [form.text("text_id") for form in self._request.sources.sheets.texts]
+        text_ids = pl.concat([self._snapshot.table("texts")["text_id"], *listed]).drop_nulls().to_list()
+        rows, self._paths, whole = cut_by_tier(
+            rows, self._paths_of(rows), self._files, tier, text_ids, self._bad_rows
+        )
+        if whole:
+            self.report.notes.append(f"Taken whole, for want of the tier {tier}: {some(whole)}")
+        return rows.with_columns(_path_number=pl.int_range(pl.len()))
 
     def _identified(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Without a speaker, a known recording keeps its own, and a new one is its own speaker."""
@@ -253,6 +267,9 @@ class IngestPlan:
         remarks = {
             "The same audio stands under another id too": pl.lit(repeated),
             "No speech was found in": pl.col("speech_s") == 0,
+            "A held vowel or repeated syllables count as a reading until they have a `task`": (
+                (pl.col("sounds_like") != "reading or free") & pl.coalesce("task", "text_id").is_null()
+            ),
             "Clipped": pl.col("clipping") > _AUDIBLE_CLIPPING,
             **{
                 f"Channel {number} was taken (--channel chooses another) of": chosen == number

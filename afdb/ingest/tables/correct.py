@@ -12,6 +12,7 @@ from afdb.ingest.sheets.headers import RECORDING_COLUMNS, SPEAKER_COLUMNS, Alias
 from afdb.ingest.tables.recordings import DESCRIBED, check_recordings, computed_columns
 from afdb.ingest.tables.speakers import columns_of
 from afdb.ingest.tables.study import StudySheets
+from afdb.recordings.tasks import checked_task
 from afdb.store.commit import Commit
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
@@ -35,10 +36,19 @@ def correct_speaker(store: Store, speaker_id: str, values: Mapping[str, Any]) ->
 def correct_recording(store: Store, recording_id: str, values: Mapping[str, Any]) -> pl.DataFrame:
     with store.commit() as commit:
         check_recordings(commit.base, [recording_id])
+        if set(values) == {"sounds_like"}:
+            return _overrule(commit, recording_id, checked_task(str(values["sounds_like"]), "sounds_like"))
         stored = set(columns_of(commit.base, "recordings")) - set(computed_columns())
         cells = _cells(values, {name: RECORDING_COLUMNS[name] for name in DESCRIBED}, stored, "recording_id")
         form = _form({"recording_id": recording_id, **cells}, DESCRIBED)
         return _update(commit, StudySheets(recordings=[form]), _RECORDING, recording_id)
+
+
+def _overrule(commit: Commit, recording_id: str, task: str) -> pl.DataFrame:
+    """The user has listened, and knows which task it is."""
+    verdict = pl.DataFrame({"recording_id": [recording_id], "sounds_like": [task]})
+    commit.replace("recordings", commit.base.table("recordings").update(verdict, "recording_id"))
+    return _changes(commit.base, commit.pending(), _RECORDING, recording_id)
 
 
 def _cells(values: Mapping[str, Any], aliases: Aliases, stored: Collection[str], own_id: str) -> Cells:

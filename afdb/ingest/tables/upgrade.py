@@ -25,6 +25,7 @@ def add_sheet_columns(migration: Migration) -> None:
         if table == "recordings" and not stored.get("recording_age", pl.String()).is_numeric():
             new["recording_age"] = None
         migration.add_columns(table, **new)
+    migration.add_columns("recordings", sounds_like=None)
     migration.add_columns("tumours", clinical_n=None, pathological_n=None)
     speakers = migration.table("speakers")
     # `cohort` now has these names from other tables.

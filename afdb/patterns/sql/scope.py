@@ -7,7 +7,7 @@ import duckdb
 
 from afdb.errors import did_you_mean
 from afdb.patterns.language.syntax import TEXT_TIERS, Pattern, PatternError, TierTest
-from afdb.recordings.tasks import READING, checked_task
+from afdb.recordings.tasks import MISMATCH, MISMATCHES, READING, checked_task, mismatch_note
 from afdb.recordings.tiers import tier_key
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition, literal
@@ -73,6 +73,9 @@ def scope_of(
     condition = selecting(where, task)
     if where:
         snapshot.sql(f"FROM cohort WHERE {condition} LIMIT 0")
+    if recording_ids is None and (note := mismatch_note(snapshot.remembered(MISMATCHES).rows())):
+        tell(note)
+        condition += f" AND speech_task <> {literal(MISMATCH)}"
     if recording_ids is not None:
         recording_ids = list(recording_ids)
         condition += f" AND {_one_of(recording_ids)}"
@@ -116,8 +119,8 @@ def label_condition(test: TierTest) -> str:
 def why_nothing(snapshot: Snapshot, pattern: Pattern, *, where: str | None, task: str | None) -> str:
     """The likely cause of a search without matches."""
     tasks = snapshot.sql(f"SELECT DISTINCT speech_task FROM cohort WHERE {checked_condition(where)}")
-    others = tasks.to_series().sort().to_list()
-    if where and not others:
+    others = [each for each in tasks.to_series().sort() if each != MISMATCH]
+    if where and tasks.is_empty():
         return "No recording meets the --where condition."
     if others and task and checked_task(task) not in others:
         return f"No recording is of the task {task}. Choose {' or '.join(others)} with --task."

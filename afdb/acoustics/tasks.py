@@ -1,0 +1,163 @@
+"""Where a recording holds a held vowel or repeated syllables, and which tasks it sounds like."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from afdb.acoustics.periodicity import voice_tracks
+from afdb.acoustics.spectrum import HOP
+from afdb.acoustics.stretches import runs_of, widened
+from afdb.acoustics.syllables import Train, find_syllables, find_trains, timbres, usual_level, vowel_level
+
+# In dB under the usual level: what is surely the speaker, and how far their voice may fade.
+_BODY_DB, _FADED_DB = 12, 30
+_SHORTEST_HELD_FRAMES, _PLAINLY_HELD_FRAMES, _LONG_HELD_FRAMES, _BREAK_FRAMES = 50, 100, 150, 8
+# A held vowel's timbre mostly lies within so many dB of its median. No speech goes on for long without a dip,
+# so a long one may waver more.
+_STEADY_DB, _WAVERING_DB = 3.5, 4.5
+_TRIED_FRAMES, _VOICED, _SAME_PITCH_SEMITONES = 30, 0.5, 4
+# A train's vowels are the same under the first variety, and differ over the second. Between, rhythm decides.
+_SAME_DB, _VARIED_DB = 1.5, 4.0
+_METRONOMIC, _EVEN = 0.09, 0.16
+# Dips that are surely no closures, that are more than a tremor, and that surely are closures.
+_WOBBLE_DB, _TREMOR_DB, _CLOSURE_DB = 2, 6, 9
+_FEWEST_SYLLABLES, _MANY_SYLLABLES, _NEARLY_ALL = 6, 12, 0.85
+
+
+@dataclass(frozen=True)
+class Performance:
+    """What a speaker does in 16 kHz samples. The frames that are `aside` do not count."""
+
+    samples: np.ndarray
+    aside: np.ndarray
+
+    @cached_property
+    def sounds_like(self) -> str | None:
+        """The tasks that it can be, joined by `or`; None unless it is plainly no other.
+
+        Poor speech must never be taken for another task, so each verdict needs what speech cannot have: one
+        timbre throughout, or one syllable over and over.
+        """
+        if not self._body.any():
+            return None
+        syllables = _count(self._trains)
+        repeated = _count([train for train in self._trains if _repeats(train)])
+        is_repeated = repeated >= max(_MANY_SYLLABLES, _NEARLY_ALL * len(self._syllables))
+        is_held = self._held_share > _NEARLY_ALL and np.ptp(self.held_vowel or (0, 0)) >= _PLAINLY_HELD_FRAMES
+        if (is_repeated or is_held) and self._is_voiced(self._body):
+            if is_repeated and _usual_dip(self._trains) > _CLOSURE_DB:
+                return "syllables"
+            return "vowel or syllables" if self._may_be_syllables() or not is_held else "vowel"
+        is_speech = syllables >= _FEWEST_SYLLABLES and not self.repetitions and self.held_vowel is None
+        if is_speech and any(map(_is_speech, self._trains)) and _usual_dip(self._trains) > _CLOSURE_DB:
+            return "reading or free"
+        return None
+
+    @cached_property
+    def _held(self) -> list[tuple[int, int]]:
+        """The stretches in which one timbre lasts, through breaks of the voice but not through closures."""
+        joined = ~widened(~widened(self._body | self.aside, _BREAK_FRAMES), _BREAK_FRAMES)
+        held = []
+        for first, end in runs_of(joined):
+            if len(frames := first + np.flatnonzero(self._body[first:end])) >= _SHORTEST_HELD_FRAMES:
+                counted = (~self.aside[frames[0] : frames[-1] + 1]).sum()
+                if len(frames) > _NEARLY_ALL * counted and self._is_steady(frames):
+                    held.append((int(frames[0]), int(frames[-1]) + 1))
+        return held
+
+    @cached_property
+    def held_vowel(self) -> tuple[int, int] | None:
+        """The first frame and the end of the longest vowel.
+
+        A drawn-out word among others is none, and nor is a hiss that fills the recording.
+        """
+        if not self._held or (self._body.all() and not self._is_voiced(self._body)):
+            return None
+        first, end = max(self._held, key=lambda span: span[1] - span[0])
+        return (first, end) if end - first >= _LONG_HELD_FRAMES or self._held_share > 0.5 else None
+
+    @cached_property
+    def repetitions(self) -> list[Train]:
+        """The trains of repeated syllables, without the talk round them. Talk has short ones by chance."""
+        trains = [train for train in self._trains if not _is_speech(train)]
+        if _count(trains) < max(_NEARLY_ALL * len(self._syllables), _MANY_SYLLABLES):
+            trains = [train for train in trains if len(train.peaks) >= _FEWEST_SYLLABLES]
+            if not any(
+                train.variety_db < (_VARIED_DB if len(train.peaks) >= _MANY_SYLLABLES else 2 * _SAME_DB)
+                for train in trains
+            ):
+                return []
+        least = min(train.variety_db for train in trains if len(train.peaks) >= _count(trains) / len(trains))
+        return [train for train in trains if train.variety_db < _SAME_DB + 1.5 * least]
+
+    @cached_property
+    def _held_share(self) -> float:
+        return float(sum(self._body[first:end].sum() for first, end in self._held) / self._body.sum())
+
+    @cached_property
+    def _level(self) -> np.ndarray:
+        level = vowel_level(self.samples[: len(self.aside) * HOP])
+        level = np.pad(level, (0, len(self.aside) - len(level)), "edge")
+        return np.where(self.aside, level.min(), level)
+
+    @cached_property
+    def _body(self) -> np.ndarray:
+        """The loud frames, and the faint ones in which a held vowel's voice goes on."""
+        under = np.where(self.aside, np.inf, usual_level(self._level) - self._level)
+        body = under < _BODY_DB
+        frames = np.flatnonzero(~body & (under < _FADED_DB))
+        # Only a vowel that has lasted can fade, which spares nearly all speech the search.
+        longest = max(runs_of(body), key=np.ptp, default=(0, 0))
+        if len(frames) and np.ptp(longest) >= _SHORTEST_HELD_FRAMES and self._is_steady(np.arange(*longest)):
+            pitch = np.median(voice_tracks(self.samples, _spread(np.arange(*longest)))["pitch"])
+            tracks = voice_tracks(self.samples, frames)
+            body[frames] = (tracks["periodicity_low"] > _VOICED) & (
+                abs(tracks["pitch"] - pitch) < _SAME_PITCH_SEMITONES
+            )
+        return body
+
+    @cached_property
+    def _syllables(self) -> np.ndarray:
+        return find_syllables(self._level)
+
+    @cached_property
+    def _trains(self) -> list[Train]:
+        return find_trains(self.samples, self._level, self._syllables, self.aside)
+
+    def _is_steady(self, frames: np.ndarray) -> bool:
+        shapes = timbres(self.samples, _spread(frames))
+        spread = np.quantile(np.linalg.norm(shapes - np.median(shapes, axis=0), axis=1), 0.6)
+        return bool(spread < (_STEADY_DB if len(frames) < 2 * _LONG_HELD_FRAMES else _WAVERING_DB))
+
+    def _is_voiced(self, mask: np.ndarray) -> bool:
+        periodicity = voice_tracks(self.samples, _spread(np.flatnonzero(mask)))["periodicity_low"]
+        return bool(np.median(periodicity) > _VOICED)
+
+    def _may_be_syllables(self) -> bool:
+        """Whether the swells of what seems a held vowel could be closures that hardly form."""
+        if _count(self._trains) < 1.5 * _FEWEST_SYLLABLES:
+            return False
+        dip = _usual_dip(self._trains)
+        is_even = max(self._trains, key=lambda train: len(train.peaks)).unevenness < _EVEN
+        return dip > _TREMOR_DB or (dip > _WOBBLE_DB and is_even)
+
+
+def _repeats(train: Train) -> bool:
+    return train.variety_db < _SAME_DB or (train.variety_db < _VARIED_DB and train.unevenness < _EVEN)
+
+
+def _is_speech(train: Train) -> bool:
+    return train.variety_db > _VARIED_DB and train.unevenness > _METRONOMIC
+
+
+def _count(trains: list[Train]) -> int:
+    return sum(len(train.peaks) for train in trains)
+
+
+def _usual_dip(trains: list[Train]) -> float:
+    return float(np.median(np.concatenate([train.dips_db for train in trains])))
+
+
+def _spread(frames: np.ndarray) -> np.ndarray:
+    return frames[:: -(-len(frames) // _TRIED_FRAMES)]
