@@ -58,7 +58,7 @@ def _parts(session: dict[str, Any], marked: pl.DataFrame, text_ids: Collection[s
         if name not in TASKS and name not in texts:
             raise AfdbError(
                 f"the label {label!r} at {start_s:g} s is neither a task ({', '.join(TASKS)}) nor a "
-                f"text's id.{did_you_mean(name, [*TASKS, *text_ids])} Leave what is not to be kept unlabelled."
+                f"text's id.{did_you_mean(name, [*TASKS, *text_ids])} Leave talk unlabelled."
             )
         seen[name] += 1
         suffix = re.sub(r"[^\w-]+", "_", texts.get(name, name)) + (f"_{seen[name]}" if seen[name] > 1 else "")
