@@ -88,7 +88,9 @@ class Performance:
                 for train in trains
             ):
                 return []
-        least = min(train.variety_db for train in trains if len(train.peaks) >= _count(trains) / len(trains))
+        longest = max(len(train.peaks) for train in trains)
+        trains = [train for train in trains if len(train.peaks) >= min(longest / 2, _FEWEST_SYLLABLES)]
+        least = min(train.variety_db for train in trains if len(train.peaks) >= longest / 2)
         return [train for train in trains if train.variety_db < _SAME_DB + 1.5 * least]
 
     @cached_property

@@ -31,7 +31,10 @@ def cut_by_tier(
         try:
             segments = files.annotations(files.annotation_files(path), None, None)
             tiers.update(segments["tier"])
-            marked = segments.filter(pl.col("tier").str.to_lowercase() == tier.strip().lower())
+            marked = segments.filter(
+                pl.col("tier").str.to_lowercase() == tier.strip().lower(),
+                pl.col("label").str.strip_chars() != "",
+            )
             if marked.height and row["source_start_s"] is None and row["source_end_s"] is None:
                 own = list(_parts(row, marked.sort("start_s"), text_ids))
             else:
