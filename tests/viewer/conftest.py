@@ -17,8 +17,8 @@ def full_study(bare_study, tmp_path_factory):
     corpus = copy_of(bare_study, tmp_path_factory.mktemp("full"))
     add_audio_and_tiers(corpus)
     corpus.align()
-    corpus.run("separability", visit="presurgery", permutations=19)
-    corpus.run("deviation", visit="presurgery", permutations=19)
+    corpus.run("separability", visit="presurgery", permutations=19, input="trajectories")
+    corpus.run("deviation", visit="presurgery", permutations=19, input="trajectories")
     return corpus
 
 
