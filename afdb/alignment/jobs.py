@@ -11,7 +11,7 @@ import numpy as np
 
 from afdb.alignment.reference.building import Reference, build_reference
 from afdb.alignment.text.evidence import Evidence, weigh_text, words_before_talk
-from afdb.alignment.text.timing import TextAlignment, align_text
+from afdb.alignment.text.timing import Span, TextAlignment, align_text
 from afdb.alignment.warping.assessment import (
     LEAST_SPEECH_FRAMES,
     NO_SPEECH,
@@ -34,6 +34,8 @@ _ONE_AT_A_TIME = Lock()
 
 # This much speech outside the words stays out of a reference. This much is talk, whatever warping says.
 _UNSHARED_FRAMES, _SURE_TALK_FRAMES = 50, 150
+# So many words show where a reading begins or ends, if they have this share of its fit.
+_EDGE_WORDS, _EDGE_FIT = 4, 0.5
 # So many words that fit this well are reading, though the reference ends before them.
 _WORDS_BEYOND, _FIT_BEYOND = 3, 0.2
 
@@ -59,7 +61,7 @@ class FoundWords(NamedTuple):
     def gaps(self, frame_count: int) -> tuple[slice, list[slice], slice]:
         """The frames before the text's first word, between neighbouring words, and after its last.
 
-        Where words are missing, speech may be an attempt at them, so there is no gap.
+        Where words are missing or unclear, speech may be an attempt at them, so there is no gap.
         """
         words, nothing = self.text.words, slice(0, 0)
         between = [
@@ -68,8 +70,15 @@ class FoundWords(NamedTuple):
             if following.position == word.position + 1 and following.start_s > word.end_s
         ]
         opens, closes = words[0].position == 0, self.ends_in_talk or words[-1].position == self.word_count - 1
+        opens = opens and self._fit_in_order(words[:_EDGE_WORDS])
+        closes = closes and (self.ends_in_talk or self._fit_in_order(words[-_EDGE_WORDS:]))
         opening = slice(0, frame_at(words[0].start_s)) if opens else nothing
         return opening, between, slice(frame_at(words[-1].end_s), frame_count) if closes else nothing
+
+    def _fit_in_order(self, words: Sequence[Span]) -> bool:
+        """Whether none is missing between these words, and they fit nearly as well as the rest."""
+        is_whole = words[-1].position - words[0].position == len(words) - 1
+        return is_whole and bool(np.median([word.fit for word in words]) >= _EDGE_FIT * self.text.fit)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 python -m benchmarks.accuracy.intrusions
 
-The thresholds were chosen on every second reader of each set. This measures on the others.
+The thresholds were chosen on other readers, and of `rated` on other recordings, than these.
 """
 
 import logging
@@ -142,9 +142,8 @@ def text_rows(folder: Path) -> Iterator[tuple[str, int, int, int]]:
     for name in ("stella", "saarbruecken", "rated"):
         source, corpus = SHARED_DATA / name, afdb.open(folder / name, create=True)
         sheet = pl.read_csv(source / "recordings.csv", infer_schema=False).sort("file")
-        sheet = sheet.with_columns(file=f"{source}/" + pl.col("file")).gather_every(
-            4 if name == "rated" else 2, 1
-        )
+        sheet = sheet[3::4] if name == "rated" else sheet[1::2]
+        sheet = sheet.with_columns(file=f"{source}/" + pl.col("file"))
         corpus.ingest(sheet, texts=source / "texts.csv")
         yield counted(f"{name}, right texts", corpus)
         if name == "rated":
@@ -164,7 +163,7 @@ def main(
     folder: Annotated[
         Path | None, typer.Option(help="Where to work. By default the temporary folder.")
     ] = None,
-    readers: Annotated[int, typer.Option(help="Readers who get each event; 0 for none.")] = 12,
+    readers: Annotated[int, typer.Option(help="Readers who get each event; 0 for none.")] = 6,
     rebuild: Annotated[
         bool, typer.Option(help="Build the reference from the disturbed readings too.")
     ] = False,

@@ -28,7 +28,7 @@ _LUCK, _LUCK_SPREAD = 0.03, 1.0
 _CONVINCING = 0.15
 # With fewer readers, a text is only wrong if it is long, explains little of the speech, or fits not at all.
 ENOUGH_READERS = 3
-_LONG_PHONES, _LEAST_EXPLAINED, _LEAST_MARGIN = 80, 0.35, 0.08
+_LONG_PHONES, _LEAST_EXPLAINED, _LEAST_MARGIN = 80, 0.25, 0.03
 _FITTING_SHARE = 0.25
 # Speech is clear if the estimator has this share of its usual sureness in the text.
 _SURENESS_SHARE = 0.88

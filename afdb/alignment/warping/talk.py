@@ -16,7 +16,7 @@ _LEAST_OUTER_TALK, _LEAST_INNER_TALK = 10, 70
 # Talk can hold a word of the text by chance. Less matched speech than this does not end it.
 _ISLAND_FRAMES, _LONG_TALK = 50, 150
 # Of the silence on each side of talk, this much remains as the reader's own pause.
-_KEPT_PAUSE_FRAMES = 15
+_KEPT_PAUSE_FRAMES = 25
 # A repeat is sought this far from its place, in phrases of this many pools, said at these tempos.
 _REPEAT_REACH, _PHRASE_POOLS, _TEMPOS = 150, 8, (1.0, 1.4)
 _JUDGED_FRAMES, _LONGEST_REPEAT = 1000, 6000
