@@ -36,8 +36,10 @@ class _Source(NamedTuple):
         return hashlib.sha256(repr((self.audio_file, self.set_aside.spans)).encode()).hexdigest()[:32]
 
 
-def encodings(snapshot: Snapshot, files: EncoderFiles, recording_ids: Sequence[str]) -> Iterator[np.ndarray]:
-    """Each recording's (rows, channels), in the order given. Each channel is standardised over the file."""
+def encodings(
+    snapshot: Snapshot, files: EncoderFiles, recording_ids: Sequence[str], *, standardised: bool = True
+) -> Iterator[np.ndarray]:
+    """Each recording's (rows, channels), in the order given: standard scores over the file, or as heard."""
     sources = _sources(snapshot, recording_ids)
     query = "SELECT recording_id, inputs FROM encodings WHERE weights = ? AND piece = 0"
     stored = dict(snapshot.sql(query, [files.digest]).rows())
@@ -48,7 +50,7 @@ def encodings(snapshot: Snapshot, files: EncoderFiles, recording_ids: Sequence[s
             f"{len(missing):,} recordings have not been through this encoder.",
             partial(_store, files, missing),
         )
-    return _read(snapshot, files, recording_ids)
+    return _read(snapshot, files, recording_ids, standardised)
 
 
 def _sources(snapshot: Snapshot, recording_ids: Sequence[str]) -> list[_Source]:
@@ -58,14 +60,19 @@ def _sources(snapshot: Snapshot, recording_ids: Sequence[str]) -> list[_Source]:
     return [_Source(recording_id, audio_file, aside[recording_id]) for recording_id, audio_file in rows]
 
 
-def _read(snapshot: Snapshot, files: EncoderFiles, recording_ids: Sequence[str]) -> Iterator[np.ndarray]:
+def _read(
+    snapshot: Snapshot, files: EncoderFiles, recording_ids: Sequence[str], standardised: bool
+) -> Iterator[np.ndarray]:
     query = "FROM encodings SEMI JOIN wanted USING (recording_id) WHERE weights = ? ORDER BY piece"
     for first in range(0, len(recording_ids), _BATCH):
         ids = recording_ids[first : first + _BATCH]
         rows = snapshot.sql(query, [files.digest], wanted=id_table("recording_id", ids))
         for recording_id in ids:
-            codes = np.frombuffer(b"".join(rows.filter(recording_id=recording_id)["channels"]), np.int8)
-            yield codes.reshape(-1, files.channels) / np.float32(_STEPS)
+            own = rows.filter(recording_id=recording_id)
+            codes = np.frombuffer(b"".join(own["channels"]), np.int8)
+            scores = codes.reshape(-1, files.channels) / np.float32(_STEPS)
+            means, deviations = np.frombuffer(own["scales"][0], "<f4").reshape(2, -1)
+            yield scores if standardised else means + deviations * scores
 
 
 def _store(files: EncoderFiles, sources: list[_Source], store: Store) -> None:
@@ -76,11 +83,13 @@ def _store(files: EncoderFiles, sources: list[_Source], store: Store) -> None:
         # Attention would carry a cough or another voice into every frame near it.
         audio = source.set_aside.silenced(stored_audio(store.root, source.audio_file))
         values = encoder.encode(resample(*audio))
-        values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-6)
-        codes = np.rint(values * _STEPS).clip(-127, 127).astype(np.int8)
+        scales = np.array([values.mean(axis=0), values.std(axis=0) + 1e-6], "<f4")
+        codes = np.rint((values - scales[0]) / scales[1] * _STEPS).clip(-127, 127).astype(np.int8)
         pieces = [codes[first : first + _PIECE_ROWS].tobytes() for first in range(0, len(codes), _PIECE_ROWS)]
         keys = {"recording_id": source.recording_id, "weights": files.digest, "inputs": source.inputs}
-        return pl.DataFrame({**keys, "piece": range(len(pieces)), "channels": pieces})
+        return pl.DataFrame(
+            {**keys, "piece": range(len(pieces)), "channels": pieces, "scales": scales.tobytes()}
+        )
 
     for first in range(0, len(sources), _BATCH):
         batch = sources[first : first + _BATCH]

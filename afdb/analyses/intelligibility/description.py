@@ -16,6 +16,7 @@ from afdb.analyses.intelligibility.parameters import (
 from afdb.analyses.intelligibility.scaling import LEAST_READERS_A_CLASS, repeated_texts
 from afdb.analyses.intelligibility.systems.runner import Systems
 from afdb.analyses.intelligibility.uncertainty import PERMUTATIONS
+from afdb.articulation.pretrained import DEFAULT_ENCODER
 
 
 def notes(systems: Systems) -> list[str]:
@@ -83,6 +84,10 @@ def methods(systems: Systems, detects: str, baseline: str | None) -> str:
         f"Systems were trained and tested on the speaker-disjoint sets of the column {parameters.split}."
         if parameters.split
         else f"Systems were tested on {folds} speaker-disjoint folds (seed {parameters.seed}).",
+        f"best also used the mean and deviation of each channel in layer {encoder.layer} of "
+        f"{parameters.encoder or DEFAULT_ENCODER} (SHA-256 of the weights: {encoder.digest})."
+        if (encoder := systems.encoder)
+        else "",
         "All scaling, selection, tuning and calibration used the training speakers only.",
         f"Features were adjusted for {', '.join(parameters.adjust)}." if parameters.adjust else "",
         by_sentence if set(systems.fits) & {*SUBSYSTEMS, JOINT_BASE} else "",

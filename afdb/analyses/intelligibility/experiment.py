@@ -15,6 +15,7 @@ from afdb.analyses.intelligibility.raters import rater_tables
 from afdb.analyses.intelligibility.sample import Sample, class_shortage, select_sample
 from afdb.analyses.intelligibility.systems.runner import Systems
 from afdb.analyses.interface import Result
+from afdb.articulation.pretrained import DEFAULT_ENCODER, EncoderFiles, encoder_files
 from afdb.errors import AfdbError
 from afdb.measures.clips import compare
 from afdb.measures.kinds import FEATURES
@@ -28,6 +29,7 @@ MOST_COMPARE_CLIPS = 10_000
 
 def prepare(store: Store, parameters: Parameters) -> None:
     sample = store.read(lambda snapshot: select_sample(snapshot, parameters))
+    _encoder(parameters)
     measure(store, [FEATURES.per(parameters.unit)], sample.cohort.members)
     # What makes a run impossible is said before the slow measures.
     clips = store.read(lambda snapshot: _clips(snapshot, sample, parameters))
@@ -37,7 +39,9 @@ def prepare(store: Store, parameters: Parameters) -> None:
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     sample = select_sample(snapshot, parameters)
     clips = _clips(snapshot, sample, parameters)
-    systems = Systems(clips, _folds(clips, parameters), parameters, _without_compare(clips))
+    systems = Systems(
+        clips, _folds(clips, parameters), parameters, _without_compare(clips), _encoder(parameters)
+    )
     systems.run()
     if not systems.results:
         raise AfdbError(" ".join(description.notes(systems)))
@@ -67,6 +71,10 @@ def _clips(snapshot: Snapshot, sample: Sample, parameters: Parameters) -> Clips:
     if shortage := class_shortage(clips.rows, clips.cohort.groups):
         raise AfdbError(" ".join([f"Too few speakers: {shortage}.", *clips.notes]))
     return clips
+
+
+def _encoder(parameters: Parameters) -> EncoderFiles | None:
+    return encoder_files(parameters.encoder or DEFAULT_ENCODER) if parameters.input == "neural" else None
 
 
 def _without_compare(clips: Clips) -> str | None:
@@ -110,9 +118,10 @@ def _best_tables(systems: Systems, comparison: Comparison, detects: str) -> dict
         tables["correlations"] = comparison.correlations()
     if not parameters.adjust:
         train = np.flatnonzero(_model_clips(systems))
-        features = FeatureMatrix(clips.features.names, clips.features.values[train])
+        features = FeatureMatrix(systems.best_features.names, systems.best_features.values[train])
         model = best.train_model(clips, train, features, parameters)
         estimators = " ".join(clips.rows["estimator"].unique().sort())
-        stored = model_table.StoredModel(model, detects, parameters.unit, estimators)
+        weights = systems.encoder.digest if systems.encoder else None
+        stored = model_table.StoredModel(model, detects, parameters.unit, estimators, weights)
         tables["model"] = model_table.to_table(stored)
     return tables

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from afdb.analyses.interface import Common
+from afdb.articulation.pretrained import DEFAULT_ENCODER
 from afdb.errors import AfdbError, did_you_mean
 from afdb.measures.kinds import COMPARE, FEATURES, TRACKS, VOICES, Kind
 
@@ -38,6 +39,13 @@ class Parameters(Common):
     )
     pool_visits: Annotated[bool, "Use the recordings of all visits together."] = False
     adjust: Annotated[tuple[str, ...], "Covariates to remove from the features, such as age,sex."] = ()
+    input: Annotated[Literal["measures", "neural"], "With neural, `best` also uses a pretrained encoder."] = (
+        "measures"
+    )
+    encoder: Annotated[
+        str | None,
+        f"For --input neural: a model's name on huggingface.co, or its folder. By default {DEFAULT_ENCODER}.",
+    ] = None
     model: Annotated[
         str | None, "Score recordings with a stored `best`: a run's number, or its table `model` as a file."
     ] = None
@@ -61,7 +69,10 @@ def check(parameters: Parameters) -> None:
         raise AfdbError("Give --visit or --pool-visits, not both")
     if len(voters(parameters)) < 2:
         raise AfdbError(f"--fuse needs two or more of: {', '.join(SUBSYSTEMS)}")
-    chosen_systems(parameters)
+    if "best" not in chosen_systems(parameters) and parameters.input == "neural":
+        raise AfdbError("Only `best` uses --input neural: add it to --systems")
+    if parameters.encoder and parameters.input != "neural" and parameters.model is None:
+        raise AfdbError("--encoder needs --input neural")
 
 
 def chosen_systems(parameters: Parameters) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import expit, logit, softmax
 
+from afdb.analyses.intelligibility.best.neural import NEURAL_FAMILY
 from afdb.analyses.intelligibility.clips import Clips, FeatureMatrix
 from afdb.analyses.intelligibility.folds import Classifier, deal_folds
 from afdb.analyses.intelligibility.parameters import Parameters
@@ -18,9 +19,9 @@ SCORE, PROBABILITY, RATING, UNFAMILIAR = range(4)
 # There is a scorer for each set of inputs, the richest first, with the families that it cannot use.
 INPUTS = {
     "text and audio": (),
-    "text": AUDIO_FAMILIES,
+    "text": (*AUDIO_FAMILIES, NEURAL_FAMILY),
     "audio": TEXT_FAMILIES,
-    "frames": TEXT_FAMILIES + AUDIO_FAMILIES,
+    "frames": (*TEXT_FAMILIES, *AUDIO_FAMILIES, NEURAL_FAMILY),
 }
 
 _LIMIT = 3
@@ -99,8 +100,8 @@ def train_model(
     return model
 
 
-def classifier(clips: Clips, parameters: Parameters) -> Classifier:
-    names, values = clips.features
+def classifier(clips: Clips, features: FeatureMatrix, parameters: Parameters) -> Classifier:
+    names, values = features
 
     def classify(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         sides = values[train], values[test]
@@ -126,7 +127,10 @@ def fit_scorer(
     target = (target - target.mean()) / (target.std() or 1)
     # Voice disorders show in the one kind of feature and mispronunciation in the other, which each blurs.
     of_sound = np.array([name.startswith(AUDIO_FAMILIES) for name in names])
-    experts = [np.ones(len(names), dtype=bool), *([of_sound, ~of_sound] if of_sound.any() else [])]
+    # An encoder's many channels would swamp the measures, so they have a regression of their own.
+    measured = np.array([not name.startswith(NEURAL_FAMILY) for name in names])
+    experts = [measured, *([of_sound, measured & ~of_sound] if of_sound.any() else [])]
+    experts += [] if measured.all() else [~measured]
     folds = deal_folds(speakers, poor, _INNER_FOLDS, seed)
     weights, held_out = np.zeros((len(names), len(experts))), np.zeros((len(scores), len(experts)))
     for at, own in enumerate(experts):

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.intelligibility.best.model import INPUTS, Model, Scorer
+from afdb.analyses.intelligibility.best.neural import NEURAL_FAMILY
 from afdb.errors import AfdbError
 from afdb.measures.kinds import FEATURES, Unit
 
@@ -29,12 +30,16 @@ _READERS = {
 
 
 class StoredModel(NamedTuple):
-    """`detects` says what the probability is of. `estimator` is the hash of the features' estimator."""
+    """`detects` says what the probability is of. `estimator` is the hash of the features' estimator.
+
+    A model that was trained with `--input neural` has the hash of the `encoder`'s weights.
+    """
 
     model: Model
     detects: str
     unit: Unit
     estimator: str
+    encoder: str | None
 
 
 def to_table(stored: StoredModel) -> pl.DataFrame:
@@ -48,13 +53,16 @@ def to_table(stored: StoredModel) -> pl.DataFrame:
             *((name, 0, 1, getattr(scorer, name)) for name in _ODDS),
         ]
         rows += [
-            (inputs, term, *map(float, numbers), *stored[1:], FEATURES.version) for term, *numbers in terms
+            (inputs, term, *map(float, numbers), *stored[1:-1], FEATURES.version) for term, *numbers in terms
         ]
-    return pl.DataFrame(rows, _COLUMNS, orient="row")
+    table = pl.DataFrame(rows, _COLUMNS, orient="row")
+    return table.with_columns(encoder=pl.lit(stored.encoder)) if stored.encoder else table
 
 
 def from_table(rows: pl.DataFrame, source: str) -> StoredModel:
     try:
+        is_neural = rows["term"].str.starts_with(NEURAL_FAMILY).any()
+        [encoder] = rows["encoder"].cast(pl.String).drop_nulls().unique() if is_neural else [None]
         rows = rows.select(pl.col(name).cast(dtype) for name, dtype in _COLUMNS.items())
         [(detects, unit, estimator, version)] = (
             rows["detects", "unit", "estimator", "version"].unique().rows()
@@ -75,7 +83,7 @@ def from_table(rows: pl.DataFrame, source: str) -> StoredModel:
         raise AfdbError(
             f"{source}: this release of afdb computes the model's features differently. Train it again."
         )
-    return StoredModel(model, detects, unit, estimator)
+    return StoredModel(model, detects, unit, estimator, encoder)
 
 
 def _scorer(rows: pl.DataFrame) -> Scorer:

@@ -9,9 +9,11 @@ import polars as pl
 from afdb.analyses.intelligibility.best import model as best
 from afdb.analyses.intelligibility.best import model_table
 from afdb.analyses.intelligibility.best.model_table import StoredModel
+from afdb.analyses.intelligibility.best.neural import best_features
 from afdb.analyses.intelligibility.clips import Clips
 from afdb.analyses.intelligibility.parameters import Parameters
 from afdb.analyses.interface import Result
+from afdb.articulation.pretrained import DEFAULT_ENCODER, EncoderFiles, encoder_files
 from afdb.cohort.members import Cohort
 from afdb.cohort.selection import Candidates
 from afdb.errors import AfdbError
@@ -75,6 +77,7 @@ def prepare(store: Store, parameters: Parameters) -> None:
                 commit.delete("imported_models", row.select("file"))
                 commit.append("imported_models", row)
     stored, _ = store.read(lambda snapshot: _load(snapshot, source))
+    store.read(lambda snapshot: _encoder(snapshot, parameters, stored))
     cohort = store.read(lambda snapshot: _select(snapshot, parameters, stored))
     measure(store, [FEATURES.per(stored.unit)], cohort.members)
 
@@ -82,7 +85,8 @@ def prepare(store: Store, parameters: Parameters) -> None:
 def run(snapshot: Snapshot, parameters: Parameters) -> Result:
     stored, learnt_from = _load(snapshot, str(parameters.model))
     clips = Clips(snapshot, _select(snapshot, parameters, stored), stored.unit)
-    tables = prediction_tables(clips, best.predict(stored.model, clips.features))
+    features = best_features(clips, _encoder(snapshot, parameters, stored))
+    tables = prediction_tables(clips, best.predict(stored.model, features))
     if learnt_from is not None:
         known = pl.col("speaker_id").is_in(learnt_from.implode())
         tables = {name: table.with_columns(known_speaker=known) for name, table in tables.items()}
@@ -107,6 +111,8 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         f"articulation and timing{', voice and spectrum' if 'audio' in stored.model else ''}. "
         f"It gives the probability of: {stored.detects}."
     )
+    if stored.encoder:
+        methods += f" It also uses a pretrained encoder (SHA-256 of the weights: {stored.encoder})."
     extra = {"exclusions": clips.exclusions({}), "model": model_table.to_table(stored)}
     return Result({"summary": tables["speakers"], **tables, **extra}, methods, notes)
 
@@ -138,6 +144,25 @@ def _load(snapshot: Snapshot, source: str) -> tuple[StoredModel, pl.Series | Non
         return _load(snapshot, original)
     trained = None if original else earlier.table("folds").filter("in_model")["speaker_id"]
     return model_table.from_table(earlier.table("model"), f"Run {earlier.run_id}"), trained
+
+
+def _encoder(snapshot: Snapshot, parameters: Parameters, stored: StoredModel) -> EncoderFiles | None:
+    """The model's own encoder, if it has one. Without `--encoder`, it is where the model's run found it."""
+    source, name = str(parameters.model), parameters.encoder
+    if stored.encoder is None:
+        if name or parameters.input == "neural":
+            raise AfdbError(f"--model {source} was trained without --input neural, and uses no encoder.")
+        return None
+    if name is None and _is_run(source):
+        name = find_run(snapshot, source).parameters.get("encoder")
+    files = encoder_files(name or DEFAULT_ENCODER)
+    if files.digest != stored.encoder:
+        raise AfdbError(
+            f"--model {source} was trained with the encoder whose weights have the SHA-256 {stored.encoder}, "
+            f"and {name or DEFAULT_ENCODER} has {files.digest}. Name that encoder with --encoder, or train "
+            "the model again."
+        )
+    return files
 
 
 def _select(snapshot: Snapshot, parameters: Parameters, stored: StoredModel) -> Cohort:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from afdb.analyses.intelligibility.best import model as best
+from afdb.analyses.intelligibility.best.neural import best_features
 from afdb.analyses.intelligibility.clips import Clips, FeatureMatrix
 from afdb.analyses.intelligibility.folds import Blocks, Classifier, Fits, Folds, HeldOut, Trial
 from afdb.analyses.intelligibility.parameters import (
@@ -25,6 +26,7 @@ from afdb.analyses.intelligibility.systems import baselines, phones
 from afdb.analyses.intelligibility.systems.joint import Joint
 from afdb.analyses.intelligibility.systems.prosody import Prosody
 from afdb.analyses.intelligibility.systems.voice import voice, voice_features
+from afdb.articulation.pretrained import EncoderFiles
 from afdb.measures.clips import compare
 from afdb.measures.upkeep import problems
 
@@ -36,10 +38,16 @@ class Systems:
     """
 
     def __init__(
-        self, clips: Clips, folds: Folds, parameters: Parameters, without_compare: str | None
+        self,
+        clips: Clips,
+        folds: Folds,
+        parameters: Parameters,
+        without_compare: str | None,
+        encoder: EncoderFiles | None,
     ) -> None:
         self.clips, self.folds, self.parameters = clips, folds, parameters
-        self.without_compare = without_compare
+        self.without_compare, self.encoder = without_compare, encoder
+        self.best_features = best_features(clips, encoder)
         self.selected: dict[str, list[str]] = defaultdict(list)
         self.results: dict[str, HeldOut] = {}
         self.skipped: dict[str, str] = {}
@@ -119,7 +127,7 @@ class Systems:
             "forest": lambda: baselines.forest(clips, self._functionals, seed),
             "duration": lambda: baselines.duration(clips),
             JOINT_BASE: lambda: self.prosody.extended(self._joint_candidates(), self.selected[JOINT_BASE]),
-            "best": lambda: best.classifier(clips, self.parameters),
+            "best": lambda: best.classifier(clips, self.best_features, self.parameters),
         }
 
     @cached_property
