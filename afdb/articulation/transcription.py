@@ -1,5 +1,6 @@
 """How many of a text's words a listener wrote down."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -22,6 +23,14 @@ def letters(text: str) -> str:
     """What is left of words without their case, spaces and punctuation."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return "".join(each for each in folded if unicodedata.category(each)[0] in "LMN")
+
+
+def wordings(parts: Sequence[Sequence[Word]]) -> frozenset[str]:
+    """A hash for each of some sentences and for all together. It is the same in any text that has them."""
+    spellings = [letters("".join(word.text for word in words)) for words in parts]
+    return frozenset(
+        hashlib.sha256(each.encode()).hexdigest()[:32] for each in [*spellings, "".join(spellings)]
+    )
 
 
 def words_right(expected: Sequence[Word], typed: str, language: str) -> int:

@@ -10,6 +10,7 @@ from afdb.erasure.mentions import Cell, Names, find_mentions, known_ids, redact_
 from afdb.erasure.runs import erase_runs, run_cells, runs_built_on, without_names
 from afdb.erasure.traces import Traces, find_traces, holds_speaker
 from afdb.errors import AfdbError, did_you_mean
+from afdb.ingest.tables.trials import forget_wordings
 from afdb.store import manifest as layout
 from afdb.store import registry
 from afdb.store.commit import Commit, rewriting
@@ -85,7 +86,9 @@ class _Plan:
 
     def scrub(self, commit: Commit) -> None:
         """Take out of a state what outlasts the speaker's own rows: their texts, results and mentions."""
-        commit.delete("texts", id_table("text_id", self._unread_texts(commit.base)))
+        texts = self._unread_texts(commit.base)
+        forget_wordings(commit, texts)
+        commit.delete("texts", id_table("text_id", texts))
         erase_runs(commit, self.erasure.runs, partial(without_names, names=self.names, marker=self.marker))
         redact_mentions(commit, self._mentions[commit.base.number])
 

@@ -1,6 +1,5 @@
 """The recordings or sentences that an experiment plays, and their sound."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import polars as pl
 from afdb.acoustics.loudness import for_listening
 from afdb.alignment.status import current_states
 from afdb.articulation.pronunciation import Word
-from afdb.articulation.transcription import letters, sentences
+from afdb.articulation.transcription import sentences, wordings
 from afdb.cohort.selection import Candidates
 from afdb.errors import AfdbError, some
 from afdb.listening.experiment import Experiment
@@ -108,8 +107,4 @@ def _items(recording: CutRecording, experiment: Experiment) -> Iterator[Item]:
     for clip in clips:
         parts = [words for number, words in text.items() if clip.sentence in (number, WHOLE)]
         if words := [word for part in parts for word in part]:
-            yield Item(recording, clip, tuple(words), frozenset(map(_wording, [words, *parts])))
-
-
-def _wording(words: list[Word]) -> str:
-    return hashlib.sha256(letters("".join(word.text for word in words)).encode()).hexdigest()[:32]
+            yield Item(recording, clip, tuple(words), wordings(parts))

@@ -88,3 +88,26 @@ def test_sentences_weigh_by_their_words_and_follow_a_corrected_text(study, rater
     assert rating("De kat pakt een boek. Het regent al dagen.") == 1
     assert study.sql("SELECT typed FROM trials WHERE value IS NULL").item() == "bakker"
     assert rating(TEXT) == pytest.approx(5 / 9)
+
+
+def test_forget_leaves_no_hash_of_a_speakers_own_words(study, rater):
+    study.import_(
+        "texts",
+        pl.DataFrame(
+            [
+                {
+                    "text_id": "story",
+                    "task": "free",
+                    "language": "nl",
+                    "text": "Ik heet Jan. De kat pakt een koek.",
+                }
+            ]
+        ),
+    )
+    study.correct_recording("p1", {"text_id": "story"})
+    rater(study, "A", transcribe=True, task="free").answer("ik heet jan")
+    assert study.sql("FROM transcribed").height == 3
+    study.forget("p1")
+    assert study.sql("FROM transcribed").height == 1
+    study.align()
+    assert [sentence for _, sentence, _ in rater(study, "A", **BY_SENTENCE).order] == [2]

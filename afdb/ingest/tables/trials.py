@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from afdb.articulation.pronunciation import Word
-from afdb.articulation.transcription import letters, sentences, words_right
+from afdb.articulation.transcription import letters, sentences, wordings, words_right
 from afdb.ingest.report import Report
 from afdb.progress import log
 from afdb.store import schema
@@ -72,6 +72,20 @@ def _rescored(row: dict[str, Any]) -> dict[str, Any]:
         parts = [part for part in sorted(parts, key=likeness)[-1:] if likeness(part) >= _SAME_SENTENCE]
     expected = [word for part in parts for word in part]
     return scored(expected, row["typed"], row["language"]) if expected else {"value": None}
+
+
+def forget_wordings(commit: Commit, text_ids: list[str]) -> None:
+    """Erase the hashes of sentences that only these texts have: they may be a speaker's own words."""
+    if not (text_ids and commit.base.row_count("transcribed")):
+        return
+    leaving, staying = set[str](), set[str]()
+    for text_id, text, language in (
+        commit.base.table("texts")["text_id", "text", "language"].drop_nulls().rows()
+    ):
+        (leaving if text_id in text_ids else staying).update(
+            wordings(list(sentences(text, language).values()))
+        )
+    commit.delete("transcribed", schema.id_table("wording", leaving - staying))
 
 
 def refuse_clashes(snapshot: Snapshot, ratings: pl.DataFrame, report: Report) -> None:
