@@ -13,7 +13,7 @@ from afdb.acoustics.tasks import Performance
 from afdb.formats.audio import Audio
 from afdb.measures.clips.posteriorgram import Posteriorgram
 from afdb.measures.kinds import OTHER_TASK, Computed, Kind
-from afdb.measures.praat import PARALLEL_FROM_S, praat_problems
+from afdb.measures.praat import is_long, praat_problems
 from afdb.measures.timing import in_speakers_time, timing
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.phones import described
@@ -89,7 +89,7 @@ def _results(
     ]
     work = partial(_result, snapshot.root, task, analyse)
     # Praat is not thread-safe.
-    if analyse is _vowel and own["duration_s"].sum() > PARALLEL_FROM_S:
+    if analyse is _vowel and is_long(own):
         found = list(parallel_map(work, jobs, description="Measuring vowels", processes=True))
     else:
         found = list(map(work, jobs))
