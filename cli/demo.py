@@ -18,14 +18,14 @@ def demo(
       afdb demo demo
     """
     from afdb.cli.main import build_app
-    from afdb.demo.cohort import NOTICE, write_sources
+    from afdb.demo.clinic import NOTICE, write_sources
     from afdb.demo.tour import analysis_stops, first_stops
 
     folder = folder.expanduser()
     if str(folder).startswith("-"):
         folder = folder.absolute()  # The commands would take it for an option.
     write_sources(folder)
-    typer.echo(f"A Dutch study is in {folder}.\n{NOTICE}")
+    typer.echo(f"A Dutch clinic's study is in {folder}.\n{NOTICE}")
     for stop in first_stops(folder) + ([] if quick else analysis_stops(folder)):
         arguments = [str(argument) for argument in stop.arguments]
         typer.secho(f"\n# {stop.purpose}\n$ afdb {shlex.join(arguments)}", bold=True)

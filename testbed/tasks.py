@@ -1,41 +1,22 @@
-"""Held vowels and repeated syllables whose rate and closures are known."""
+"""Repeated syllables whose rate and closures are known."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from afdb.acoustics.spectrum import RATE
+from afdb.demo.sounds import held_vowel, resonated
 
 # A burst with its aspiration, and the vowel after it.
 Syllable = tuple[np.ndarray, np.ndarray]
-
-_FORMANTS = ((750, 90), (1250, 100), (2600, 150), (3500, 200))
-
-
-def _resonated(source: np.ndarray, formants: Sequence[tuple[float, float]]) -> np.ndarray:
-    for hertz, width in formants:
-        radius = np.exp(-np.pi * width / RATE)
-        source = signal.lfilter([1], [1, -2 * radius * np.cos(2 * np.pi * hertz / RATE), radius**2], source)
-    return source / source.std()
-
-
-def held_vowel(
-    seconds: float, rng: np.random.Generator, pitch_hz: float = 120, hnr_db: float = 25
-) -> np.ndarray:
-    """An /a/ of unit power, with a little vibrato."""
-    time = np.arange(round(seconds * RATE)) / RATE
-    phase = 2 * np.pi * np.cumsum(pitch_hz * (1 + 0.005 * np.sin(2 * np.pi * 5 * time))) / RATE
-    source = sum(np.sin(number * phase) / number for number in range(1, int(4000 / pitch_hz)))
-    noise = _resonated(rng.normal(size=len(time)), _FORMANTS)
-    return _resonated(source, _FORMANTS) + noise * 10 ** (-hnr_db / 20)
 
 
 def made_syllables(rng: np.random.Generator, pitch_hz: float = 120) -> list[Syllable]:
     """/pa/, /ta/ and /ka/."""
     return [
         (
-            0.4 * _resonated(rng.normal(size=length), [(hertz, 600)]) * np.linspace(1, 0.2, length),
+            0.4 * resonated(rng.normal(size=length), [(hertz, 600)]) * np.linspace(1, 0.2, length),
             held_vowel(0.2, rng, pitch_hz),
         )
         for hertz, length in ((800, 200), (3800, 320), (1800, 480))

@@ -14,11 +14,12 @@ class Stop(NamedTuple):
 def first_stops(folder: Path) -> list[Stop]:
     """From the sources to a first query."""
     study = folder / "study"
-    sheets = ("--speakers", folder / "speakers.csv", "--texts", folder / "texts.csv")
     overlay = ("--plot", folder / "figures" / "matches.png")
     return [
-        Stop("Estimate the articulatory features", ("ingest", study, folder / "recordings.csv", *sheets)),
-        Stop("Add the ratings", ("import", study, "ratings", folder / "ratings.csv")),
+        Stop(
+            "Read the workbook and estimate the articulatory features",
+            ("ingest", study, folder / "clinic.xlsx"),
+        ),
         Stop(
             "Count the transitions from a vowel into a plosive",
             ("query", study, "<+vowel,-plosive>-<-vowel,+plosive>", "--count", "--by", "role", *overlay),
@@ -36,7 +37,10 @@ def analysis_stops(folder: Path) -> list[Stop]:
         )
 
     before = ("--visit", "before")
-    outcomes = ("--score", "deviation,intelligibility,vowel-plosive:attainment,articulation_rate")
+    outcomes = (
+        "--score",
+        "deviation,intelligibility,vowel-plosive:attainment,articulation_rate,syllable_rate",
+    )
     rated = ("--scale", "intelligibility", "--threshold", "6", *before)
     return [
         Stop(

@@ -1,14 +1,17 @@
 import shlex
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.stats import spearmanr
 
 import afdb
+from afdb.analyses.interface import NAMES
 from afdb.cli.demo import demo
 from afdb.cli.main import invoke
 from afdb.demo.impairment import Severity, impaired
 from afdb.demo.voices import speak, speak_phones
+from afdb.recordings.tasks import TASKS
 
 
 @pytest.fixture(scope="module")
@@ -20,16 +23,32 @@ def folder(tmp_path_factory):
 
 def test_the_study_is_whole_and_marked_as_synthetic(folder):
     corpus = afdb.open(folder / "study")
-    visits = corpus.sql("SELECT role, visit, count(*), count(site) FROM cohort GROUP BY ALL ORDER BY ALL")
-    assert visits.rows() == [
-        ("control", None, 12, 0),
-        ("patient", "after", 12, 12),
-        ("patient", "before", 20, 20),
-    ]
+    for task in TASKS:
+        visits = corpus.sql(
+            f"""SELECT role, visit, count(*), count(site), count(shi_total) FROM cohort
+            WHERE speech_task = '{task}' GROUP BY ALL ORDER BY ALL"""
+        )
+        assert visits.rows() == [
+            ("control", None, 12, 0, 0),
+            ("patient", "after", 12, 12, 12),
+            ("patient", "before", 20, 20, 20),
+        ]
     assert corpus.sql("SELECT DISTINCT origin FROM speakers").item() == "synthetic"
     assert corpus.sql("SELECT count(DISTINCT rater), count(*) FROM ratings").row(0) == (3, 3 * 44)
     assert b"Synthetic" in (folder / "audio" / "c01.wav").read_bytes()
     assert (folder / "figures" / "matches.png").exists()
+
+
+def test_the_workbooks_dates_give_the_days_of_the_plain_sheet(folder):
+    columns = "speaker_id", "visit", "days_since_treatment"
+    stored = afdb.open(folder / "study").sql("FROM cohort WHERE task = 'reading'")
+    assert set(stored[columns].rows()) == set(pl.read_csv(folder / "recordings.csv")[columns].rows())
+
+
+def test_the_cough_and_nothing_else_is_set_aside(folder):
+    assert afdb.open(folder / "study").sql("SELECT recording_id, kind FROM set_aside").rows() == [
+        ("p03_before", "noise")
+    ]
 
 
 def test_plosives_are_found_less_often_as_the_stage_rises(folder):
@@ -41,13 +60,13 @@ def test_plosives_are_found_less_often_as_the_stage_rises(folder):
 
 def test_printed_commands_are_the_ones_that_run(capsys, tmp_path, monkeypatch):
     ran = []
-    monkeypatch.setattr("afdb.demo.cohort.write_sources", lambda folder: None)
+    monkeypatch.setattr("afdb.demo.clinic.write_sources", lambda folder: None)
     monkeypatch.setattr("afdb.cli.main.build_app", lambda arguments: lambda line, **_: ran.append(line))
 
     demo(tmp_path / "it's here")
     lines = capsys.readouterr().out.splitlines()
     assert [shlex.split(line)[2:] for line in lines if line.startswith("$ afdb")] == ran
-    assert sum(line[0] == "run" for line in ran) == 6
+    assert sum(line[0] == "run" for line in ran) == len(NAMES)
 
 
 @pytest.mark.parametrize("target", [".", "mine.txt"])

@@ -17,8 +17,9 @@ from afdb.acoustics.tasks import Performance
 from afdb.cohort.resolver import Resolver
 from afdb.cohort.selection import Selection, select_scored
 from afdb.demo.impairment import Severity, impaired
+from afdb.demo.sounds import held_vowel
 from afdb.demo.voices import speak, speak_phones
-from testbed.tasks import held_vowel, in_room, made_syllables, repeated
+from testbed.tasks import in_room, made_syllables, repeated
 
 STORY = "Op een koude dag liep Kees met zijn dochter naar de bakker. Ze kochten koeken en een pak boter."
 # 22 syllables.
