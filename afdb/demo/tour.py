@@ -41,7 +41,7 @@ def analysis_stops(folder: Path) -> list[Stop]:
         "--score",
         "deviation,intelligibility,vowel-plosive:attainment,articulation_rate,syllable_rate",
     )
-    rated = ("--scale", "intelligibility", "--threshold", "6", *before)
+    rated = ("--scale", "intelligibility", "--threshold", "6", "--systems", "best,mlpp,duration", *before)
     return [
         Stop(
             "Align the readers with each other and with the text",
