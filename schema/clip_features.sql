@@ -1,7 +1,7 @@
 -- What the intelligibility classifiers know of each clip: a whole recording, or one of its sentences.
 -- @made_by measure clips.features
 -- @made_from audio, scores, text, user_phones, set_aside
--- @version 5
+-- @version 6
 CREATE TABLE clip_features (
     recording_id VARCHAR NOT NULL, -- The recording
     unit VARCHAR NOT NULL, -- recording or sentence

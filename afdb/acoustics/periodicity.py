@@ -6,7 +6,7 @@ from scipy import fft
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.windows import hann, windowed_blocks
 
-TRACKS = ("cpp", "periodicity_low", "periodicity_high", "pitch", "h1_h2", "tilt", "shimmer")
+TRACKS = ("cpp", "periodicity_low", "periodicity_high", "pitch", "h1_h2", "tilt")
 
 _WIDTH, _SIZE = 720, 1024
 _LAGS = np.arange(RATE // 500, RATE // 60)
@@ -29,8 +29,7 @@ def voice_tracks(samples: np.ndarray, frames: np.ndarray) -> dict[str, np.ndarra
 
     `cpp` is the cepstral peak prominence, and `tilt` the level from 1 to 4 kHz against that below, in dB.
     The periodicities are those two bands' autocorrelations at the period, `pitch` is in semitones above
-    100 Hz, and `h1_h2` is the first harmonic against the second, in dB. `shimmer` is the change in level
-    from period to period, in dB, beyond a steady rise or fall.
+    100 Hz, and `h1_h2` is the first harmonic against the second, in dB.
     """
     blocks = [_tracks(block) for block in windowed_blocks(samples, frames, _WIDTH)]
     return dict(zip(TRACKS, np.hstack([np.empty((len(TRACKS), 0)), *blocks]), strict=True))
@@ -57,16 +56,8 @@ def _tracks(block: np.ndarray) -> np.ndarray:
             12 * np.log2(RATE / 100 / period),
             first - second,
             10 * np.log10(energies[1] / energies[0]),
-            _shimmer(block, period),
         ]
     )
-
-
-def _shimmer(block: np.ndarray, period: np.ndarray) -> np.ndarray:
-    energy = np.cumsum(np.square(block / _WINDOW), axis=1)
-    edges = np.clip(np.rint(_WIDTH / 2 + period[:, None] * np.arange(-1.5, 2)), 0, _WIDTH - 1).astype(int)
-    levels = 10 * np.log10(np.diff(np.take_along_axis(energy, edges, axis=1)) + _TINY)
-    return np.abs(np.diff(levels, 2)[:, 0]) / 2
 
 
 def _peak_prominence(level: np.ndarray) -> np.ndarray:

@@ -120,6 +120,12 @@ def log_mel(samples: np.ndarray) -> np.ndarray:
     return np.concatenate([np.empty((0, BANDS), dtype=np.float32), *blocks])
 
 
+def log_mel_of_speaker(samples: np.ndarray, speech: np.ndarray) -> np.ndarray:
+    """`log_mel` where a mask of frames already marks one speaker's speech, so no voices need be found."""
+    power = mel_power(samples, 0, len(speech))
+    return np.log(power / np.float32(typical_power(power[speech] @ _SPEECH_BANDS)) + FLOOR)
+
+
 def mfcc(samples: np.ndarray) -> np.ndarray:
     """The first 13 cepstral coefficients of `log_mel`: (frames, 13). The first follows loudness."""
     return log_mel(samples) @ cosine_basis(BANDS, COEFFICIENTS)

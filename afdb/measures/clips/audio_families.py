@@ -4,7 +4,7 @@ import numpy as np
 
 from afdb.acoustics.cycles import cycle_tracks
 from afdb.acoustics.periodicity import voice_tracks
-from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, HOP, cosine_basis, log_mel
+from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, cosine_basis, log_mel_of_speaker
 from afdb.measures.clips.functionals import (
     Family,
     by_phone,
@@ -24,8 +24,7 @@ _WIDE_BANDS = 16
 
 
 def audio_families(heard: Posteriorgram, samples: np.ndarray, forced: PhoneSpans) -> dict[str, Family]:
-    # Resampling can leave the samples a frame short.
-    levels = log_mel(np.pad(samples, (0, HOP)))[: len(heard.scores)]
+    levels = log_mel_of_speaker(samples, heard.speech)
     cepstra, grouped = levels @ _COSINES, levels.reshape(len(levels), _WIDE_BANDS, -1)
     wide = grouped.mean(axis=2)
     # Neighbouring windows mostly overlap, so every second one is enough.
@@ -37,7 +36,7 @@ def audio_families(heard: Posteriorgram, samples: np.ndarray, forced: PhoneSpans
     movements = np.hstack([phonation, np.gradient(phonation, axis=0)])
     every = np.hstack([phonation, cepstra, wide])
     return {
-        "voice": _voice(heard, frames, pitch, tracks),
+        "voice": _voice(heard, frames, pitch, tracks | {"cycle_shimmer": source["cycle_shimmer"]}),
         "source": tabulated(
             distribution(movements[heard.speech]), [*source, *(f"{name}_slope" for name in source)]
         ),
@@ -65,7 +64,6 @@ def _voice(
     steps = np.abs(np.diff(pitch))[np.diff(frames[sonorant]) == 2]
     # The noise in a voice matters most when there is little.
     tracks["harmonicity"] = -np.log(1.005 - tracks.pop("periodicity_low"))
-    tracks["shimmer"] = np.log(tracks["shimmer"] + 0.05)
     features = {
         "periodic_share": mean_of(periodic),
         "pitch_jump_share": mean_of(steps > 3),

@@ -9,27 +9,22 @@ import numpy as np
 import polars as pl
 
 from afdb.acoustics.spectrum import resample
-from afdb.articulation.phones import MODEL_PHONES, inventory, nearest_phone
+from afdb.articulation.phones import inventory, nearest_phone
 from afdb.measures.clips.audio_families import audio_families
 from afdb.measures.clips.functionals import Family
 from afdb.measures.clips.phone_families import due_words, phone_families
-from afdb.measures.clips.posteriorgram import PhoneSpans, Posteriorgram, posteriors_from_scores
+from afdb.measures.clips.posteriorgram import PhoneSpans, Posteriorgram, map_clips
 from afdb.measures.clips.spans import WHOLE, Clip, CutRecording, cut_recordings, words_of
 from afdb.measures.kinds import Computed, Kind
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.phones import phone_tier
-from afdb.recordings.posteriors import Posteriors, stored_posteriors
-from afdb.recordings.scores import stored_scores
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
-from afdb.workers import parallel_map
 
 TEXT_FAMILIES = ("fit", "pace", "sounds", "timbre", "phonation")
 AUDIO_FAMILIES = ("voice", "source", "course", "spectrum", "bands", "timbre", "phonation")
 MLPP_LANGUAGES = ("cs", "hu", "ru")
-NO_SPEECH = "it holds under 0.1 s of speech"
 
-_LEAST_SPEECH_FRAMES = 10
 _CUT_FRAMES = 10
 _LONGEST_SENTENCE_WORDS = 25
 
@@ -47,38 +42,25 @@ def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Compute
     found, problems = cut_recordings(snapshot, recordings, kind)
     users = phone_tier(snapshot, recordings, only_user=True).drop_nulls("phone")
     tiers = users.partition_by("recording_id", as_dict=True)
-    all_scores = dict(stored_scores(snapshot, [each.recording_id for each in found]))
-    posteriors = stored_posteriors(snapshot, [each.recording_id for each in found if each.audio_file])
 
-    def measure(job: tuple[CutRecording, Posteriors | None]) -> list[_MeasuredClip]:
-        recording, heard = job
-        scores = all_scores[recording.recording_id]
-        phones, log_posteriors = heard or (MODEL_PHONES, posteriors_from_scores(scores, MODEL_PHONES))
-        audio_file = recording.audio_file
-        samples = resample(*stored_audio(snapshot.root, audio_file)) if audio_file else None
-        posteriorgrams = (
-            Posteriorgram(scores[clip.frames], log_posteriors[clip.frames], phones)
-            for clip in recording.clips
-        )
-        return list(_measured_clips(recording, posteriorgrams, samples, tiers.get((recording.recording_id,))))
+    def measure(recording: CutRecording, clips: list[tuple[Clip, Posteriorgram]]) -> list[_MeasuredClip]:
+        file = recording.audio_file
+        samples = resample(*stored_audio(snapshot.root, file)) if file else None
+        return list(_measured_clips(recording, clips, samples, tiers.get((recording.recording_id,))))
 
-    jobs = ((each, next(posteriors) if each.audio_file else None) for each in found)
-    measured = list(chain.from_iterable(parallel_map(measure, jobs, description=kind.name, total=len(found))))
-    silent = {recording.recording_id for recording in found} - {clip.recording_id for clip in measured}
-    return Computed(_tables(measured) if measured else {}, problems | dict.fromkeys(silent, NO_SPEECH))
+    measured, silent = map_clips(measure, snapshot, found, kind.name)
+    return Computed(_tables(list(chain(*measured))) if measured else {}, problems | silent)
 
 
 def _measured_clips(
     recording: CutRecording,
-    posteriorgrams: Iterator[Posteriorgram],
+    clips: list[tuple[Clip, Posteriorgram]],
     samples: np.ndarray | None,
     tier: pl.DataFrame | None,
 ) -> Iterator[_MeasuredClip]:
     text = words_of(recording.text, recording.language)
     is_passage = len(text) > _LONGEST_SENTENCE_WORDS or any(word.sentence for word in text)
-    for clip, heard in zip(recording.clips, posteriorgrams, strict=True):
-        if heard.speech.sum() < _LEAST_SPEECH_FRAMES or not len(heard.decoded.first):
-            continue
+    for clip, heard in clips:
         positions = [at for at, word in enumerate(text) if clip.sentence in (WHOLE, word.sentence + 1)]
         words = [text[at] for at in positions]
         forced = heard.forced(words)

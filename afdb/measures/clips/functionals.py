@@ -20,8 +20,9 @@ def spread(name: str, values: np.ndarray) -> Family:
     if not len(values):
         return {}
     ordered, mean = np.sort(values), mean_of(values)
-    quantiles = {f"{name}_q{share}": ordered[len(values) * share // 100] for share in (10, 50, 90)}
-    return {f"{name}_mean": mean, f"{name}_sd": math.sqrt(mean_of(np.square(values - mean))), **quantiles}
+    deviations, quantiles = values - mean, (ordered[len(values) * share // 100] for share in (10, 50, 90))
+    statistics = mean, math.sqrt(deviations @ deviations / len(values)), *quantiles
+    return dict(zip(_keys(name, ("mean", "sd", "q10", "q50", "q90")), statistics, strict=True))
 
 
 @cache

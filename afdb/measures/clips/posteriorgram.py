@@ -1,21 +1,31 @@
 """A clip's phone posteriors, and the phones in them: decoded freely, or forced to follow the text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 
 from afdb.alignment.text.timing import align_text
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS, PRESENT
-from afdb.articulation.phones import SILENCE, feature_table, nearest_phone
+from afdb.articulation.phones import MODEL_PHONES, SILENCE, feature_table, nearest_phone
 from afdb.articulation.pronunciation import Word
+from afdb.measures.clips.spans import Clip, CutRecording
+from afdb.recordings.posteriors import Posteriors, stored_posteriors
+from afdb.recordings.scores import stored_scores
+from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at
+from afdb.workers import parallel_map
 
-_SHORTEST_RUN_FRAMES = 3
+NO_SPEECH = "it holds under 0.1 s of speech"
+Measured = TypeVar("Measured")
+
+_SHORTEST_RUN_FRAMES, _LEAST_SPEECH_FRAMES = 3, 10
 
 
-class PhoneSpans(NamedTuple):
+@dataclass(frozen=True)
+class PhoneSpans:
     """Phones in order: their frames from `first` up to `end`, their column in the posteriors, their word."""
 
     first: np.ndarray
@@ -27,16 +37,16 @@ class PhoneSpans(NamedTuple):
     def of(cls, rows: Sequence[Sequence[int]]) -> "PhoneSpans":
         return cls(*np.array(rows, dtype=np.int64).reshape(-1, 4).T)
 
-    @property
+    @cached_property
     def lengths(self) -> np.ndarray:
         return self.end - self.first
 
-    @property
+    @cached_property
     def offsets(self) -> np.ndarray:
         """Where each phone starts in `frames`."""
         return np.cumsum(self.lengths) - self.lengths
 
-    @property
+    @cached_property
     def frames(self) -> np.ndarray:
         """The frames of all phones, one after another."""
         return np.arange(self.lengths.sum()) + np.repeat(self.first - self.offsets, self.lengths)
@@ -49,7 +59,7 @@ class PhoneSpans(NamedTuple):
         return np.maximum.reduceat(values, self.offsets)
 
 
-def posteriors_from_scores(scores: np.ndarray, phones: tuple[str, ...]) -> np.ndarray:
+def _posteriors_from_scores(scores: np.ndarray, phones: tuple[str, ...]) -> np.ndarray:
     """Log posteriors for frames without audio, from how well each phone's features are scored."""
     table = feature_table(phones)
     # The six groups largely repeat each other, so each counts half.
@@ -66,6 +76,10 @@ class Posteriorgram:
         self.likeliest = log_posteriors.max(axis=1)
         self.table = feature_table(phones)
         self.speech = scores[:, COLUMN["manner_null"]] < PRESENT
+
+    @property
+    def has_speech(self) -> bool:
+        return self.speech.sum() >= _LEAST_SPEECH_FRAMES and len(self.decoded.first) > 0
 
     def of_manner(self, manner: str) -> np.ndarray:
         """The frames of speech whose likeliest manner is this one."""
@@ -104,3 +118,29 @@ class Posteriorgram:
         """For `phones.frames`, the log posterior of the expected phone less that of the likeliest."""
         frames = phones.frames
         return self.log_posteriors[frames, np.repeat(phones.column, phones.lengths)] - self.likeliest[frames]
+
+
+def map_clips(
+    measure: Callable[[CutRecording, list[tuple[Clip, Posteriorgram]]], Measured],
+    snapshot: Snapshot,
+    recordings: list[CutRecording],
+    description: str,
+) -> tuple[list[Measured], dict[str, str]]:
+    """`measure` of each recording's clips that hold speech, and the reason for each recording without any."""
+    scores = dict(stored_scores(snapshot, [each.recording_id for each in recordings]))
+    stored = stored_posteriors(snapshot, [each.recording_id for each in recordings if each.audio_file])
+
+    def measured(job: tuple[CutRecording, Posteriors | None]) -> Measured | None:
+        recording, posteriors = job
+        own = scores[recording.recording_id]
+        phones, log = posteriors or (MODEL_PHONES, _posteriors_from_scores(own, MODEL_PHONES))
+        clips = [
+            (clip, Posteriorgram(own[clip.frames], log[clip.frames], phones)) for clip in recording.clips
+        ]
+        spoken = [(clip, heard) for clip, heard in clips if heard.has_speech]
+        return measure(recording, spoken) if spoken else None
+
+    jobs = ((each, next(stored) if each.audio_file else None) for each in recordings)
+    results = list(parallel_map(measured, jobs, description=description, total=len(recordings)))
+    silent = [each.recording_id for each, result in zip(recordings, results, strict=True) if result is None]
+    return [result for result in results if result is not None], dict.fromkeys(silent, NO_SPEECH)

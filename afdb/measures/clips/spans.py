@@ -81,7 +81,7 @@ def cut_recordings(
     found, problems, asides = [], {}, set_aside(snapshot, recordings["recording_id"])
     for *row, frames in recordings["recording_id", "audio_file", "text", "language", "frame_count"].rows():
         recording = CutRecording._make([*row, [Clip(WHOLE, 0, frames)]])
-        clips = recording.clips if kind.unit == "recording" else _sentences(recording, tiers[row[0]], frames)
+        clips = _sentences(recording, tiers[row[0]], frames) if kind.unit == "sentence" else recording.clips
         clips = [clip._replace(aside=asides[row[0]]) for clip in clips]
         usable = [clip for clip in clips if SHORTEST_FRAMES <= len(clip.frames) <= LONGEST_FRAMES]
         if usable:

@@ -10,7 +10,10 @@ import polars as pl
 from afdb.analyses.intelligibility.best.model import INPUTS, Model, Scorer
 from afdb.analyses.intelligibility.best.neural import NEURAL_FAMILY
 from afdb.errors import AfdbError
-from afdb.measures.kinds import FEATURES, Unit
+from afdb.measures.kinds import Unit
+
+# Raise this when a feature keeps its name but changes its meaning. One that is gone takes its mean.
+_VERSION = 5
 
 _NUMBERS = ("centre", "scale", "weight")
 _COLUMNS = {
@@ -52,9 +55,7 @@ def to_table(stored: StoredModel) -> pl.DataFrame:
             # These are required, so a file that was cut short is refused.
             *((name, 0, 1, getattr(scorer, name)) for name in _ODDS),
         ]
-        rows += [
-            (inputs, term, *map(float, numbers), *stored[1:-1], FEATURES.version) for term, *numbers in terms
-        ]
+        rows += [(inputs, term, *map(float, numbers), *stored[1:-1], _VERSION) for term, *numbers in terms]
     table = pl.DataFrame(rows, _COLUMNS, orient="row")
     return table.with_columns(encoder=pl.lit(stored.encoder)) if stored.encoder else table
 
@@ -79,7 +80,7 @@ def from_table(rows: pl.DataFrame, source: str) -> StoredModel:
         model = {inputs: _scorer(parts[inputs,]) for inputs in INPUTS if (inputs,) in parts}
     except (pl.exceptions.PolarsError, ValueError, KeyError) as error:
         raise _not_a_model(source) from error
-    if version != FEATURES.version:
+    if version != _VERSION:
         raise AfdbError(
             f"{source}: this release of afdb computes the model's features differently. Train it again."
         )

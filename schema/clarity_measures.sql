@@ -1,0 +1,11 @@
+-- How clearly each recording is articulated. It needs no controls, ratings or shared text.
+-- Task: reading, free
+-- @made_by measure clarity
+-- @made_from scores, text, task, set_aside
+-- @exported
+CREATE TABLE clarity_measures (
+    recording_id VARCHAR PRIMARY KEY, -- The recording
+    clarity DOUBLE NOT NULL, -- Clarity [0 to 100]. How surely the text's sounds are heard, or without a text, any sounds
+    clarity_without_text DOUBLE NOT NULL, -- Clarity without the text [0 to 100]. How surely any sounds are heard
+    uses_text BOOLEAN NOT NULL -- Whether clarity rests on the text
+);
