@@ -21,6 +21,8 @@ _LEAST_POSTERIOR, _LEAST_SCORE = np.exp(-8), 1 / 512
 # The aligner leaves a word's worst sounds outside it. Speech that lies further off may be other talk.
 _REACH_FRAMES = 30
 _POINTS_A_NAT = 25
+# About the entropy of the manners in healthy speech. It only centres the scale.
+_USUAL_VARIETY = 1.45
 # Poor articulation does not make so many more sounds than the text has.
 _SUSPECT_SOUNDS = 3
 
@@ -59,13 +61,17 @@ def clarity_with_text(heard: Posteriorgram, words: list[Word]) -> float | None:
         np.eye(len(heard.phones), dtype=bool)[expected],
         *(heard.table[expected, own] for own in _GROUPS),
     ]
-    return _points(targets, _beliefs(heard, counted))
+    return _points(_cross_entropy(targets, _beliefs(heard, counted)))
 
 
 def clarity_without_text(heard: Posteriorgram) -> float:
-    """From the entropy: the cross-entropy that the estimator itself expects, so the two scales agree."""
+    """From the entropy, which is the cross-entropy that the estimator expects, and the manners' mix."""
     beliefs = _beliefs(heard, heard.speech)
-    return _points([own / own.sum(axis=1, keepdims=True) for own in beliefs], beliefs)
+    # A plosive that is wholly lost passes for a clear vowel. Only the mix of manners shows the loss.
+    manners = beliefs[1].mean(axis=0)
+    sameness = _USUAL_VARIETY + manners @ np.log(manners)
+    entropy = _cross_entropy([own / own.sum(axis=1, keepdims=True) for own in beliefs], beliefs)
+    return _points(entropy + sameness / 2)
 
 
 def _beliefs(heard: Posteriorgram, frames: np.ndarray) -> list[np.ndarray]:
@@ -77,12 +83,16 @@ def _beliefs(heard: Posteriorgram, frames: np.ndarray) -> list[np.ndarray]:
     ]
 
 
-def _points(targets: list[np.ndarray], beliefs: list[np.ndarray]) -> float:
+def _cross_entropy(targets: list[np.ndarray], beliefs: list[np.ndarray]) -> float:
     """A mean over time, which an even change of pace leaves alone."""
     surprises = [
         -(target * np.log(own)).sum(axis=1).mean() for target, own in zip(targets, beliefs, strict=True)
     ]
-    return float(np.clip(100 - _POINTS_A_NAT * np.mean(surprises), 0, 100))
+    return float(np.mean(surprises))
+
+
+def _points(surprise: float) -> float:
+    return float(np.clip(100 - _POINTS_A_NAT * surprise, 0, 100))
 
 
 def _is_another_text(heard: Posteriorgram, words: list[Word]) -> bool:
