@@ -1,7 +1,7 @@
 -- How clearly each recording is articulated. It needs no controls, ratings or shared text.
 -- Task: reading, free
 -- @made_by measure clarity
--- @made_from scores, text, task, set_aside
+-- @made_from scores, text, declared_task, set_aside
 -- @exported
 CREATE TABLE clarity_measures (
     recording_id VARCHAR PRIMARY KEY, -- The recording

@@ -1,7 +1,6 @@
 """Voice quality from one spectrum a frame, without a pitch tracker: quick, and defined for any voice."""
 
 import numpy as np
-from scipy import fft
 
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.windows import hann, windowed_blocks
@@ -15,7 +14,7 @@ _BANDS = np.array([(_HERTZ > 60) & (_HERTZ < 1000), (_HERTZ >= 1000) & (_HERTZ <
 # Leaving out what lies above 5 kHz makes the cepstrum the same for most microphones and codecs.
 _TAPER = np.clip((5000 - _HERTZ) / 1000, 0, 1).astype(np.float32)
 _WINDOW = hann(_WIDTH)
-_WINDOW_CORRELATION = fft.irfft(np.abs(fft.rfft(_WINDOW, _SIZE)) ** 2)
+_WINDOW_CORRELATION = np.fft.irfft(np.abs(np.fft.rfft(_WINDOW, _SIZE)) ** 2)
 _LAG_GAIN = _WINDOW_CORRELATION[0] / _WINDOW_CORRELATION[_LAGS]
 # A periodic voice correlates as well at twice its period.
 _OCTAVE_COST = (0.04 * np.log2(_LAGS)).astype(np.float32)
@@ -36,6 +35,8 @@ def voice_tracks(samples: np.ndarray, frames: np.ndarray) -> dict[str, np.ndarra
 
 
 def _tracks(block: np.ndarray) -> np.ndarray:
+    from scipy import fft
+
     power = np.square(np.abs(fft.rfft(block, _SIZE))) + _TINY
     power /= power.max(axis=1, keepdims=True)
     level = 10 * np.log10(power + 1e-9)
@@ -62,6 +63,8 @@ def _tracks(block: np.ndarray) -> np.ndarray:
 
 def _peak_prominence(level: np.ndarray) -> np.ndarray:
     """The height of the cepstrum's peak above its regression line (Hillenbrand's CPP)."""
+    from scipy import fft
+
     centred = level - (level @ _TAPER / _TAPER.sum())[:, None]
     cepstrum = np.square(fft.irfft(centred * _TAPER)[:, _LAGS[0] - 1 : _LAGS[-1] + 2])
     smoothed = 10 * np.log10(cepstrum[:, :-2] + cepstrum[:, 1:-1] + cepstrum[:, 2:] + _TINY)

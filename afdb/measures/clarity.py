@@ -9,7 +9,7 @@ from afdb.articulation.features import GROUP_COLUMNS
 from afdb.articulation.pronunciation import Word
 from afdb.measures.clips.posteriorgram import Posteriorgram, map_clips
 from afdb.measures.clips.spans import Clip, CutRecording, cut_recordings, words_of
-from afdb.measures.kinds import Computed, Kind
+from afdb.measures.kinds import OTHER_TASK, Computed, Kind
 from afdb.recordings.tasks import READING
 from afdb.store.snapshot import Snapshot
 
@@ -30,7 +30,7 @@ _COLUMNS = ["recording_id", "clarity", "clarity_without_text", "uses_text"]
 
 
 def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Computed:
-    tasks = dict(snapshot.sql("SELECT recording_id, speech_task FROM cohort").rows())
+    tasks = dict(recordings["recording_id", "speech_task"].rows())
     others = [name for name in recordings["recording_id"] if tasks[name] not in _TASKS]
     found, problems = cut_recordings(snapshot, recordings.filter(~pl.col("recording_id").is_in(others)), kind)
 
@@ -43,7 +43,7 @@ def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Compute
         return recording.recording_id, free if read is None else read, free, read is not None
 
     rows, silent = map_clips(measure, snapshot, found, kind.name)
-    problems |= silent | dict.fromkeys(others, "its task is neither reading nor free")
+    problems |= silent | dict.fromkeys(others, OTHER_TASK)
     return Computed({kind.tables[0]: [pl.DataFrame(rows, _COLUMNS, orient="row")]} if rows else {}, problems)
 
 

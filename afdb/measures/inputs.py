@@ -15,7 +15,6 @@ def _tier_hash(tier: str) -> str:
 
 _INPUTS = {
     "audio": "r.audio_file",
-    "task": "SELECT speech_task FROM cohort c WHERE c.recording_id = r.recording_id",
     "scores": "r.frames_hash",
     "ceiling": "ceiling_hz",
     "declared_task": "concat_ws('|', r.speech_task, r.task, r.sounds_like)",
