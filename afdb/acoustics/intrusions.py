@@ -31,6 +31,9 @@ _TONE_STEP_DB, _AROUND_TONE = 3, 0.5
 _WAVERING, _LONG_TONE = 0.03, 18
 _BLOCK_WINDOWS = 2048
 
+# Noises that last this long in one pause take this much quiet on each side, but leave the pause its edges.
+_COUGH_FRAMES, _BREATH_FRAMES, _OWN_PAUSE_FRAMES = 30, 20, 15
+
 # A recording that seems to hold more intrusions than this share of its sound is just an unusual one.
 _LARGEST_SHARE = 0.5
 
@@ -81,6 +84,16 @@ def _noises(samples: np.ndarray, levels: np.ndarray, syllables: np.ndarray) -> n
     nuclei = np.flatnonzero((levels > typical - _TOP_DB) & ~loud & ~unvoiced)
     is_voiced = len(nuclei) and np.median(_periodicity(samples, nuclei, _SAMPLED_FRAMES)) > _CLEAR_VOICE
     return loud | unvoiced if is_voiced else loud
+
+
+def with_breaths(noises: np.ndarray, speech: np.ndarray) -> np.ndarray:
+    """The noises with the quiet that a cough takes: between two, and a breath beyond the speaker's pause."""
+    result = noises.copy()
+    for first, end in runs_of(~speech | noises) if noises.any() else ():
+        if noises[first:end].sum() >= _COUGH_FRAMES:
+            inner = slice(first + _OWN_PAUSE_FRAMES, end - _OWN_PAUSE_FRAMES)
+            result[inner] |= widened(noises[first:end], _BREATH_FRAMES)[_OWN_PAUSE_FRAMES:-_OWN_PAUSE_FRAMES]
+    return result
 
 
 def _periodicity(samples: np.ndarray, frames: np.ndarray, count: int) -> np.ndarray:

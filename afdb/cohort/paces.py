@@ -39,13 +39,17 @@ def _paces(
     ids: list[str], aligned: np.ndarray, labels: pl.DataFrame, asides: Mapping[str, SetAside]
 ) -> list[tuple[str, float, float | None]]:
     speech, positions = labels["speech"].to_numpy(), labels["position"].fill_null(-1).to_numpy()
+    lengths = np.maximum(np.bincount(positions[speech] + 1), 1)
     paces = []
     for recording_id, frames in zip(ids, aligned, strict=True):
         spoken = np.flatnonzero(speech & (frames >= 0))
         if len(spoken):
             first, end = frames[spoken[0]], frames[spoken[-1]] + 1
             elapsed = max(int(np.sum(~asides[recording_id].mask(end)[first:])), 1)
-            words = int(np.sum(np.unique(positions[spoken]) >= 0))
+            # A word counts by the share of it that was read and is not set aside.
+            words = float(
+                np.sum(np.bincount(positions[spoken] + 1, minlength=len(lengths))[1:] / lengths[1:])
+            )
             rate = int(np.sum(frames[spoken[0] : spoken[-1] + 1] >= 0)) / elapsed
             paces.append((recording_id, rate, 60 * words / seconds_at(elapsed) if words else None))
     return paces

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import afdb
-from afdb.acoustics.intrusions import find_intrusions
+from afdb.acoustics.intrusions import find_intrusions, with_breaths
 from afdb.acoustics.spectrum import log_mel, resample
+from afdb.acoustics.stretches import runs_of
 from afdb.alignment.warping.assessment import Reading, align_recording
 from afdb.alignment.warping.tracks import Track
 from afdb.cohort.paces import reading_paces
@@ -75,9 +76,9 @@ def corpus(study, tmp_path):
     return afdb.open(shutil.copytree(study.path, tmp_path / "study"))
 
 
-def paces(corpus):
+def paces(corpus, name="speaking_rate"):
     rows = corpus.store.read(lambda snapshot: reading_paces(snapshot, snapshot.table("recordings")))
-    return dict(rows["recording_id", "speaking_rate"].rows())
+    return dict(rows["recording_id", name].rows())
 
 
 def column(corpus, table, name):
@@ -100,6 +101,7 @@ def test_each_event_is_found_and_clean_or_hesitant_reading_counts_in_full(study)
 def test_pace_rates_and_pitch_are_those_of_the_clean_reading(study):
     pace = paces(study)
     assert_as_clean(pace)
+    assert_as_clean(paces(study, "words_per_minute"))
     assert pace["hesitant"] < 0.85 * pace["c1"]
     assert_as_clean(column(study, "timing_measures", "speaking_rate"))
     assert_as_clean(column(study, "timing_measures", "articulation_rate"))
@@ -233,6 +235,13 @@ def test_a_click_in_the_last_samples_is_found_and_leaves_the_level_alone(left_ov
     spectra = log_mel(clicked)
     assert spectra[:190] == pytest.approx(log_mel(speech)[:190], abs=0.1)
     assert find_intrusions(clicked, np.ones(len(spectra), dtype=bool))[0].nonzero()[0][0] > 185
+
+
+def test_a_double_cough_takes_its_breaths_and_a_click_leaves_a_long_pause_alone():
+    speech, noises = np.ones((2, 900), dtype=bool)
+    speech[100:260] = speech[500:800] = noises[:] = False
+    noises[140:170] = noises[190:220] = noises[640:655] = True
+    assert runs_of(with_breaths(noises, speech)).tolist() == [[120, 240], [640, 655]]
 
 
 @given(st.lists(st.tuples(st.integers(0, 90), st.integers(0, 20)), max_size=5))

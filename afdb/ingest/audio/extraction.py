@@ -12,7 +12,7 @@ from typing import TypedDict, cast
 import numpy as np
 import soxr
 
-from afdb.acoustics.intrusions import find_intrusions
+from afdb.acoustics.intrusions import find_intrusions, with_breaths
 from afdb.acoustics.quality import QualityMeter
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.stretches import runs_of
@@ -119,8 +119,12 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
         scores, posteriors = (output[:frames] for output in estimator.outputs(samples, RATE))
         facts["phones"] = estimator.phones
         facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
-        noises, tones = find_intrusions(samples, scores[:, COLUMN["manner_null"]] < PRESENT)
-        facts["intrusions"] = [*_stretches(noises, NOISE), *_stretches(tones, TONE)]
+        speech = scores[:, COLUMN["manner_null"]] < PRESENT
+        noises, tones = find_intrusions(samples, speech)
+        facts["intrusions"] = [
+            *_stretches(with_breaths(noises, speech) & ~tones, NOISE),
+            *_stretches(tones, TONE),
+        ]
         facts["sounds_like"] = Performance(samples, noises | tones).sounds_like
         scores *= LEVELS
         codes = np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8)
