@@ -43,7 +43,7 @@ def test_verdicts_survive_an_ingest_and_filter_matches(study):
 
 
 def test_a_later_verdict_replaces_an_earlier_one_and_files_stay_few(study, monkeypatch):
-    monkeypatch.setattr("afdb.patterns.verdicts._MAX_FILES", 3)
+    monkeypatch.setattr("afdb.store.commit._MOST_SMALL_FILES", 3)
     ids = study.query(PATTERN)["match_id"]
     for match_id in ids[:6]:
         study.judge(PATTERN, {match_id: "accepted"})
