@@ -14,6 +14,7 @@ from afdb.formats.file_names import file_stems
 from afdb.formats.kaldi import AUDIO_FOLDER, RECORDING_FILES, SPEAKER_FILES
 from afdb.progress import log, track
 from afdb.recordings.audio import opened_audio
+from afdb.recordings.tasks import TASKS
 from afdb.store.snapshot import Snapshot
 
 
@@ -23,6 +24,11 @@ def export_kaldi(snapshot: Snapshot, folder: ExportFolder, *, where: str | None,
             f"{folder.path}: not empty, and Kaldi would read old files with the new. Name a new folder."
         )
     recordings = chosen_recordings(snapshot, where)
+    if recordings["speech_task"].n_unique() > 1:
+        # `spk2score` would pool the tasks, and `text` would lack lines.
+        task = next(task for task in TASKS if task in recordings["speech_task"])
+        recordings = recordings.filter(speech_task=task)
+        log.warning("Only the task %s is written. Choose another with --where \"task = '...'\".", task)
     check_audio(recordings)
     # A sheet's own columns are left behind: they may have the names that are used here.
     rows = recordings.select(*SPEAKER_FILES, *RECORDING_FILES, "audio_file", "duration_s")

@@ -193,6 +193,11 @@ def test_nothing_pools_tasks(clinic):
         assert cohort.exclusions["speaker_id", "reason"].rows() == [("x", "it does not sound like its task")]
 
 
+def test_a_kaldi_folder_holds_one_task(clinic, cli, tmp_path):
+    assert "Only the task reading" in cli("export", clinic.store.root, "kaldi", tmp_path / "kaldi").err
+    assert len((tmp_path / "kaldi" / "wav.scp").read_text().splitlines()) == len(SPEAKERS)
+
+
 def test_a_corrected_task_takes_the_old_tasks_numbers_with_it(clinic, cli, tmp_path):
     root = shutil.copytree(clinic.store.root, tmp_path / "study")
     corpus = afdb.open(root)
