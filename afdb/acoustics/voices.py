@@ -201,7 +201,10 @@ def _joined(spoken: list[np.ndarray], crest: np.ndarray) -> list[np.ndarray]:
     groups: list[tuple[float, list[np.ndarray]]] = []
     for stretch in sorted(spoken, key=len, reverse=True):
         level = float(np.median(crest[stretch]))
-        for other, stretches in sorted(groups, key=lambda group: abs(group[0] - level)):
+        # A soft word inside a phrase is rather that speaker's than a fainter voice's from elsewhere.
+        for other, stretches in sorted(
+            groups, key=lambda group: (_is_apart(stretch, group[1]), abs(group[0] - level))
+        ):
             if abs(other - level) < _voices_differ_by(stretch, stretches):
                 stretches.append(stretch)
                 break
@@ -216,11 +219,14 @@ def _joined(spoken: list[np.ndarray], crest: np.ndarray) -> list[np.ndarray]:
     return [np.sort(nuclei) for nuclei in (main, *others)]
 
 
+def _is_apart(stretch: np.ndarray, others: list[np.ndarray]) -> bool:
+    return all(max(stretch[0] - other[-1], other[0] - stretch[-1]) > _PAUSE_FRAMES for other in others)
+
+
 def _voices_differ_by(stretch: np.ndarray, others: list[np.ndarray]) -> float:
     """How many decibels a stretch must lie from others to be another voice. Brief ones vary more."""
     seconds = 1 / (1 / len(stretch) + 1 / sum(map(len, others))) / FRAMES_PER_SECOND
-    gap = min(max(stretch[0] - other[-1], other[0] - stretch[-1]) for other in others)
-    needed = _OTHER_VOICE_AFTER_PAUSE if gap > _PAUSE_FRAMES else _OTHER_VOICE
+    needed = _OTHER_VOICE_AFTER_PAUSE if _is_apart(stretch, others) else _OTHER_VOICE
     return float(np.clip(np.sqrt(needed / seconds), _SAME_VOICE_DB, _OTHER_VOICE_DB))
 
 
