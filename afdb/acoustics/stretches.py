@@ -14,3 +14,9 @@ def widened(mask: np.ndarray, reach: int) -> np.ndarray:
     """The mask with `reach` more true values on each side of each run."""
     counts = np.cumsum(np.pad(mask, (reach + 1, reach)))
     return counts[2 * reach + 1 :] > counts[: len(mask)]
+
+
+def running_peak(levels: np.ndarray, width: int) -> np.ndarray:
+    """The highest of the `width` levels round each frame."""
+    padded = np.pad(levels, (width // 2, width - width // 2 - 1), mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, width).max(axis=1)

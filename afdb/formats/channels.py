@@ -10,6 +10,12 @@ _SOUND_WINDOWS = 5
 _ABOVE_NOISE_DB = 10
 # A channel this far under another is not what was being recorded: speech, or a steady sound such as a buzz.
 _FAINT_DB, _FAINT_STEADY_DB = 30, 20
+# A faint channel does count if its level has speech's range, and does not follow the loud one's.
+_SPEECH_RANGE_DB, _FOLLOWING, _SILENT_DB = 20, 0.5, -150
+# Of channels with one sound the first is taken, unless it is this much noisier, clipped or weaker.
+_NOISIER_DB, _CLIPPED_SHARE, _WEAKER_DB = 10, 0.005, 6
+# Noise this far under the sound does no harm.
+_CLEAN_DB = 40
 # Two microphones that hear one source differ by about the same all the time, and in all bands.
 _OTHER_SOURCE_DB, _OTHER_COURSE_DB, _OTHER_COLOUR_DB = 10, 6, 6
 
@@ -27,11 +33,13 @@ class ChannelSurvey:
         self._taper = np.hanning(self._size).astype(np.float32)
         self._powers: list[np.ndarray] = []
         self._spectra: list[np.ndarray] = []
+        self._clipped: list[np.ndarray] = []
 
     def add(self, block: np.ndarray) -> None:
         if count := block.shape[1] // self._size:
             windows = block[:, : count * self._size].reshape(len(block), count, self._size) * self._taper
             power = np.square(np.abs(np.fft.rfft(windows, norm="forward")[..., : len(self._hertz)]))
+            self._clipped.append(np.mean((abs(block) >= 0.99) & (abs(block) <= 1), axis=1) * count)
             self._powers.append(power @ self._bands)
             self._spectra.append(power[:, :: -(-count // _SAMPLED_SPECTRA)].copy())
 
@@ -43,15 +51,20 @@ class ChannelSurvey:
         levels = 10 * np.log10(powers.sum(axis=2))
         held = np.median(np.lib.stride_tricks.sliding_window_view(levels, _SOUND_WINDOWS, axis=1), axis=2)
         loudness = np.sort(held, axis=1)[:, -min(_SOUND_WINDOWS, held.shape[1])]
-        moves = loudness > np.quantile(levels, 0.05, axis=1) + _ABOVE_NOISE_DB
+        above_noise = np.minimum(loudness - np.quantile(levels, 0.05, axis=1), _CLEAN_DB)
+        moves = above_noise > _ABOVE_NOISE_DB
         live = [own for own in range(len(levels)) if moves[own] or self._is_held_voice(own)]
         if not live or levels.shape[1] < 2 * _SOUND_WINDOWS:
-            return [int(np.argmax(loudness >= loudness.max() - 6))]
+            return [int(np.argmax(loudness >= loudness.max() - _WEAKER_DB))]
         under = loudness[live].max() - loudness
-        live = [own for own in live if under[own] < (_FAINT_DB if moves[own] else _FAINT_STEADY_DB)]
-        # Of channels with one sound, the first is taken unless it is far weaker.
+        faint = under >= np.where(moves, _FAINT_DB, _FAINT_STEADY_DB)
+        loudest = levels[max(live, key=loudness.__getitem__)]
+        live = [own for own in live if not faint[own] or _is_own_speech(levels[own], loudest)]
+        noisier = above_noise < above_noise[live].max() - _NOISIER_DB
+        clipped = np.sum(self._clipped, axis=0) / levels.shape[1] > _CLIPPED_SHARE
+        weaker = under * (under > _WEAKER_DB)
         chosen: list[int] = []
-        for own in sorted(live, key=lambda own: under[own] * (under[own] > 6)):
+        for own in sorted(live, key=lambda own: (noisier[own], clipped[own], weaker[own])):
             if not any(_is_one_sound(powers[[own, other]], loudness[[own, other]]) for other in chosen):
                 chosen.append(own)
         return chosen
@@ -66,6 +79,15 @@ class ChannelSurvey:
         periodicity = (np.cos(2 * np.pi * np.outer(lags, self._hertz)) @ voice).max() / voice.sum()
         line = voice[np.abs(self._hertz - self._hertz[voice.argmax()]) < 60].sum() / voice.sum()
         return bool(periodicity > 0.3 and line < 0.99)
+
+
+def _is_own_speech(levels: np.ndarray, others: np.ndarray) -> bool:
+    """Whether a faint channel holds more than noise, or than what leaks into it from another."""
+    sounding = levels > _SILENT_DB
+    if np.ptp(np.quantile(levels[sounding] if sounding.any() else levels, [0.1, 0.9])) < _SPEECH_RANGE_DB:
+        return False
+    with np.errstate(invalid="ignore"):
+        return not np.corrcoef(levels, others)[0, 1] > _FOLLOWING
 
 
 def _is_one_sound(powers: np.ndarray, loudness: np.ndarray) -> bool:

@@ -66,6 +66,8 @@ def in_a_room(samples, rate):
         ("inverted", 0),
         ("room", 0),
         ("weaker", 0),
+        ("noisy", 1),
+        ("crosstalk", 1),
     ],
 )
 def test_the_default_channel_holds_the_speech(tmp_path, speech, monkeypatch, kept, first, chosen):
@@ -80,6 +82,8 @@ def test_the_default_channel_holds_the_speech(tmp_path, speech, monkeypatch, kep
         "inverted": -samples,
         "room": in_a_room(samples, rate),
         "weaker": 0.7 * samples,
+        "noisy": samples + np.random.default_rng(0).normal(0, samples.std() / 3, len(samples)),
+        "crosstalk": np.diff(samples, prepend=0) / 100,
     }
     both = np.stack([others[first], samples], axis=1)
     soundfile.write(tmp_path / "a.wav", both, rate)
@@ -87,12 +91,15 @@ def test_the_default_channel_holds_the_speech(tmp_path, speech, monkeypatch, kep
     assert np.allclose(read_audio(tmp_path / "a.wav", 2 - chosen).samples, both[:, 1 - chosen], atol=1e-4)
 
 
-@pytest.mark.parametrize("second", ["clinician", "clinician first", "electroglottograph"])
+@pytest.mark.parametrize(
+    "second", ["clinician", "far louder clinician", "clinician first", "electroglottograph"]
+)
 def test_channels_with_different_sounds_need_a_choice(corpus, tmp_path, speech, second):
     samples, rate = speech[0] / 10, speech[1]
     talk = speak("Leest u dit maar eens rustig voor.", variant="f2").samples
     channels = {
         "clinician": (samples, np.resize(talk, len(samples))),
+        "far louder clinician": (samples / 10, np.resize(talk, len(samples))),
         # Each microphone hears the other person too.
         "clinician first": (np.r_[talk / 50, samples], np.r_[talk, samples / 2]),
         "electroglottograph": (samples, 10 * larynx(samples, rate)),
@@ -101,6 +108,12 @@ def test_channels_with_different_sounds_need_a_choice(corpus, tmp_path, speech, 
     [line] = problems(corpus.ingest, path, dry_run=True)
     assert "channels 1 and 2 hold different sounds" in line and "--channel" in line
     assert counts(corpus.ingest(path, channel=1, dry_run=True), "recordings") == (1, 0, 0, 0)
+
+
+def test_a_safety_track_is_taken_when_the_first_is_clipped(tmp_path, speech):
+    safe = speech[0] / abs(speech[0]).max() / 2
+    soundfile.write(tmp_path / "a.wav", np.stack([np.clip(8 * safe, -1, 1), safe], axis=1), speech[1])
+    assert np.allclose(read_audio(tmp_path / "a.wav").samples, safe, atol=1e-4)
 
 
 def test_floats_beyond_full_scale_are_scaled_rather_than_clipped(tmp_path, speech):
