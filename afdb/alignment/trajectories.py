@@ -17,35 +17,39 @@ from afdb.timebase import frame_at_sql
 # phone in that word. Ties go to the earliest, so labels never depend on the order of rows.
 _LABELS = f"""
     WITH sources AS (
-        SELECT recording_id FROM reference_sources JOIN alignment_quality USING (recording_id, text_id)
-        WHERE text_id = $text AND words > 0
+        SELECT recording_id, text_id
+        FROM reference_sources JOIN alignment_quality USING (recording_id, text_id)
+        SEMI JOIN wanted USING (text_id) WHERE words > 0
     ),
     spans AS (
-        SELECT recording_id, tier, label, position, sentence,
+        SELECT recording_id, text_id, tier, label, position, sentence,
             {frame_at_sql("start_s")} AS first, {frame_at_sql("end_s")} AS last
-        FROM segments SEMI JOIN sources USING (recording_id) WHERE source = 'model'
+        FROM segments JOIN sources USING (recording_id) WHERE source = 'model'
     ),
     said AS (
         SELECT recording_id, unnest(range(first, last)) AS frame, position, label AS phone
         FROM spans WHERE tier = 'phones'
     ),
     votes AS (
-        SELECT reference_frame, position, phone, count(*) AS votes
-        FROM alignments SEMI JOIN sources USING (recording_id) LEFT JOIN said USING (recording_id, frame)
+        SELECT sources.text_id, reference_frame, position, phone, count(*) AS votes
+        FROM alignments JOIN sources USING (recording_id) LEFT JOIN said USING (recording_id, frame)
         GROUP BY ALL
     ),
     winners AS (
-        FROM (SELECT *, sum(votes) OVER (PARTITION BY reference_frame, position) AS word_votes FROM votes)
+        FROM (
+            SELECT *, sum(votes) OVER (PARTITION BY text_id, reference_frame, position) AS word_votes
+            FROM votes
+        )
         QUALIFY row_number() OVER (
-            PARTITION BY reference_frame ORDER BY word_votes DESC, position, votes DESC, phone
+            PARTITION BY text_id, reference_frame ORDER BY word_votes DESC, position, votes DESC, phone
         ) = 1
     )
-    SELECT reference_frame, manner_null < {PRESENT} AS speech, word, position, sentence, phone
-    FROM (FROM reference_frames WHERE text_id = $text)
-    LEFT JOIN winners USING (reference_frame)
-    LEFT JOIN (SELECT DISTINCT position, sentence, label AS word FROM spans WHERE tier = 'words')
-        USING (position)
-    ORDER BY reference_frame"""
+    SELECT text_id, reference_frame, manner_null < {PRESENT} AS speech, word, position, sentence, phone
+    FROM (FROM reference_frames SEMI JOIN wanted USING (text_id))
+    LEFT JOIN winners USING (text_id, reference_frame)
+    LEFT JOIN (SELECT DISTINCT text_id, position, sentence, label AS word FROM spans WHERE tier = 'words')
+        USING (text_id, position)
+    ORDER BY text_id, reference_frame"""
 
 
 def alignment_status(snapshot: Snapshot, recording_ids: Sequence[str]) -> pl.DataFrame:
@@ -125,9 +129,16 @@ def reference_labels(snapshot: Snapshot, text_id: str) -> pl.DataFrame:
     The last four are null in pauses, and without audio or the text's words.
     """
     reference_length(snapshot, text_id)
-    sources = snapshot.stored.sql("SELECT recording_id FROM reference_sources WHERE text_id = ?", [text_id])
+    return labels_by_text(snapshot, [text_id])[text_id]
+
+
+def labels_by_text(snapshot: Snapshot, text_ids: Sequence[str]) -> dict[str, pl.DataFrame]:
+    """`reference_labels` for many texts in one pass."""
+    wanted = id_table("text_id", text_ids)
+    sources = snapshot.stored.sql("FROM reference_sources SEMI JOIN wanted USING (text_id)", wanted=wanted)
     current_states(snapshot, sources["recording_id"].to_list())
-    return snapshot.stored.sql(_LABELS, {"text": text_id})
+    rows = snapshot.stored.sql(_LABELS, wanted=wanted)
+    return {own["text_id"][0]: own.drop("text_id") for own in rows.partition_by("text_id")}
 
 
 def reference_scores(snapshot: Snapshot, text_ids: Sequence[str]) -> dict[str, np.ndarray]:

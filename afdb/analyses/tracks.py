@@ -1,14 +1,15 @@
 """A text's time axis, and each member's tracks on it: the inputs of `separability` and `deviation`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from afdb.acoustics.spectrum import COEFFICIENTS, mfcc, resample
-from afdb.alignment.trajectories import aligned_frames, reference_labels, reference_scores
+from afdb.alignment.trajectories import aligned_frames, labels_by_text, reference_scores
 from afdb.articulation.features import COLUMN, FEATURES, GROUP_COLUMNS, GROUPS, PRESENT
 from afdb.articulation.phones import nearest_phone, phone_features
 from afdb.articulation.pretrained import FRAMES_PER_ROW, encoder_files
@@ -48,10 +49,19 @@ class Axis:
 
     @classmethod
     def of(cls, snapshot: Snapshot, text_id: str) -> Self:
-        labels = reference_labels(snapshot, text_id)
+        return cls.of_texts(snapshot, [text_id])[0]
+
+    @classmethod
+    def of_texts(cls, snapshot: Snapshot, text_ids: Sequence[str]) -> list[Self]:
+        """The axes of aligned texts, read in one pass."""
+        labels, scores = labels_by_text(snapshot, text_ids), reference_scores(snapshot, text_ids)
+        return [cls._from(text_id, labels[text_id], scores[text_id]) for text_id in text_ids]
+
+    @classmethod
+    def _from(cls, text_id: str, labels: pl.DataFrame, scores: np.ndarray) -> Self:
         if not labels["speech"].any():
             raise AfdbError(f"The readings of text {text_id} have no speech in common")
-        features = reference_scores(snapshot, [text_id])[text_id] >= PRESENT
+        features = scores >= PRESENT
         for phone in labels["phone"].drop_nulls().unique():
             if (intended := phone_features(phone)) is not None:
                 features[labels["phone"].eq_missing(phone).to_numpy()] = intended > 0
@@ -110,18 +120,33 @@ def aligned_tracks(
     snapshot: Snapshot, cohort: Cohort, axis: Axis, source: Source, reduce: Callable[[np.ndarray], np.ndarray]
 ) -> Tracks:
     """`reduce` of each member's (axis frames, channels). One member at a time bounds the memory."""
+    paths = aligned_frames(snapshot, cohort.text_id, cohort.recording_ids)
+    return next(tracks_by_text([paths], [axis], source, [reduce]))
+
+
+def tracks_by_text(
+    paths: Sequence[np.ndarray],
+    axes: Sequence[Axis],
+    source: Source,
+    reducers: Sequence[Callable[[np.ndarray], np.ndarray]],
+) -> Iterator[Tracks]:
+    """`aligned_tracks` of several texts, from one source that has their members end to end."""
     from scipy.ndimage import maximum_filter1d
 
-    paths = aligned_frames(snapshot, cohort.text_id, cohort.recording_ids)
     # A reading sounds different where it breaks off.
-    read = (paths >= 0) & ~maximum_filter1d((paths < 0) & axis.speech, 2 * _BREAK_FRAMES + 1, axis=1)
-    frames = [path[where] for path, where in zip(paths, read, strict=True)]
-    reduced = []
-    for values, where in zip(source.read(frames), read, strict=True):
-        track = np.full((len(where), len(source.channels)), np.nan, np.float32)
-        track[where] = values
-        reduced.append(reduce(track))
-    return Tracks(np.array(reduced, np.float32), source.channels, source.groups, source.description)
+    reads = [
+        (own >= 0) & ~maximum_filter1d((own < 0) & axis.speech, 2 * _BREAK_FRAMES + 1, axis=1)
+        for own, axis in zip(paths, axes, strict=True)
+    ]
+    frames = [path[where] for path, where in zip(chain(*paths), chain(*reads), strict=True)]
+    values = iter(source.read(frames))
+    for read, reduce in zip(reads, reducers, strict=True):
+        reduced = []
+        for where in read:
+            track = np.full((len(where), len(source.channels)), np.nan, np.float32)
+            track[where] = next(values)
+            reduced.append(reduce(track))
+        yield Tracks(np.array(reduced, np.float32), source.channels, source.groups, source.description)
 
 
 def standardised(track: np.ndarray, axis: Axis) -> np.ndarray:

@@ -1,17 +1,19 @@
 """What `deviation` measures at each bin, and the options that choose it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
 
+from afdb.alignment.trajectories import frames_by_text
 from afdb.analyses import tracks as sources
 from afdb.analyses.deviation.bins import TimeBins
 from afdb.analyses.deviation.cases import overall_cases
 from afdb.analyses.deviation.norms import Readings
 from afdb.analyses.options import TrackParameters
-from afdb.analyses.tracks import PHONES, Axis, Tracks, aligned_tracks, standardised, with_audio
+from afdb.analyses.tracks import PHONES, Axis, Source, Tracks, standardised, tracks_by_text, with_audio
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
@@ -78,16 +80,35 @@ class BinnedCohort:
 
 def binned_cohort(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters) -> BinnedCohort:
     """The members who can be scored, with their input in each bin."""
-    input = parameters.input
-    cohort = with_audio(cohort, input).checked((0, FEWEST_CONTROLS))
-    axis = Axis.of(snapshot, cohort.text_id)
+    cohort = with_audio(cohort, parameters.input).checked((0, FEWEST_CONTROLS))
+    return next(binned_texts(snapshot, cohort, parameters)).scorable()
+
+
+def binned_texts(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters) -> Iterator[BinnedCohort]:
+    """Each text's readers, from one pass over the corpus. The members are aligned, and ordered by text."""
+    texts = cohort.members.partition_by("text_id")
+    text_ids = [readers["text_id"][0] for readers in texts]
+    axes = Axis.of_texts(snapshot, text_ids)
+    bins = [_bins(axis, text_id, parameters.input) for axis, text_id in zip(axes, text_ids, strict=True)]
+    reducers = [partial(_bin_means, parameters.input, own) for own in bins]
+    source = _source(snapshot, cohort, parameters)
+    tracks = tracks_by_text(frames_by_text(snapshot, texts), axes, source, reducers)
+    for text_id, own in zip(text_ids, bins, strict=True):
+        readers = replace(cohort.only(cohort.members["text_id"] == text_id), text_id=text_id)
+        yield _binned(readers, own, next(tracks), parameters)
+
+
+def _bins(axis: Axis, text_id: str, input: str) -> TimeBins:
     # Voiced plosives and fricatives are noisy in a healthy voice too.
     sonorant = axis.has("manner_vowel") | axis.has("manner_nasal") | axis.has("manner_approx")
     usable = sonorant if input == "voice" else axis.speech
     if not usable.any():
-        raise AfdbError(f"--input voice needs vowels, and text {cohort.text_id} has none")
-    bins = TimeBins.of(axis, usable)
-    tracks = _binned_tracks(snapshot, cohort, bins, parameters)
+        raise AfdbError(f"--input voice needs vowels, and text {text_id} has none")
+    return TimeBins.of(axis, usable)
+
+
+def _binned(cohort: Cohort, bins: TimeBins, tracks: Tracks, parameters: InputParameters) -> BinnedCohort:
+    input = parameters.input
     nasality = None
     if "manner_nasal" in tracks.channels:
         nasality = np.nan_to_num(tracks.values[:, :, tracks.channels.index("manner_nasal")]) ** 2
@@ -108,7 +129,7 @@ def binned_cohort(snapshot: Snapshot, cohort: Cohort, parameters: InputParameter
         "aligned speech that it had read, and standardised against left-out controls at the same places. "
         "Controls who were outliers by Rosner's test took no part in the norm."
     )
-    return BinnedCohort(cohort, bins, readings, groups, nasality, method).scorable()
+    return BinnedCohort(cohort, bins, readings, groups, nasality, method)
 
 
 def _shares(groups: list[str]) -> dict[str, float]:
@@ -117,29 +138,27 @@ def _shares(groups: list[str]) -> dict[str, float]:
     return {group: weight / sum(weights.values()) for group, weight in weights.items()}
 
 
-def _binned_tracks(snapshot: Snapshot, cohort: Cohort, bins: TimeBins, parameters: InputParameters) -> Tracks:
-    """`voice` and `precision` run from 0 (ideal) to 1: a clearer voice than the controls' is no fault."""
-
-    def standard_scores(track: np.ndarray) -> np.ndarray:
-        return standardised(track, bins.axis)
-
-    def aperiodicity(track: np.ndarray) -> np.ndarray:
-        return np.column_stack([10 ** (-track[:, 0] / 20), 1 - track[:, 1:]]).clip(min=0)
-
-    scaled: Callable[[np.ndarray], np.ndarray]
+def _source(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters) -> Source:
     match parameters.input:
         case "neural":
-            source, scaled = sources.neural_source(snapshot, cohort, parameters.encoder), standard_scores
+            return sources.neural_source(snapshot, cohort, parameters.encoder)
         case "mfcc":
-            source = sources.acoustic_source(snapshot, cohort, spectrum=True, periodicity=False)
-            scaled = standard_scores
+            return sources.acoustic_source(snapshot, cohort, spectrum=True, periodicity=False)
         case "voice":
-            source = sources.acoustic_source(snapshot, cohort, spectrum=False, periodicity=True)
-            scaled = aperiodicity
+            return sources.acoustic_source(snapshot, cohort, spectrum=False, periodicity=True)
         case "precision":
-            source, scaled = sources.precision_source(snapshot, cohort), lambda track: 1 - track
-        case _:
-            # The roots of a group's probabilities have unit length, so that this is Hellinger's distance.
-            source = sources.estimator_source(snapshot, cohort, phones=parameters.input == "articulation")
-            scaled = np.sqrt
-    return aligned_tracks(snapshot, cohort, bins.axis, source, lambda track: bins.means(scaled(track)))
+            return sources.precision_source(snapshot, cohort)
+    return sources.estimator_source(snapshot, cohort, phones=parameters.input == "articulation")
+
+
+def _bin_means(input: str, bins: TimeBins, track: np.ndarray) -> np.ndarray:
+    """`voice` and `precision` run from 0 (ideal) to 1: a clearer voice than the controls' is no fault."""
+    match input:
+        case "neural" | "mfcc":
+            return bins.means(standardised(track, bins.axis))
+        case "voice":
+            return bins.means(np.column_stack([10 ** (-track[:, 0] / 20), 1 - track[:, 1:]]).clip(min=0))
+        case "precision":
+            return bins.means(1 - track)
+    # The roots of a group's probabilities have unit length, so that this is Hellinger's distance.
+    return bins.means(np.sqrt(track))
