@@ -104,6 +104,14 @@ def known_ids(snapshot: Snapshot) -> set[str]:
     return set(snapshot.sql(_IDS).to_series())
 
 
+def lists_speakers(column: pl.Series, names: Names) -> bool:
+    """Whether a column of numbers holds ids: by its header, or as most are ids too long for a score."""
+    cells = column.drop_nulls().cast(pl.String).str.strip_suffix(".0")
+    return bool(_ID_HEADER.fullmatch(column.name)) or 2 * sum(
+        len(cell) > 2 and names.is_spelling(cell) for cell in cells
+    ) > len(cells)
+
+
 def find_mentions(snapshot: Snapshot, staying: Mapping[str, str], names: Names, marker: str) -> Mentions:
     """Look in some tables. `staying` has for each the SQL for the rows that outlast the erasure."""
     mentions, ids = Mentions(), set(map(id_key, known_ids(snapshot))) | names.keys
