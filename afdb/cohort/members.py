@@ -9,13 +9,17 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from afdb.cohort.visits import visit_order
-from afdb.errors import AfdbError
+from afdb.errors import AfdbError, some
+from afdb.recordings.tasks import READING
 from afdb.statistics.covariates import design, follow_groups
 
 ROLES = ("patient", "control")
 # The group of speakers without a role, where an analysis scores them.
 UNLABELLED = "no role"
 EXCLUSION_COLUMNS = ("speaker_id", "recording_id", "group", "reason", "visit")
+
+# A telephone's band, or this share of clipped samples, moves a healthy reader by over one SD of deviation.
+_NARROW_HZ, _WIDE_HZ, _CLIPPED = 4200, 6000, 0.01
 
 
 class TooFewError(AfdbError):
@@ -137,7 +141,7 @@ class Cohort:
         notes = [f"{note} The table `exclusions` lists them." for note in self._left_out()]
         if self.scale is not None and (unrated := self.scale.null_count()):
             notes.append(f"{unrated} of {len(self.scale)} have no rating of {self.scale.name} to correlate.")
-        return [*notes, *self.remarks]
+        return [*notes, *self._unlike_recordings(), *self.remarks]
 
     @property
     def description(self) -> str:
@@ -190,6 +194,20 @@ class Cohort:
                 f"The recordings {one} (group {self.groups[0]}) and {other} (group {self.groups[1]}) hold "
                 "the same audio. Remove the wrong one with `afdb remove`, or leave it out with --where."
             )
+
+    def _unlike_recordings(self) -> list[str]:
+        """A note on the readings whose recording would pass for an impairment beside the others'."""
+        bandwidth, clipping = pl.col("bandwidth_hz"), pl.col("clipping")
+        faults = {
+            "of a telephone's bandwidth": (bandwidth < _NARROW_HZ) & (bandwidth.max() > _WIDE_HZ),
+            "clipped": (clipping > _CLIPPED) & (clipping.min() < _CLIPPED),
+        }
+        return [
+            f"Unlike the others, these recordings are {fault}, which alone makes speech seem impaired: "
+            f"{some(ids)}. Leave them out with --where, and see whether the result holds."
+            for fault, which in faults.items()
+            if self.task == READING and (ids := self.members.filter(which)["recording_id"].to_list())
+        ]
 
     def _speakers_in(self, group: str) -> int:
         return self.members["speaker_id"].filter(self.group.eq_missing(group)).n_unique()

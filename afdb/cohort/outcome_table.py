@@ -42,13 +42,8 @@ def outcome_values(
         outcomes = [each for each in outcomes if not each.aligned]
     # Each table is brought up to date once, rather than for each of its columns.
     for (task,), of_task in recordings.group_by("speech_task", maintain_order=True):
-        visited = (
-            snapshot.table("cohort")
-            .filter(speech_task=task)
-            .join(of_task, KEYS["visit"], "semi", nulls_equal=True)
-        )
         tables = {each.source for each in outcomes if each.is_measure and each.task == task}
-        snapshot.about(visited["recording_id"]).require_fresh(sorted(tables))
+        snapshot.about(of_task["recording_id"]).require_fresh(sorted(tables))
     found = []
     for outcome in outcomes:
         rows = recordings.filter(speech_task=outcome.task) if outcome.has_task else visits
@@ -59,15 +54,14 @@ def outcome_values(
 
 
 def _values(snapshot: Snapshot, outcome: Outcome, rows: pl.DataFrame) -> pl.DataFrame:
-    if outcome.level == "visit":
-        rows = rows.select(*KEYS["visit"], recording_id=pl.lit(None, pl.String)).unique(maintain_order=True)
-    return rows.select(
+    values = rows.select(
         *KEYS["visit"],
-        "recording_id",
+        recording_id=pl.lit(None, pl.String) if outcome.level == "visit" else "recording_id",
         outcome=pl.lit(outcome.name),
-        value=outcome.of(snapshot, rows).cast(pl.Float64),
+        value=outcome.within(snapshot, rows).cast(pl.Float64),
         task=pl.lit(outcome.task if outcome.has_task else None, pl.String),
-    ).drop_nulls("value")
+    )
+    return values.drop_nulls("value").unique([*KEYS["visit"], "recording_id"], maintain_order=True)
 
 
 def _findings(snapshot: Snapshot) -> list[Outcome]:

@@ -1,5 +1,6 @@
 """Outcomes: all that is known of a speaker, a visit or a recording, and where each is read from."""
 
+import pkgutil
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -122,7 +123,18 @@ class Outcome:
             return rows[self.column].alias(self.name)
         if self.level == "recording" and self.numeric and not rows["speech_task"].eq_missing(self.task).all():
             return self.at_visits(snapshot, rows)
-        return self._joined(rows, self.read(snapshot, rows), KEYS[self.level])
+        read = _recordings_at(snapshot, rows) if self._pools else rows
+        return self._joined(rows, self.read(snapshot, read), KEYS[self.level])
+
+    def within(self, snapshot: Snapshot, rows: pl.DataFrame) -> pl.Series:
+        """Like `of`, but a summary of a visit pools only these recordings, which a filter has left."""
+        if self._pools:
+            return self._joined(rows, self.read(snapshot, rows), KEYS[self.level])
+        return self.of(snapshot, rows)
+
+    @property
+    def _pools(self) -> bool:
+        return self.level == "visit" and self.is_measure
 
     def at_visits(self, snapshot: Snapshot, rows: pl.DataFrame) -> pl.Series:
         """Like `of`, but the mean over that visit's recordings of the task, of whatever text."""
@@ -197,9 +209,15 @@ def _described_columns(entry: registry.Entry, level: Level) -> Iterator[Outcome]
 def _read_measure(
     table: str, column: str, level: Level, snapshot: Snapshot, rows: pl.DataFrame
 ) -> pl.DataFrame:
-    """Only this table is computed, and only for these recordings or visits."""
-    recordings = rows if level == "recording" else _recordings_at(snapshot, rows).filter(speech_task=READING)
-    return _read_column(table, column, level, snapshot.about(recordings["recording_id"]), rows)
+    """Only this table is computed, and only for these recordings. A visit's summary pools no others."""
+    if level == "recording":
+        return _read_column(table, column, level, snapshot.about(rows["recording_id"]), rows)
+    readings = rows.filter(speech_task=READING).select("recording_id", *KEYS["visit"], "speech_task")
+    summary = pkgutil.resolve_name(str(registry.entries()[table].module))
+    return snapshot.about(readings["recording_id"]).sql(
+        f"WITH cohort AS (FROM readings) SELECT speaker_id, visit, {column} AS value FROM ({summary})",
+        readings=readings,
+    )
 
 
 # What rests on the alignment

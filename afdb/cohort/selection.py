@@ -268,7 +268,7 @@ class Candidates:
     def scored(self, score: Outcome) -> Self:
         """Those who have this score. It is computed for nobody else than those who are kept."""
         kept = self.state.filter(_KEPT)["row"]
-        values = score.of(self.snapshot, self.matched[kept]).cast(pl.Float64).fill_nan(None)
+        values = score.within(self.snapshot, self.matched[kept]).cast(pl.Float64).fill_nan(None)
         reason = f"no score: it needs {score.needs}" if score.needs else "no score"
         if len(kept) and not values.count():
             needs = [f"it needs {score.needs}"] if score.needs else []

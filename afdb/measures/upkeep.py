@@ -12,8 +12,8 @@ from afdb.measures.ceiling import set_ceiling
 from afdb.measures.inputs import recordings_for
 from afdb.measures.kinds import CLASSICAL, NAMED, OTHER_TASK, Computed, Kind, kind_of
 from afdb.progress import log
-from afdb.recordings.phones import NO_PHONES
 from afdb.recordings.tasks import READING
+from afdb.recordings.tiers import NO_PHONES
 from afdb.store.registry import Entry
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import checked_condition

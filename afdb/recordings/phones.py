@@ -7,10 +7,8 @@ import polars as pl
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS, GROUPS
 from afdb.articulation.phones import phone_table
 from afdb.recordings.set_aside import outside_set_aside
-from afdb.recordings.tiers import tier_sql
+from afdb.recordings.tiers import NO_PHONES, tier_sql
 from afdb.store.snapshot import Snapshot
-
-NO_PHONES = "it has no phone tier; `afdb align` makes one from its text"
 
 _SYLLABIC_MARKS, _SYLLABIC_ARPABET = "\u0329\u030d=", ("EL", "EM", "EN")
 _MEANING = {

@@ -8,6 +8,8 @@ import re
 
 from afdb.store.sql import literal
 
+NO_PHONES = "it has no phone tier; `afdb align` makes one from its text"
+
 # MFA and FAVE write `SPEAKER - phones`, Praat's aligner `NAME/phon`, and MAUS `MAU` and `ORT-MAU`.
 _SPELLINGS = {
     "words": "(.+ - )?words?|.+/word|ort(-mau)?",

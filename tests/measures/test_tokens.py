@@ -10,6 +10,7 @@ import soundfile
 import afdb
 from afdb.articulation.features import FEATURES
 from afdb.cohort.resolver import Resolver
+from afdb.cohort.selection import Selection, select_scored
 from afdb.errors import AfdbError
 from testbed.corpora import spoken_corpus
 from testbed.sounds import resonant_vowel
@@ -157,6 +158,26 @@ def test_an_outcome_measures_only_its_own_kind(corpus):
     vot, cpps = corpus.store.read(read)
     assert kinds(corpus) == {"labels", "plosives", "cpps"}
     assert 0 < vot[0] < 0.1 and cpps.min() > 3
+
+
+def test_a_summary_pools_only_the_recordings_that_a_filter_leaves(tmp_path):
+    corpus = afdb.open(tmp_path / "study", create=True)
+    for name, f2 in (("p_good", 2250), ("p_bad", 1900)):
+        vowel = resonant_vowel([300, f2, 3000, 3700, 4500], 120)
+        soundfile.write(tmp_path / f"{name}.wav", np.tile(vowel, 3), 22050)
+        corpus.ingest(tmp_path / f"{name}.wav", names="{speaker_id}_*")
+        corpus.import_("segments", tier(name, ["i"] * 3, 0.3))
+
+    def exported(where):
+        corpus.export_outcomes(tmp_path / "out", where=where, overwrite=True)
+        return pl.read_csv(tmp_path / "out/outcomes.csv")["f2_i_hz"].item()
+
+    def scored(snapshot):
+        score = Resolver(snapshot).number("f2_i_hz", "--score")
+        return select_scored(snapshot, Selection(where="recording_id = 'p_good'"), score).scores[0]
+
+    assert corpus.store.read(scored) == pytest.approx(2250, rel=0.03)
+    assert exported("recording_id = 'p_bad'") == pytest.approx(1900, rel=0.03)
 
 
 def test_what_is_set_aside_is_in_no_measure(tmp_path):

@@ -121,6 +121,7 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
         facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
         speech = scores[:, COLUMN["manner_null"]] < PRESENT
         noises, tones = find_intrusions(samples, speech)
+        tones = with_breaths(tones, speech) & ~noises
         facts["intrusions"] = [
             *_stretches(with_breaths(noises, speech) & ~tones, NOISE),
             *_stretches(tones, TONE),
