@@ -23,6 +23,9 @@ _FORMANT_BLOCK = 1024
 _FORMANT_WINDOW_S, _FORMANT_STEP_S = 0.05, 0.00625
 _PERTURBATION_WINDOW_S = 0.06
 
+# A voice is heard in at least this share of its loud frames. One as high as a first formant needs more.
+_VOICED, _VOICED_IF_HIGH, _FORMANT_LIKE_HZ = 0.1, 0.4, 300
+
 
 class Analysis(NamedTuple):
     """Values of the whole sound, and tracks with a value at each frame's centre. Undefined is NaN."""
@@ -74,10 +77,13 @@ def pitch_and_intensity(samples: np.ndarray, rate: int) -> Analysis:
         sound = parselmouth.Sound(samples.astype(np.float64), rate)
         pitch, intensity = sound.to_pitch(), sound.to_intensity()
         frequency = pitch.selected_array["frequency"]
-        summary = {
+        of_voice = {
             "pitch_mean_hz": call(pitch, "Get mean", *_WHOLE, "Hertz"),
             "pitch_median_hz": call(pitch, "Get quantile", *_WHOLE, 0.5, "Hertz"),
             "pitch_sd_hz": call(pitch, "Get standard deviation", *_WHOLE, "Hertz"),
+        }
+        summary = {
+            **_if_voiced(of_voice, samples, rate, pitch),
             "voiced_share": float(np.mean(frequency > 0)),
             "intensity_db": call(intensity, "Get mean", *_WHOLE, "energy"),
         }
@@ -93,13 +99,24 @@ def perturbation(samples: np.ndarray, rate: int) -> Analysis:
     times = frame_centres(samples, rate)
     with PRAAT_LOCK:
         sound = parselmouth.Sound(samples.astype(np.float64), rate)
-        pulses = call([sound, sound.to_pitch()], "To PointProcess (cc)")
+        pitch = sound.to_pitch()
+        pulses = call([sound, pitch], "To PointProcess (cc)")
         summary = {
             "jitter": call(pulses, "Get jitter (local)", *_PERIODS),
             "shimmer": call([sound, pulses], "Get shimmer (local)", *_PERIODS, _AMPLITUDE_FACTOR),
         }
         tracks = {"jitter": _jitter(times, pulses), "shimmer": _shimmer(times, sound, pulses)}
-    return Analysis(summary, tracks)
+        return Analysis(_if_voiced(summary, samples, rate, pitch), tracks)
+
+
+def _if_voiced(values: dict[str, float], samples: np.ndarray, rate: int, pitch: Any) -> dict[str, float]:
+    """The values, or NaN for a whisper. In some frames of one, Praat takes the first formant for a pitch."""
+    frequency, size = pitch.selected_array["frequency"], round(pitch.dx * rate)
+    starts = np.rint(pitch.xs() * rate).astype(int) - size // 2
+    power = np.lib.stride_tricks.sliding_window_view(samples, size)[starts].var(axis=1)
+    voiced = np.mean(frequency[power >= np.quantile(power, 0.95) / 10] > 0)
+    is_high = frequency.any() and np.median(frequency[frequency > 0]) > _FORMANT_LIKE_HZ
+    return values if voiced >= (_VOICED_IF_HIGH if is_high else _VOICED) else dict.fromkeys(values, np.nan)
 
 
 def formants(samples: np.ndarray, rate: int, ceiling_hz: float) -> Analysis:

@@ -241,7 +241,9 @@ class Candidates:
         patients = self.state.filter(_KEPT & ~_CONTROL)
         visits = patients["visit"].unique().sort(nulls_last=True)
         if wanted is not None:
-            visit = spelt_as(wanted, visits.drop_nulls().to_list(), "--visit")
+            # A visit that only lacks this task is no mistake in the option.
+            known = self.matched.filter(~_CONTROL)["visit"].drop_nulls().unique().sort()
+            visit = spelt_as(wanted, known.to_list(), "--visit")
             other = ~_CONTROL & pl.col("visit").ne_missing(visit)
             return replace(self._not_asked_for(other, f"not recorded at visit {visit}"), visit=visit)
         if not every_visit:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
@@ -129,3 +131,14 @@ def test_visits_without_days_come_out_in_time_order(tmp_path):
     assert corpus.sql("articulation-rate").filter(speaker_id="p0")["visit"].to_list() == visits
     ticks = corpus.figures(run.run_id)["scores"].axes[0].get_xticklabels()
     assert [tick.get_text().split()[1] for tick in ticks[1:]] == visits
+
+
+def test_readings_that_were_recorded_unlike_the_others_are_named(study):
+    cohort = selected(study, visit="post")
+    odd = pl.col("speaker_id").replace_strict
+    members = cohort.members.with_columns(
+        bandwidth_hz=odd({"p04": 3900}, default=8000), clipping=odd({"c01": 0.05}, default=0.0)
+    )
+    narrow, clipped = replace(cohort, members=members).notes[1:]
+    assert "telephone" in narrow and "p04_post." in narrow and "clipped" in clipped and "c01." in clipped
+    assert len(replace(cohort, members=members.with_columns(bandwidth_hz=3900, clipping=0.0)).notes) == 1

@@ -3,9 +3,11 @@
 import shutil
 
 import numpy as np
+import parselmouth
 import polars as pl
 import pytest
 import soundfile
+from scipy import signal
 
 import afdb
 from afdb.articulation.features import FEATURES
@@ -178,6 +180,15 @@ def test_a_summary_pools_only_the_recordings_that_a_filter_leaves(tmp_path):
 
     assert corpus.store.read(scored) == pytest.approx(2250, rel=0.03)
     assert exported("recording_id = 'p_bad'") == pytest.approx(1900, rel=0.03)
+
+
+def test_a_whisper_has_no_pitch_though_praat_finds_one(tmp_path):
+    noise = np.random.default_rng(0).normal(size=3 * 22050)
+    whisper = signal.lfilter(*signal.iirpeak(450, 3.3, fs=22050), noise) / 4
+    assert parselmouth.Sound(whisper, 22050).to_pitch().count_voiced_frames() > 0
+    corpus = vowels_corpus(tmp_path, [whisper], ["a"], sex="m")
+    query = "SELECT pitch_mean_hz, jitter FROM pitch_measures JOIN perturbation_measures USING (recording_id)"
+    assert corpus.sql(query).rows() == [(None, None)]
 
 
 def test_what_is_set_aside_is_in_no_measure(tmp_path):
