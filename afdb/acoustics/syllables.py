@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from afdb.acoustics.periodicity import voice_tracks
 from afdb.acoustics.spectrum import HOP, cosine_basis, mel_filters
 from afdb.acoustics.windows import windowed_blocks
 
@@ -21,9 +23,13 @@ _FAINTEST_DB, _PLAIN_DIP_DB = 22, 1.0
 # A swell with less than this share of a doubtful dip is none, however well it fits the rhythm.
 _HOPELESS = 0.35
 # A swell with this share of the usual dip, or of the usual size, is as likely a syllable as not.
-_DOUBTFUL_DIP, _DOUBTFUL_SIZE, _DEEP_DB, _AMPLE_DIP_DB = 0.3, 0.2, 8, 14
+_DOUBTFUL_DIP, _DOUBTFUL_SIZE, _DEEP_DB, _AMPLE_DIP_DB = 0.3, 0.14, 8, 14
 # In the evidence's units: an interval of twice or half the period, and the most that any interval costs.
 _OCTAVE_COST, _BREAK_COST = 2.0, 2.0
+# An aspiration has this much less periodicity than its vowel, and dips this much less before it.
+_LESS_VOICE, _LESS_DIP_DB = 0.15, 1
+# A speaker changes pace, so the period is the median of this many intervals on each side.
+_NEARBY = 8
 # A breath makes an interval this many times the usual one, and this many frames longer.
 _BREATH_RATIO, _BREATH_FRAMES = 2.2, 25
 
@@ -91,7 +97,7 @@ def find_trains(samples: np.ndarray, level: np.ndarray, peaks: np.ndarray, aside
     return trains
 
 
-def find_syllables(level: np.ndarray) -> np.ndarray:
+def find_syllables(samples: np.ndarray, level: np.ndarray) -> np.ndarray:
     """The frames at which syllables peak.
 
     A burst, or a wobble in a vowel, makes a swell too, and a weak closure hardly parts two. So each swell is
@@ -111,10 +117,20 @@ def find_syllables(level: np.ndarray) -> np.ndarray:
     # A swell keeps its size beside the doubtful ones that might split it.
     sizes[deep] = _sums(amplitude, _troughs(level, peaks[deep]))
     evidence = np.log2(np.minimum(depths, sizes / (_DOUBTFUL_SIZE * _weighted_median(sizes, sizes))))
+    evidence[np.flatnonzero(deep)[_are_aspirations(samples, level, peaks[deep])]] = -1
     if (evidence > 0).sum() < SHORTEST_TRAIN:
         return peaks[evidence > 0]
     centres = _centres(level, _troughs(level, peaks))
-    return peaks[_in_rhythm(centres, evidence, np.median(np.diff(centres[evidence > 0])))]
+    sure = centres[evidence > 0]
+    nearby = sliding_window_view(np.pad(np.diff(sure), _NEARBY, "symmetric"), 2 * _NEARBY + 1)
+    return peaks[_in_rhythm(centres, evidence, np.interp(centres, sure[1:], np.median(nearby, axis=1)))]
+
+
+def _are_aspirations(samples: np.ndarray, level: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """One can be as loud as its vowel. But it follows a closure, and leads into a swell with more voice."""
+    periodicity = voice_tracks(samples, peaks)["periodicity_low"]
+    rises = np.diff(level[_troughs(level, peaks)])
+    return (np.diff(periodicity, append=0) > _LESS_VOICE) & (rises > _LESS_DIP_DB)
 
 
 def _swells(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,18 +158,18 @@ def _falls(heights: list[float], lows_before: list[float]) -> list[float]:
     return falls
 
 
-def _in_rhythm(times: np.ndarray, evidence: np.ndarray, period: float) -> list[int]:
+def _in_rhythm(times: np.ndarray, evidence: np.ndarray, periods: np.ndarray) -> list[int]:
     """The swells with the most evidence in all, less a cost for each interval that is off the period."""
     totals, previous = np.empty(len(times)), np.empty(len(times), int)
-    best = (0.0, -1)
+    best = (-np.inf, -1)
     for at, time in enumerate(times.tolist()):
-        options = [(best[0] - _BREAK_COST, best[1])]
+        options = [(0.0, -1), (best[0] - _BREAK_COST, best[1])]
         for earlier in range(max(at - 4, 0), at):
-            cost = _OCTAVE_COST * np.log2(max(time - times[earlier], 1) / period) ** 2
+            cost = _OCTAVE_COST * np.log2(max(time - times[earlier], 1) / max(periods[at], 1)) ** 2
             options.append((totals[earlier] - min(cost, _BREAK_COST), earlier))
         total, previous[at] = max(options)
         totals[at] = total + evidence[at]
-        best = max(best, (totals[at], at)) if at else (totals[0], 0)
+        best = max(best, (totals[at], at))
     chosen = [best[1]]
     while previous[chosen[-1]] >= 0:
         chosen.append(previous[chosen[-1]])

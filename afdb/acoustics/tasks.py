@@ -10,8 +10,10 @@ from afdb.acoustics.spectrum import HOP
 from afdb.acoustics.stretches import runs_of, widened
 from afdb.acoustics.syllables import Train, find_syllables, find_trains, timbres, usual_level, vowel_level
 
-# In dB under the usual level: what is surely the speaker, and how far their voice may fade.
-_BODY_DB, _FADED_DB = 12, 30
+# In dB under the usual level: what is surely a voice, a vowel beside louder talk, and how far it may fade.
+_BODY_DB, _QUIET_VOWEL_DB, _FADED_DB = 12, 20, 30
+# The level of a vowel's core stays within this range.
+_LEVEL_DB, _TRIED_CORES, _SHORTEST_PIECE_FRAMES = 9, 6, 20
 _SHORTEST_HELD_FRAMES, _PLAINLY_HELD_FRAMES, _LONG_HELD_FRAMES, _BREAK_FRAMES = 50, 100, 150, 8
 # A held vowel's timbre mostly lies within so many dB of its median. No speech goes on for long without a dip,
 # so a long one may waver more.
@@ -45,7 +47,7 @@ class Performance:
         repeated = _count([train for train in self._trains if _repeats(train)])
         is_repeated = repeated >= max(_MANY_SYLLABLES, _NEARLY_ALL * len(self._syllables))
         is_held = self._held_share > _NEARLY_ALL and np.ptp(self.held_vowel or (0, 0)) >= _PLAINLY_HELD_FRAMES
-        if (is_repeated or is_held) and self._is_voiced(self._body):
+        if (is_repeated or is_held) and self._is_voiced(np.flatnonzero(self._body)):
             if is_repeated and _usual_dip(self._trains) > _CLOSURE_DB:
                 return "syllables"
             return "vowel or syllables" if self._may_be_syllables() or not is_held else "vowel"
@@ -56,15 +58,49 @@ class Performance:
 
     @cached_property
     def _held(self) -> list[tuple[int, int]]:
-        """The stretches in which one timbre lasts, through breaks of the voice but not through closures."""
-        joined = ~widened(~widened(self._body | self.aside, _BREAK_FRAMES), _BREAK_FRAMES)
-        held = []
-        for first, end in runs_of(joined):
-            if len(frames := first + np.flatnonzero(self._body[first:end])) >= _SHORTEST_HELD_FRAMES:
-                counted = (~self.aside[frames[0] : frames[-1] + 1]).sum()
-                if len(frames) > _NEARLY_ALL * counted and self._is_steady(frames):
-                    held.append((int(frames[0]), int(frames[-1]) + 1))
-        return held
+        """The stretches in which one sound lasts. Each grows from a core whose level and timbre are steady.
+
+        A core without voice is a whisper if there is no other, and else the room's noise.
+        """
+        if len(self._level) < _SHORTEST_HELD_FRAMES:
+            return []
+        windows = np.lib.stride_tricks.sliding_window_view(self._level, _SHORTEST_HELD_FRAMES).T
+        lowest = windows.min(axis=0)
+        is_level = (windows.max(axis=0) - lowest < _LEVEL_DB) & (lowest > self._usual_level - _QUIET_VOWEL_DB)
+        longest = sorted(runs_of(is_level), key=np.ptp)[-_TRIED_CORES:]
+        cores = [np.arange(first, end + _SHORTEST_HELD_FRAMES - 1) for first, end in longest]
+        cores = [core for core in cores if self._is_steady(core)]
+        chosen = [core for core in cores if self._is_voiced(core)]
+        chosen = chosen or [core for core in cores if self._body[core].mean() > _NEARLY_ALL]
+        held: list[tuple[int, int]] = []
+        for core in reversed(chosen):
+            if not any(first <= np.median(core) < end for first, end in held):
+                held.append(self._grown(core))
+        return [(first, end) for first, end in held if end - first >= _SHORTEST_HELD_FRAMES]
+
+    def _grown(self, core: np.ndarray) -> tuple[int, int]:
+        """As far as the core's sound goes on: through breaks and what is aside, but into no cough or talk."""
+        under = np.median(self._level[core]) - self._level
+        frames = _run_round(_bridged((under < _FADED_DB) | self.aside), core)
+        own = np.searchsorted(frames, core).clip(max=len(frames) - 1)
+        shapes, voice = timbres(self.samples, frames), voice_tracks(self.samples, frames)
+        distance = np.linalg.norm(shapes - np.median(shapes[own], axis=0), axis=1)
+        has_its_voice = (voice["periodicity_low"] > _VOICED) & (
+            abs(voice["pitch"] - np.median(voice["pitch"][own])) < _SAME_PITCH_SEMITONES
+        )
+        alike = np.zeros(len(under), bool)
+        alike[frames] = (under[frames] < _FADED_DB) & np.where(
+            has_its_voice,
+            distance < 2 * _WAVERING_DB,
+            (distance < _WAVERING_DB) & (abs(under[frames]) < _LEVEL_DB),
+        )
+        alike[core] |= abs(under[core]) < _LEVEL_DB / 2
+        # Talk has brief moments that are like the vowel.
+        for first, end in runs_of(alike):
+            alike[first:end] = end - first >= _SHORTEST_PIECE_FRAMES
+        run = _run_round(_bridged(alike | self.aside), core)
+        run = run[alike[run] & ~self.aside[run]]
+        return (int(run[0]), int(run[-1]) + 1) if len(run) else (0, 0)
 
     @cached_property
     def held_vowel(self) -> tuple[int, int] | None:
@@ -72,7 +108,7 @@ class Performance:
 
         A drawn-out word among others is none, and nor is a hiss that fills the recording.
         """
-        if not self._held or (self._body.all() and not self._is_voiced(self._body)):
+        if not self._held or (self._body.all() and not self._is_voiced(np.flatnonzero(self._body))):
             return None
         first, end = max(self._held, key=lambda span: span[1] - span[0])
         return (first, end) if end - first >= _LONG_HELD_FRAMES or self._held_share > 0.5 else None
@@ -80,7 +116,7 @@ class Performance:
     @cached_property
     def repetitions(self) -> list[Train]:
         """The trains of repeated syllables, without the talk round them. Talk has short ones by chance."""
-        trains = [train for train in self._trains if not _is_speech(train)]
+        trains = [each for each in self._trains if not _is_speech(each) and _usual_dip([each]) > _WOBBLE_DB]
         if _count(trains) < max(_NEARLY_ALL * len(self._syllables), _MANY_SYLLABLES):
             trains = [train for train in trains if len(train.peaks) >= _FEWEST_SYLLABLES]
             if not any(
@@ -95,7 +131,7 @@ class Performance:
 
     @cached_property
     def _held_share(self) -> float:
-        return float(sum(self._body[first:end].sum() for first, end in self._held) / self._body.sum())
+        return float(sum(self._body[first:end].sum() for first, end in self._held) / max(self._body.sum(), 1))
 
     @cached_property
     def _level(self) -> np.ndarray:
@@ -104,24 +140,16 @@ class Performance:
         return np.where(self.aside, level.min(), level)
 
     @cached_property
+    def _usual_level(self) -> float:
+        return usual_level(self._level)
+
+    @cached_property
     def _body(self) -> np.ndarray:
-        """The loud frames, and the faint ones in which a held vowel's voice goes on."""
-        under = np.where(self.aside, np.inf, usual_level(self._level) - self._level)
-        body = under < _BODY_DB
-        frames = np.flatnonzero(~body & (under < _FADED_DB))
-        # Only a vowel that has lasted can fade, which spares nearly all speech the search.
-        longest = max(runs_of(body), key=np.ptp, default=(0, 0))
-        if len(frames) and np.ptp(longest) >= _SHORTEST_HELD_FRAMES and self._is_steady(np.arange(*longest)):
-            pitch = np.median(voice_tracks(self.samples, _spread(np.arange(*longest)))["pitch"])
-            tracks = voice_tracks(self.samples, frames)
-            body[frames] = (tracks["periodicity_low"] > _VOICED) & (
-                abs(tracks["pitch"] - pitch) < _SAME_PITCH_SEMITONES
-            )
-        return body
+        return ~self.aside & (self._level > self._usual_level - _BODY_DB)
 
     @cached_property
     def _syllables(self) -> np.ndarray:
-        return find_syllables(self._level)
+        return find_syllables(self.samples, self._level)
 
     @cached_property
     def _trains(self) -> list[Train]:
@@ -132,8 +160,8 @@ class Performance:
         spread = np.quantile(np.linalg.norm(shapes - np.median(shapes, axis=0), axis=1), 0.6)
         return bool(spread < (_STEADY_DB if len(frames) < 2 * _LONG_HELD_FRAMES else _WAVERING_DB))
 
-    def _is_voiced(self, mask: np.ndarray) -> bool:
-        periodicity = voice_tracks(self.samples, _spread(np.flatnonzero(mask)))["periodicity_low"]
+    def _is_voiced(self, frames: np.ndarray) -> bool:
+        periodicity = voice_tracks(self.samples, _spread(frames))["periodicity_low"]
         return bool(np.median(periodicity) > _VOICED)
 
     def _may_be_syllables(self) -> bool:
@@ -163,3 +191,15 @@ def _usual_dip(trains: list[Train]) -> float:
 
 def _spread(frames: np.ndarray) -> np.ndarray:
     return frames[:: -(-len(frames) // _TRIED_FRAMES)]
+
+
+def _bridged(mask: np.ndarray) -> np.ndarray:
+    """The mask with its breaks filled."""
+    return ~widened(~widened(mask, _BREAK_FRAMES), _BREAK_FRAMES)
+
+
+def _run_round(mask: np.ndarray, core: np.ndarray) -> np.ndarray:
+    """The frames of the run that holds most of the core."""
+    runs = runs_of(mask)
+    shared = np.minimum(runs[:, 1], core[-1]) - np.maximum(runs[:, 0], core[0])
+    return np.arange(*runs[shared.argmax()]) if len(runs) else core[:0]

@@ -17,7 +17,7 @@ from afdb.acoustics.tasks import Performance
 from afdb.cohort.resolver import Resolver
 from afdb.cohort.selection import Selection, select_scored
 from afdb.demo.impairment import Severity, impaired
-from afdb.demo.sounds import held_vowel
+from afdb.demo.sounds import cough, held_vowel, resonated
 from afdb.demo.voices import speak, speak_phones
 from testbed.tasks import in_room, made_syllables, repeated
 
@@ -94,6 +94,24 @@ def test_every_spoken_syllable_is_counted(pace):
     for text in ("pataka" * 8, "pa ta ka " * 8, "ka " * 24):
         trains = performed(said(text, words_per_minute=pace)).repetitions
         assert [len(train.peaks) for train in trains] == [24]
+
+
+def test_a_loud_aspiration_is_no_syllable():
+    rng = np.random.default_rng(0)
+    puff, gap = resonated(rng.normal(size=640), [(900, 400)]), 0.1 * rng.normal(size=480)
+    syllable = np.concatenate([np.zeros(960), puff, gap, held_vowel(0.09, rng)])
+    assert [len(train.peaks) for train in performed(np.tile(syllable, 20)).repetitions] == [20]
+
+
+def test_a_vowel_ends_where_the_room_a_cough_or_the_clinician_takes_over():
+    rng = np.random.default_rng(0)
+    vowel, fan = held_vowel(3, rng), 0.2 * resonated(rng.normal(size=7 * RATE), [(500, 900)])
+    for sound in (
+        np.pad(vowel, 2 * RATE) + fan,
+        np.concatenate([vowel, 2 * cough(rng)]),
+        np.concatenate([2 * said(TALK), np.zeros(RATE), vowel, np.zeros(1600), said(TALK, variant="f2")]),
+    ):
+        assert np.ptp(performed(sound).held_vowel) == pytest.approx(300, abs=10)
 
 
 def test_poor_slow_speech_is_never_taken_for_another_task():
