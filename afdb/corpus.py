@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from afdb.alignment.status import require_aligned
-from afdb.analyses.runs import Rerun, rerun, run_analysis
+from afdb.analyses.parameters import comma_separated
+from afdb.analyses.runs import Rerun, rerun, run_analysis, run_list
 from afdb.exchange.folder import write_export
 from afdb.measures.tokens import TokenChoice, select_tokens
 from afdb.measures.upkeep import measure_named, require_measured
@@ -18,7 +19,7 @@ from afdb.patterns.search import Search, group_columns
 from afdb.store import maintenance
 from afdb.store.library import resolve
 from afdb.store.migration import Upgrade
-from afdb.store.runs import Run, find_run, run_list
+from afdb.store.runs import Run, find_run
 from afdb.store.snapshot import FreshnessCheck, Parameters, Snapshot
 from afdb.store.sql import checked_select
 from afdb.store.store import Store
@@ -332,7 +333,7 @@ class Corpus:
         return run_analysis(self.store, analysis, parameters)
 
     def runs(self) -> pl.DataFrame:
-        """One row a stored run, with whether its inputs have changed since."""
+        """One row a stored run, with what it `asked` and whether its inputs have changed since."""
         return self.store.read(run_list)
 
     def results(self, run: int | str) -> Run:
@@ -382,15 +383,26 @@ class Corpus:
         return self.store.read(lambda snapshot: precision(snapshot, pattern))
 
     def report(
-        self, path: str | PathLike[str] | None = None, *, speaker: str | None = None, audio: bool = False
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        speaker: str | None = None,
+        audio: bool = False,
+        columns: str | Sequence[str] = (),
+        by: str = "role",
+        where: str | None = None,
     ) -> Path:
         """Write one self-contained HTML file: the cohort's report, or the page of one `speaker`.
 
-        Without a path, it goes beside the corpus folder. It holds speech only with `audio`.
+        Without a path, it goes beside the corpus folder. It holds speech only with `audio`. `columns`,
+        `by` and `where` shape Table 1, which a path ending in .docx or .xlsx gets alone.
         """
+        from afdb.views.report.characteristics import TableOptions
         from afdb.views.report.writing import write_report
 
-        return write_report(self.store, path, speaker=speaker, audio=audio)
+        names = filter(None, comma_separated(columns)) if isinstance(columns, str) else columns
+        table = TableOptions(tuple(names), by, where)
+        return write_report(self.store, path, speaker=speaker, audio=audio, table=table)
 
     # Listening experiments
 

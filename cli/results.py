@@ -73,7 +73,9 @@ def results(
     if run is None:
         if table or plot:
             raise AfdbError("--table and --plot need a run: `afdb results CORPUS RUN`")
-        emit(opened.runs(), format, output)
+        runs = opened.runs()
+        # On a screen, every default of every run would hide what each asked.
+        emit(runs.drop("parameters") if (format, output) == ("table", None) else runs, format, output)
         return
     stored = opened.results(run)
     emit(stored.table(table or "summary"), format, output)

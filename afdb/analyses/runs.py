@@ -1,6 +1,7 @@
 """Running an analysis, storing its result with all that it takes to repeat it, and repeating it."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -10,11 +11,11 @@ from typing import Any
 import polars as pl
 
 from afdb.analyses.interface import Common, Result, load_analysis
-from afdb.analyses.parameters import build
+from afdb.analyses.parameters import Parameter, build, describe
 from afdb.errors import AfdbError
 from afdb.progress import log
 from afdb.store.registry import result_schema
-from afdb.store.runs import Run, find_run
+from afdb.store.runs import Run, find_run, stored_runs
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 
@@ -84,6 +85,40 @@ def _store(store: Store, name: str, parameters: Common, snapshot: Snapshot, resu
             commit.put_result(f"{result_schema(run_id)}.{table}", rows)
         commit.manifest.aliases[name] = result_schema(run_id)
     return run_id
+
+
+def asked(run: Run) -> str:
+    """The options in which a run differs from the defaults, as one would type them. Its subject is first."""
+    options = []
+    for parameter in sorted(describe(load_analysis(run.analysis).Parameters), key=_subject_first):
+        value = run.parameters.get(parameter.name, parameter.default)
+        if (tuple(value) if isinstance(value, list) else value) == parameter.default:
+            continue
+        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        quoted = text if re.fullmatch(r"[\w.,:/-]+", text) else json.dumps(text, ensure_ascii=False)
+        options.append(parameter.flag if value is True else f"{parameter.flag} {quoted}")
+    return " ".join(options)
+
+
+def _subject_first(parameter: Parameter) -> bool:
+    return parameter.name not in ("pattern", "score")
+
+
+def run_list(snapshot: Snapshot) -> pl.DataFrame:
+    """One row a run. `parameters` has all its options as JSON."""
+    rows = [
+        (
+            run.run_id,
+            run.analysis,
+            run.status,
+            run.created,
+            json.dumps(run.parameters, ensure_ascii=False),
+            asked(run),
+        )
+        for run in stored_runs(snapshot)
+    ]
+    text = dict.fromkeys(["analysis", "status", "created", "parameters", "asked"], pl.String)
+    return pl.DataFrame(rows, schema={"run_id": pl.Int32, **text}, orient="row")
 
 
 def library_versions() -> dict[str, str]:

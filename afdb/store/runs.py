@@ -78,22 +78,6 @@ def stored_runs(snapshot: Snapshot) -> list[Run]:
     return [_stored_run(snapshot, row, statuses[row["run_id"]]) for row in rows]
 
 
-def run_list(snapshot: Snapshot) -> pl.DataFrame:
-    """One row a run, as `afdb results` lists them."""
-    rows = [
-        (
-            run.run_id,
-            run.analysis,
-            run.status,
-            run.created,
-            json.dumps(run.parameters, ensure_ascii=False),
-        )
-        for run in stored_runs(snapshot)
-    ]
-    text = dict.fromkeys(["analysis", "status", "created", "parameters"], pl.String)
-    return pl.DataFrame(rows, schema={"run_id": pl.Int32, **text}, orient="row")
-
-
 def find_run(snapshot: Snapshot, run: int | str) -> Run:
     """A run by its number, or the latest run of an analysis by its name."""
     wanted = str(run).strip().lower().removeprefix("run_")

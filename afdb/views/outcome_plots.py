@@ -1,8 +1,7 @@
 """What the figures of `groups`, `tumour` and `change` share: their outcomes' names, panels and forests."""
 
-import textwrap
-from collections.abc import Sequence
-from math import ceil, floor, log10
+from collections.abc import Mapping, Sequence
+from math import floor, log10
 from typing import NamedTuple
 
 import polars as pl
@@ -10,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from afdb.store.runs import Run
-from afdb.views.marks import forest
+from afdb.views.marks import forest, panels, text_size
+from afdb.views.wording import capital, in_words, level_name, wrapped
 
 FILLED = "(filled: corrected p < 0.05)"
 
@@ -22,8 +22,8 @@ class ShownOutcome(NamedTuple):
 
     def title(self, width: int = 40) -> str:
         """The label and unit, in lines of about this many characters."""
-        label = textwrap.fill(self.label[0].upper() + self.label[1:], width, break_on_hyphens=False)
-        if not self.unit:
+        label = wrapped(capital(in_words(self.label)), width)
+        if not self.unit or label.endswith(f"({self.unit})"):
             return label
         fits = len(label.splitlines()[-1] + self.unit) + 3 <= width
         return label + (" " if fits else "\n") + f"({self.unit})"
@@ -35,18 +35,14 @@ class ShownOutcome(NamedTuple):
 
 def shown_outcomes(run: Run) -> list[ShownOutcome]:
     if "legend" not in run.tables:  # Stored by release 0.1.0.
-        return [ShownOutcome(run.parameters["score"], run.parameters["score"].capitalize(), None)]
+        score = run.parameters["score"]
+        return [ShownOutcome(score, score, "SDs of the controls" if score == "deviation" else None)]
     return [ShownOutcome(*row) for row in run.table("legend").select("outcome", "label", "unit").rows()]
 
 
-def panels(
-    count: int, size: tuple[float, float], *, columns: int = 3, margin: float = 0
-) -> tuple[Figure, list[Axes]]:
-    """A figure with this many axes of one size, in rows. `margin` is extra width for labels on the left."""
-    columns = min(count, columns)
-    rows = ceil(count / columns)
-    figure = Figure(figsize=(margin + size[0] * columns, size[1] * rows))
-    return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+def level_labels(table: pl.DataFrame) -> list[str]:
+    """The name of each row's `level` of its `factor`."""
+    return [wrapped(level_name(*row), 32) for row in table.select("factor", "level").rows()]
 
 
 def forest_panels(
@@ -56,29 +52,29 @@ def forest_panels(
     keys = [name for name in ("visit", "factor", "level") if name in table.columns]
     levels = table.select(*keys, "label").unique(keys, maintain_order=True)
     labels = levels["label"]
-    figure, grid = panels(
-        len(outcomes), (2.3 if len(outcomes) > 1 else 3.6, 1.3 + 0.26 * len(labels)), margin=2
-    )
-    for number, (outcome, axes) in enumerate(zip(outcomes, grid, strict=True)):
+    width, height = text_size(labels)
+    size = 2.1 if len(outcomes) > 1 else 4.2, 1.4 + (height + 0.11) * len(labels)
+    figure, grid = panels(len(outcomes), size, margin=width + 0.6)
+    for outcome, axes in zip(outcomes, grid, strict=True):
         rows = levels.join(outcome.rows(table), keys, "left", maintain_order="left")
         forest(axes, labels.to_list(), rows.select(estimate, "low", "high", "p_adjusted"), null)
-        axes.tick_params(labelleft=number % 3 == 0)
-        axes.set_title(outcome._replace(unit=None).title(26), fontsize=9)
+        axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]
+        axes.set_title(outcome._replace(unit=None).title(26 if len(outcomes) > 1 else 50), fontsize=9)
     return figure, grid
 
 
-def annotated_forest(
-    labels: Sequence[str], rows: pl.DataFrame, heading: str, remarks: Sequence[str]
-) -> Figure:
-    """A forest round zero, with a column of text on its right. `rows` are as for `forest`."""
-    figure = Figure(figsize=(8, 1.3 + 0.4 * len(labels)))
-    axes = figure.subplots()
+def annotated_forest(labels: Sequence[str], rows: pl.DataFrame, columns: Mapping[str, list[str]]) -> Figure:
+    """A forest round zero, with columns of text on its right, by heading. `rows` are as for `forest`."""
+    (left, row), (_, head) = text_size(labels), text_size(columns)
+    widths = [0.25 + text_size([heading, *cells])[0] for heading, cells in columns.items()]
+    figure = Figure(figsize=(left + 3.4 + sum(widths), 1.1 + head + (row + 0.17) * len(labels)))
+    axes, *beside = figure.subplots(1, 1 + len(columns), sharey=True, width_ratios=[3.2, *widths])
     forest(axes, labels, rows, 0)
-    right = axes.secondary_yaxis("right")
-    right.set_ticks(range(len(labels)), remarks)
-    right.tick_params(length=0, pad=7)
-    right.spines[:].set_visible(False)
-    axes.annotate(heading, (1, 1), (7, 2), "axes fraction", "offset points", weight="bold", va="bottom")
+    for column, (heading, cells) in zip(beside, columns.items(), strict=True):
+        column.set_axis_off()
+        column.set_title(heading, size=9)
+        for place, cell in enumerate(cells):
+            column.text(0.5, place, cell, ha="center", va="center")
     return figure
 
 

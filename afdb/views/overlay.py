@@ -18,6 +18,7 @@ from afdb.progress import log
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
 from afdb.views.style import MUTED, PALETTE, house_style
+from afdb.views.wording import capital, feature_name, group_name, in_words, wrapped
 
 MOST_PANELS = 12
 # Samples, so that a large corpus draws quickly and single curves stay visible.
@@ -52,11 +53,14 @@ def draw_overlay(snapshot: Snapshot, pattern: Pattern, matches: pl.DataFrame, by
         _draw_panel(axes, scores.filter(panel=title), features)
         averaged = f" (mean of {MOST_AVERAGED:,})" * (rows.height > MOST_AVERAGED)
         size = _counted(rows.height, *nouns) + averaged
-        axes.set_title(f"{title}\n{size}, {_counted(rows['speaker_id'].n_unique(), 'speaker', 'speakers')}")
-        axes.set_ylabel("Score" if (index - 1) % across == 0 else "")
+        speakers = _counted(rows["speaker_id"].n_unique(), "speaker", "speakers")
+        axes.set_title(f"{wrapped(capital(title), 38)}\n{size}, {speakers}")
+        axes.set_ylabel("Score (0 to 1)" if (index - 1) % across == 0 else "")
     figure.suptitle(shorten(pattern.text, 30 * max(across, 2), placeholder=" …"))
     figure.legend(
-        handles=axes.get_legend_handles_labels()[0], loc="outside lower center", ncols=len(features)
+        handles=axes.get_legend_handles_labels()[0],
+        loc="outside lower center",
+        ncols=min(len(features), 2 * across),
     )
     return figure
 
@@ -81,7 +85,7 @@ def _groups(snapshot: Snapshot, matches: pl.DataFrame, by: Sequence[str]) -> dic
         return {"All speakers": parts[(None,)]}
     return {
         ", ".join(
-            f"no {name}" if value is None else f"{name} = {value}"
+            f"no {in_words(name)}" if value is None else group_name(name, value)
             for name, value in zip(by, key, strict=True)
         ): part
         for key, part in parts.items()
@@ -106,7 +110,7 @@ def _draw_panel(axes: Axes, scores: pl.DataFrame, features: Sequence[str]) -> No
             color=colour,
             ls=style,
             lw=2.2,
-            label=feature,
+            label=capital(feature_name(feature)),
             path_effects=halo,
             zorder=3,
         )

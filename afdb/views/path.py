@@ -42,16 +42,19 @@ def draw_path(snapshot: Snapshot, recording_id: str) -> Figure:
     _mark_stretches(axes, stretches)
     _name_words(axes, reference_labels(snapshot, text_id))
     # Time runs downwards, as in the paper.
-    axes.set(xlim=(0, end[0]), ylim=(end[1], 0), ylabel=f"Time in {recording_id} (s)")
+    axes.set(xlim=(0, end[0]), ylim=(end[1], 0), ylabel="Time in the recording (s)")
     axes.legend(loc="lower left", frameon=True, edgecolor="none", framealpha=0.85)
     figure.suptitle(
-        f"{recording_id}: coverage {status['coverage']:.0%}, quality {status['quality']:.2f}", fontsize=10
+        f"Recording {recording_id}: coverage {status['coverage']:.0%}, quality {status['quality']:.2f}",
+        fontsize=10,
     )
 
     scored = stretches.drop_nulls("quality")
     below.hlines(scored["quality"], scored["reference_start_s"], scored["reference_end_s"], color=PALETTE[0])
     lowest = scored["quality"].to_numpy().min(initial=0.5)
-    below.set(xlabel=f"Time in the reference of {text_id} (s)", ylabel="Quality", ylim=(lowest - 0.05, 1.02))
+    below.set(
+        xlabel=f"Time in the reference of text {text_id} (s)", ylabel="Quality", ylim=(lowest - 0.05, 1.02)
+    )
     return figure
 
 

@@ -10,11 +10,18 @@ from afdb.views.style import figure_path, house_style, save_figure
 
 
 def draw_run(run: Run) -> dict[str, Figure]:
-    """Each figure by name, the main one first. A drawing function returns None if it does not apply."""
+    """Each figure by name, the main one first.
+
+    A drawing function returns None if it does not apply, and a list if one page cannot hold it all.
+    """
     run.table("summary")  # Explains an erased run.
+    figures = {}
     with house_style():
-        drawings = import_module(f"afdb.views.figures.{run.analysis}").FIGURES
-        return {name: figure for name, draw in drawings.items() if (figure := draw(run)) is not None}
+        for name, draw in import_module(f"afdb.views.figures.{run.analysis}").FIGURES.items():
+            drawn = draw(run) or []
+            for page, figure in enumerate(drawn if isinstance(drawn, list) else [drawn], 1):
+                figures[name if page == 1 else f"{name}-{page}"] = figure
+    return figures
 
 
 def save_run(run: Run, path: str | Path) -> list[Path]:

@@ -8,13 +8,14 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from afdb.articulation.features import FEATURES, GROUPS
+from afdb.articulation.features import FEATURES, GROUP_COLUMNS, GROUPS
 from afdb.errors import AfdbError, did_you_mean
 from afdb.progress import log
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import literal
 from afdb.timebase import FRAMES_PER_SECOND, frame_at, seconds_at
 from afdb.views.style import MUTED, PALETTE, house_style
+from afdb.views.wording import capital, feature_name
 
 # Beyond this, single sounds are too narrow to see.
 USUAL_SECONDS = 10
@@ -53,7 +54,7 @@ def draw_tracks(
         _draw_tier(tier_axes, tier, start_s, end_s)
     _draw_scores(axes, scores)
     axes.set(xlim=(start_s, end_s), xlabel="Time (s)")
-    figure.suptitle(recording_id)
+    figure.suptitle(f"Recording {recording_id}")
     return figure
 
 
@@ -91,8 +92,12 @@ def _draw_scores(axes: Axes, scores: pl.DataFrame) -> None:
         track = floor + _TRACK_HEIGHT * scores[feature].to_numpy()
         axes.fill_between(times, floor, track, color=colour, alpha=0.3, lw=0)
         axes.plot(times, track, color=colour, lw=0.7)
-    axes.set_yticks(floors + _TRACK_HEIGHT / 2, FEATURES)
-    axes.set(ylim=(floors[-1] - 0.2, 1), ylabel="Each track runs from 0 to 1")
+    axes.set_yticks(floors + _TRACK_HEIGHT / 2, [feature_name(feature) for feature in FEATURES])
+    for group, columns in GROUP_COLUMNS.items():
+        place = 1.01, floors[columns].mean() + _TRACK_HEIGHT / 2
+        name = capital(feature_name(group)).replace(" ", "\n")
+        axes.text(*place, name, transform=axes.get_yaxis_transform(), va="center", color=colours[group])
+    axes.set(ylim=(floors[-1] - 0.2, 1), ylabel="Score of each feature (0 to 1)")
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
 

@@ -85,20 +85,21 @@ def test_bad_requests(query, arguments, cause, tmp_path, monkeypatch):
 
 def test_overlay_shows_each_groups_mean(corpus):
     controls, patients = corpus.plot_matches("vowel-plosive").axes
-    assert controls.get_title() == "role = control\n3 matches, 1 speaker"
-    stop = next(line for line in patients.lines if line.get_label() == "manner_stop")
+    assert controls.get_title() == "Controls\n3 matches, 1 speaker"
+    stop = next(line for line in patients.lines if line.get_label() == "Plosive")
     curve = dict(zip(np.round(stop.get_xdata()), stop.get_ydata(), strict=True))
     assert [curve[ms] for ms in (-5, 5, 25, 35)] == [1 / 16, 7 / 8, 7 / 8, 1 / 16]
 
 
 def test_counting_and_drawing_together(query, tmp_path):
     assert len(query("vowel-plosive", "--count", "--by", "role", "--plot", tmp_path / "a.svg").rows) == 2
-    assert "manner_stop" in (tmp_path / "a.svg").read_text(encoding="utf-8")
+    assert "Plosive" in (tmp_path / "a.svg").read_text(encoding="utf-8")
 
 
 def test_tracks(corpus):
     words, tracks = corpus.plot("a", start_s=0.02, end_s=0.1).axes
-    assert [label.get_text() for label in tracks.get_yticklabels()] == list(FEATURES)
+    names = [label.get_text() for label in tracks.get_yticklabels()]
+    assert len(set(names)) == len(FEATURES) and names[FEATURES.index("manner_stop")] == "plosive"
     assert [label.get_text() for label in words.texts] == ["$a_b$"]
     times, vowel = tracks.lines[FEATURES.index("manner_vowel")].get_data()
     np.testing.assert_allclose(times[vowel > vowel.min()], [0.025, 0.035, 0.045])

@@ -23,7 +23,7 @@ from afdb.analyses.scores import SCORE_HELP, for_each_score, named_scores
 from afdb.analyses.summaries import cohort_tables, corrected, with_holm
 from afdb.cohort.members import Cohort, TooFewError
 from afdb.cohort.outcomes import Outcome
-from afdb.cohort.selection import select_cohort, select_scored
+from afdb.cohort.selection import matching_rows, select_cohort, select_scored
 from afdb.cohort.visits import chosen_visits
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
@@ -71,6 +71,7 @@ def _followed(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> Res
         "visits": course.by_visit(),
         "tumour": course.tumour_effects(parameters.factors),
         "dropout": course.dropout(),
+        "controls": _controls(snapshot, parameters.where, score, cohort),
         **cohort_tables(cohort, {"score": cohort.scores}),
     }
     notes = [f"No change is given where {too_few}"] if thin else []
@@ -110,6 +111,23 @@ def _scored(snapshot: Snapshot, parameters: Parameters, score: Outcome) -> tuple
     method = binned.method
     method += " Only the places read at all of a patient's visits counted."
     return binned.cohort.scored(binned.scores()), visits, method
+
+
+def _controls(snapshot: Snapshot, where: str | None, score: Outcome, cohort: Cohort) -> pl.DataFrame:
+    """Each control's mean score. If none passes `where`, as with a tumour's site, they all count."""
+    if score.is_fitted:
+        scores = cohort.members.select("speaker_id", score=cohort.scores).filter(cohort.is_control)
+    else:
+        rows = matching_rows(snapshot, where, unrecorded="visits").filter(role="control")
+        if rows.is_empty():
+            rows = matching_rows(snapshot, None, unrecorded="visits").filter(role="control")
+        if score.has_task:
+            texts = cohort.members["text_id"]
+            same_text = pl.col("text_id").is_in(texts.implode()) | texts.has_nulls()
+            rows = rows.filter(same_text, speech_task=score.task)
+        values = score.of(snapshot, rows) if rows.height else pl.Series([])
+        scores = rows.select("speaker_id", score=values.cast(pl.Float64).fill_nan(None))
+    return scores.drop_nulls().group_by("speaker_id", maintain_order=True).mean()
 
 
 def _at_visits(cohort: Cohort, score: Outcome, wanted: tuple[str, ...]) -> tuple[Cohort, list[str]]:

@@ -12,13 +12,25 @@ from afdb.analyses.intelligibility.parameters import Parameters as _Parameters
 from afdb.store.runs import Run
 from afdb.views.marks import MOST_LABELS, few_labels
 from afdb.views.style import CONTROL, MUTED, PALETTE, PATIENT
+from afdb.views.wording import capital, in_words
+
+_SYSTEMS = {
+    "mlpp": "phone probabilities",
+    "svm": "baseline: SVM",
+    "forest": "baseline: random forest",
+    "duration": "baseline: duration",
+    "naive_bayes": "naive Bayes",
+    "joint": "joint, by votes",
+    "joint_posterior": "joint, by posteriors",
+    "best": "recommended model (best)",
+}
 
 
 def systems(run: Run) -> Figure | None:
     if run.parameters["model"] is not None:
         return None
     summary = run.summary
-    figure = Figure(figsize=(5.5, 1.2 + 0.26 * summary.height))
+    figure = Figure(figsize=(6, 1.2 + 0.26 * summary.height))
     axes = figure.subplots()
     for place, row in enumerate(summary.iter_rows(named=True)):
         colour = PATIENT if row["system"] == "best" else MUTED if row["system"] in BASELINES else CONTROL
@@ -28,11 +40,11 @@ def systems(run: Run) -> Figure | None:
         )
         axes.annotate(f"{row['uar']:.1f}", (1.01, place), xycoords=("axes fraction", "data"), va="center")
     axes.axvline(50, color=MUTED, linestyle=":", linewidth=1)
-    axes.set_yticks(range(summary.height), summary["system"].to_list())
+    axes.set_yticks(range(summary.height), [_system_name(system) for system in summary["system"]])
     axes.set_ylim(summary.height - 0.5, -0.5)
     axes.set_xlim(min(45, summary["low"].to_numpy().min() - 2), 101)
     hollow = "\nHollow: helped by the other test recordings" if summary["uses_other_recordings"].any() else ""
-    axes.set_xlabel(f"Unweighted average recall (%), with 95% interval{hollow}")
+    axes.set_xlabel(f"Unweighted average recall (%), with 95% CI{hollow}")
     axes.set_title(f"Held-out speakers (n = {summary['speakers'].to_numpy().max()})")
     return figure
 
@@ -44,7 +56,7 @@ def scored(run: Run) -> Figure | None:
     column = "probability" if run.summary["predicted_rating"].has_nulls() else "predicted_rating"
     speakers = run.summary.sort(column, "speaker_id", "visit")
     named = speakers.height <= MOST_LABELS
-    figure = Figure(figsize=(5, 1.2 + 0.17 * speakers.height if named else 5))
+    figure = Figure(figsize=(5, 1.2 + 0.15 * speakers.height if named else 5))
     axes = figure.subplots()
     for flagged, colour, label in ((True, PATIENT, "flagged"), (False, CONTROL, "not flagged")):
         places = np.flatnonzero(speakers["flagged"].to_numpy() == flagged)
@@ -53,7 +65,7 @@ def scored(run: Run) -> Figure | None:
         pl.concat_str("speaker_id", "visit", separator=", ", ignore_nulls=True)
     ).to_series()
     axes.set_yticks(*few_labels(names))
-    axes.set_xlabel(column.replace("_", " ").capitalize())
+    axes.set_xlabel("Predicted probability" if column == "probability" else "Predicted rating")
     axes.legend()
     return figure
 
@@ -84,9 +96,13 @@ def _against_ratings(axes: Axes, run: Run, level: str) -> None:
     )
     found = run.table("correlations").filter(pl.col("level") == level).drop_nulls("low")
     fit = "".join(
-        f": r = {r:.2f} ({low:.2f} to {high:.2f})" for r, low, high in found["r", "low", "high"].rows()
+        f"\nr = {r:.2f} (95% CI {low:.2f} to {high:.2f})" for r, low, high in found["r", "low", "high"].rows()
     )
-    axes.set(xlabel=f"Rating: {run.parameters['scale']}", ylabel="Predicted rating", title=f"By {level}{fit}")
+    axes.set(
+        xlabel=f"Listeners' rating: {in_words(run.parameters['scale'])}",
+        ylabel="Predicted rating",
+        title=f"By {level}{fit}",
+    )
 
 
 def clusters(run: Run) -> Figure | None:
@@ -98,14 +114,18 @@ def clusters(run: Run) -> Figure | None:
     axes = figure.subplots()
     axes.bar(places, 100 * rows["intelligible_share"], 0.8 if rows.height < 80 else 1, color=PALETTE[5])
     good = "Intelligible" if run.parameters["label"] is None else "Controls"
-    axes.set(xlabel=f"Voice clusters, sorted ({rows['n'].sum()} clips)", ylabel=f"{good} (%)", ylim=(0, 102))
+    axes.set(
+        xlabel=f"Voice clusters, sorted ({rows['n'].sum()} clips)",
+        ylabel=f"{good} (bars: % of clips)",
+        ylim=(0, 102),
+    )
     axes.set_xlim(0.4, rows.height + 0.6)
     if not rows["ewe_mean"].has_nulls():
         right = axes.twinx()
         right.errorbar(
             places, rows["ewe_mean"], rows["ewe_sd"].fill_null(0), color=PATIENT, lw=1.2, elinewidth=0.5
         )
-        right.set_ylabel("Evaluator-weighted rating, mean and SD", color=PATIENT)
+        right.set_ylabel("Evaluator-weighted rating\n(line: mean, with SD)", color=PATIENT)
         right.spines["right"].set_visible(True)
     return figure
 
@@ -123,15 +143,23 @@ def networks(run: Run) -> Figure | None:
             places |= {f"{voter} heard": (x, 0.5) for voter, x in zip(votes, across, strict=True)}
         edges = run.table("network_edges").filter(pl.col("system") == name)
         _graph(axes, places, edges["parent", "child"].rows())
-        axes.set_title(name)
+        axes.set_title(_system_name(name))
     return figure
+
+
+def _system_name(system: str) -> str:
+    return capital(_SYSTEMS.get(system, in_words(system)))
 
 
 def _graph(axes: Axes, places: dict[str, tuple[float, float]], edges: list[tuple[str, str]]) -> None:
     box = {"boxstyle": "round,pad=0.35", "facecolor": "white"}
     nodes = {
         node: axes.text(
-            *place, node.replace(" ", "\n"), ha="center", va="center", bbox={**box, "edgecolor": CONTROL}
+            *place,
+            node.replace("mlpp", "phones").replace(" ", "\n"),
+            ha="center",
+            va="center",
+            bbox={**box, "edgecolor": CONTROL},
         )
         for node, place in places.items()
     }

@@ -1,80 +1,166 @@
-"""Who is in the cohort: table 23 of the AF paper, with a column for each role."""
+"""Who is in the cohort: a paper's Table 1, such as table 23 of the AF paper."""
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from afdb.cohort.names import column_named
+from afdb.cohort.resolver import Resolver
+from afdb.cohort.selection import matching_rows
+from afdb.cohort.visits import visit_order
+from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
+from afdb.views.cells import as_given, shown
+from afdb.views.outcome_plots import ShownOutcome, rounded
+from afdb.views.report.group_table import GroupTable, by_group
+from afdb.views.wording import SEXES, capital, in_words
 
-GROUPS = {"patient": "Patients", "control": "Controls", None: "No role"}
+USUAL_COLUMNS = ("age", "sex", "location", "site", "advanced", "t_stage", "n_stage", "treatment")
 
-_SEXES = {"m": "male", "f": "female"}
+_TITLES = {"age": "Age in years", "location": "Tumour location", "site": "Tumour site"}
+_VALUES = {"sex": SEXES, "advanced": {"yes": "T3–4", "no": "below T3"}}
 _UNKNOWN = "unknown"
-_SPEAKER_FACTORS = {"sex": "Sex"}
-_TUMOUR_FACTORS = {
-    "location": "Tumour location",
-    "site": "Tumour site",
-    "stage_group": "T classification",
-    "t_stage": "T category",
-}
+# A column of whole numbers with at most this many values, such as a grade, is counted and not averaged.
+_MOST_GRADES = 6
+_MOST_GROUPS = 12
 
 
 @dataclass(frozen=True)
-class GroupTable:
-    """Each section has a title, and rows of a label and a cell for each group."""
+class TableOptions:
+    """The options of the same names."""
 
-    groups: list[str]
-    sections: dict[str, list[list[str]]]
-
-
-def by_role(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    groups = {name: rows.filter(pl.col("role").eq_missing(role)) for role, name in GROUPS.items()}
-    return {name: members for name, members in groups.items() if members.height}
+    columns: Sequence[str] = ()
+    by: str = "role"
+    where: str | None = None
 
 
-def characteristics(snapshot: Snapshot) -> GroupTable:
-    speakers = snapshot.sql("""
-        SELECT speaker_id, role, sex, age, location, site, t_stage,
-            CASE advanced WHEN true THEN 'T3–4' WHEN false THEN 'below T3' END AS stage_group,
-            speaker_id IN (SELECT speaker_id FROM recordings) AS recorded
-        FROM speakers LEFT JOIN tumours USING (speaker_id)""").with_columns(pl.col("sex").replace(_SEXES))
-    groups = by_role(speakers)
-    members = list(groups.values())
-    sections = {"Speakers": [["all", *(f"{each.height:,}" for each in members)]]}
-    if not speakers["recorded"].all():
-        sections["Speakers"].append(["with a recording", *(_share(each["recorded"]) for each in members)])
-    if speakers["age"].count():
-        sections["Age in years"] = _age_rows(members)
-    for column, title in (_SPEAKER_FACTORS | _TUMOUR_FACTORS).items():
-        if speakers[column].count():
-            sections[title] = _level_rows(speakers[column], members)
-    return GroupTable(list(groups), sections)
+def characteristics(snapshot: Snapshot, options: TableOptions) -> GroupTable:
+    """A column for each group, and a section for each of `columns`. A speaker counts once."""
+    if not snapshot.row_count("speakers"):
+        return GroupTable([], {})
+    speakers = _Speakers(snapshot, options.where)
+    by = column_named(speakers.rows, options.by, "--by")
+    groups = by_group(speakers.first(speakers.rows[by], "--by"))
+    if len(groups) > _MOST_GROUPS:
+        raise AfdbError(f"--by {by}: it has {len(groups)} values, and a table at most {_MOST_GROUPS} groups")
+    masks = list(groups.values())
+    sections = {"Speakers": [["all", *(f"{mask.sum():,}" for mask in masks)]]}
+    recorded = speakers.rows.group_by("speaker_id", maintain_order=True).agg(pl.count("recording_id") > 0)
+    if not recorded["recording_id"].all():
+        shares = (_share(recorded["recording_id"].filter(mask)) for mask in masks)
+        sections["Speakers"].append(["with a recording", *shares])
+    for name in options.columns or [name for name in USUAL_COLUMNS if name != by]:
+        title, values = speakers.titled(name)
+        if options.columns or values.count():
+            sections[title] = _rows(values, [values.filter(mask) for mask in masks])
+    notes = [
+        "Values are numbers of speakers (%), unless the row says otherwise.",
+        *([f"The speakers are those with {options.where}."] if options.where else []),
+        *([f"At each speaker's first visit: {', '.join(speakers.varying)}."] if speakers.varying else []),
+    ]
+    return GroupTable(list(groups), sections, " ".join(notes))
 
 
-def _level_rows(values: pl.Series, groups: list[pl.DataFrame]) -> list[list[str]]:
+class _Speakers:
+    """One value a speaker, from rows for their recordings and visits. `varying` names what had several."""
+
+    def __init__(self, snapshot: Snapshot, where: str | None) -> None:
+        rows = matching_rows(snapshot, where, unrecorded="visits")
+        visits, self._order_known = visit_order(rows.filter(pl.col("role").ne_missing("control")))
+        number = pl.col("visit").replace_strict(
+            visits, range(len(visits)), default=None, return_dtype=pl.Int32
+        )
+        self.rows = rows.sort("speaker_id", number, "days_since_treatment", "visit", nulls_last=True)
+        self.varying: list[str] = []
+        self._snapshot = snapshot
+
+    def titled(self, name: str) -> tuple[str, pl.Series]:
+        """A column of `cohort` or an outcome: its title, and each speaker's value."""
+        if name.lower() in map(str.lower, self.rows.columns):
+            column = column_named(self.rows, name, "--columns")
+            return _TITLES.get(column, capital(in_words(column))), self.first(self.rows[column], "--columns")
+        outcome = Resolver(self._snapshot, None).number(name, "--columns")
+        title = ShownOutcome(outcome.name, outcome.label, outcome.unit).title(1000)
+        return title, self.first(outcome.at_visits(self._snapshot, self.rows).alias(name), "--columns")
+
+    def first(self, values: pl.Series, option: str) -> pl.Series:
+        """A later visit never stands in for the first, since it would mix before and after treatment."""
+        value, visit = pl.col("value"), pl.col("visit")
+        rows = self.rows.select("speaker_id", "visit", value=values)
+        at_first = value.filter(visit.eq_missing(visit.first())).drop_nulls().first()
+        each = rows.group_by("speaker_id", maintain_order=True).agg(
+            value=value.min() if values.name == "age" else at_first,
+            varies=(value.n_unique() > 1) & (visit.n_unique() > 1),
+        )
+        if each["varies"].any():
+            if not self._order_known and values.name != "age":
+                raise AfdbError(
+                    f"{option} {values.name}: it differs between visits, whose order is not known. "
+                    "Choose one, as in --where \"visit = 'intake'\"."
+                )
+            self.varying.append(in_words(values.name))
+        return each["value"].alias(values.name)
+
+
+def _rows(values: pl.Series, groups: list[pl.Series]) -> list[list[str]]:
     """A group with no value at all, such as the controls for a tumour's site, gets empty cells."""
-    columns = [group[values.name] for group in groups]
-    levels = sorted(values.drop_nulls().unique(), key=str.casefold)
-    if any(column.count() and column.has_nulls() for column in columns):
-        levels.append(None)
-    return [
-        [
-            level or _UNKNOWN,
-            *(_share(column.eq_missing(level)) if column.count() else "" for column in columns),
+    if not values.count():
+        return [[_UNKNOWN, *(_share(group.is_null()) for group in groups)]]
+    if values.dtype.is_temporal():
+        rows = [["range", *(f"{each.min()!s} to {each.max()!s}" if each.count() else "" for each in groups)]]
+    elif values.dtype.is_numeric() and not _is_graded(values):
+        cells = [_measures(group.drop_nulls().cast(pl.Float64).to_numpy()) for group in groups]
+        rows = [list(row) for row in zip(("mean (SD)", "median (quartiles)", "range"), *cells, strict=True)]
+    else:
+        names = _level_names(values)
+        groups = [pl.Series([names.get(value) for value in group], dtype=pl.String) for group in groups]
+        rows = [
+            [level, *(_share(group.eq_missing(level)) if group.count() else "" for group in groups)]
+            for level in sorted(set(names.values()), key=_natural)
         ]
-        for level in levels
-    ]
-
-
-def _age_rows(groups: list[pl.DataFrame]) -> list[list[str]]:
-    ages = [group["age"].drop_nulls().to_numpy() for group in groups]
-    rows = [
-        ["mean (SD)", *(f"{age.mean():.1f} ({age.std(ddof=1):.1f})" if len(age) > 1 else "" for age in ages)],
-        ["range", *(f"{age.min():g}–{age.max():g}" if len(age) else "" for age in ages)],
-    ]
-    if any(group["age"].has_nulls() for group in groups):
-        rows.append([_UNKNOWN, *(_share(group["age"].is_null()) for group in groups)])
+    if any(group.count() and group.has_nulls() for group in groups):
+        rows.append([_UNKNOWN, *(_share(group.is_null()) if group.count() else "" for group in groups)])
     return rows
+
+
+def _is_graded(values: pl.Series) -> bool:
+    known = values.drop_nulls()
+    is_small = known.is_in(pl.Series(range(_MOST_GRADES + 1)).cast(known.dtype).implode()).all()
+    return values.name != "age" and is_small and known.n_unique() <= _MOST_GRADES
+
+
+def _measures(values: np.ndarray) -> list[str]:
+    if len(values) < 2:
+        return ["", "", "".join(map(shown, values.tolist()))]
+    spread = values.std(ddof=1)
+    mean, sd, least, low, median, high, most = rounded(
+        values.mean(), spread, *np.percentile(values, [0, 25, 50, 75, 100])
+    )
+    if (values == values.round()).all():
+        least, most = (f"{each:.0f}".replace("-", "−") for each in (values.min(), values.max()))
+    to = " to " if values.min() < 0 else "–"
+    return [f"{mean} ({sd})", f"{median} ({low}{to}{high})", f"{least}{to}{most}"]
+
+
+def _level_names(values: pl.Series) -> dict[object, str]:
+    """Values that differ only in letter case or spaces are one level, under their commonest spelling."""
+    spellings: dict[str, str] = {}
+    names = {}
+    for value, _ in Counter(values.drop_nulls()).most_common():
+        text = " ".join(as_given(value).split())
+        if text.casefold() != _UNKNOWN:
+            text = spellings.setdefault(text.casefold(), text)
+            names[value] = _VALUES.get(values.name, {}).get(text, text)
+    return names
+
+
+def _natural(level: str) -> list[str]:
+    """So that `N2` comes before `N10`."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", level.casefold())]
 
 
 def _share(which: pl.Series) -> str:

@@ -1,29 +1,48 @@
 """The content of the cohort's report."""
 
 import json
+import re
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from afdb.analyses.interface import NAMES
+from afdb.analyses.runs import asked
 from afdb.articulation.estimator import SHIPPED, estimator_file
 from afdb.patterns.verdicts import precision
 from afdb.store.files import sha256
 from afdb.store.runs import Run, stored_runs
 from afdb.store.snapshot import Snapshot
-from afdb.views.cells import shown_parameters, shown_table
+from afdb.views.cells import ShownTable, shown_parameters, shown_table
 from afdb.views.embedding import embedded, embedded_figures
-from afdb.views.report.characteristics import characteristics
+from afdb.views.report.characteristics import TableOptions, characteristics
 from afdb.views.report.listening import embedded_audio
 from afdb.views.report.quality import quality_figure, quality_table, recording_quality
+from afdb.views.wording import capital, feature_name, in_words, run_groups
 
 _MAX_ROWS = 80
 _SAMPLE_S = 10
 # A reader needs these to trust a summary, so they are never folded away.
-_CHECKS = ("confound", "exclusions", "speaking_rate", "dropout", "correlations")
+_CHECKS = {
+    "confounds": "Confound checks",
+    "exclusions": "Who was left out",
+    "speaking_rate": "Speaking rate",
+    "dropout": "Dropout",
+    "correlations": "Correlations",
+}
+_HEADERS = {
+    "low": "95% CI, low",
+    "high": "95% CI, high",
+    "p_adjusted": "corrected p",
+    "hedges_g": "Hedges' g",
+}
+_ROLE = re.compile(r"\b(patient|control)\b")
+# The columns whose cells are afdb's own names for things, and not the user's text.
+_NAMES = {"measure": in_words, "confound": in_words, "factor": in_words, "feature": feature_name}
 
 
-def cohort_report(snapshot: Snapshot, audio: bool) -> dict[str, Any]:
+def cohort_report(snapshot: Snapshot, audio: bool, table: TableOptions) -> dict[str, Any]:
     recordings = recording_quality(snapshot)
     doubtful = recordings.filter(pl.col("concerns") != "")
     runs = _reported(stored_runs(snapshot))
@@ -31,7 +50,8 @@ def cohort_report(snapshot: Snapshot, audio: bool) -> dict[str, Any]:
     return {
         "name": snapshot.root.name,
         "snapshot": snapshot.number,
-        "speakers": characteristics(snapshot),
+        "speakers": characteristics(snapshot, table),
+        "has_controls": snapshot.sql("SELECT count(*) > 0 FROM speakers WHERE role = 'control'").item(),
         "recordings": recordings.height,
         "imported": recordings["audio_file"].null_count(),
         "quality": quality_table(recordings),
@@ -55,19 +75,43 @@ def _reported(runs: list[Run]) -> list[Run]:
 
 
 def _section(run: Run) -> dict[str, Any]:
-    section: dict[str, Any] = {"run": run, "parameters": shown_parameters(run.parameters)}
-    if run.status == "erased":
-        return section
-    tables = {name: rows for name, rows in run.tables.items() if name != "summary" and rows.height}
-    checks = [name for name in tables if name.startswith(_CHECKS)]
-    small = [name for name, rows in tables.items() if name not in checks and rows.height <= _MAX_ROWS]
-    return section | {
-        "summary": shown_table(run.summary, drop_empty=True),
-        "figures": embedded_figures(run),
-        "checks": {name: shown_table(tables[name], _MAX_ROWS, drop_empty=True) for name in checks},
-        "folded": {name: shown_table(tables[name], drop_empty=True) for name in small},
-        "large": [name for name in tables if name not in checks and name not in small],
+    section: dict[str, Any] = {
+        "run": run,
+        "asked": asked(run),
+        "parameters": shown_parameters(run.parameters),
     }
+    if run.status == "erased":
+        return section | {"groups": []}
+    tables = {name: rows for name, rows in run.tables.items() if name != "summary" and rows.height}
+    others = [name for name in tables if name not in _CHECKS]
+    return section | {
+        "groups": list(run_groups(run).values()),
+        "summary": _worded(run, run.summary),
+        "figures": embedded_figures(run),
+        "checks": {
+            title: _worded(run, tables[name], _MAX_ROWS) for name, title in _CHECKS.items() if name in tables
+        },
+        "folded": {name: _worded(run, tables[name]) for name in others if tables[name].height <= _MAX_ROWS},
+        "large": [name for name in others if tables[name].height > _MAX_ROWS],
+    }
+
+
+def _worded(run: Run, rows: pl.DataFrame, limit: int | None = None) -> ShownTable:
+    """A result table in words. Stored columns call any first group `patient`, and any second `control`."""
+    groups = dict(zip(("patient", "control"), run_groups(run).values(), strict=True))
+    if "legend" in run.tables and "outcome" in rows.columns:
+        legend = run.table("legend")
+        labels = [capital(in_words(label)) for label in legend["label"]]
+        if len(set(labels)) == len(labels):
+            rows = rows.with_columns(pl.col("outcome").replace(legend["outcome"], labels))
+    rows = rows.with_columns(
+        pl.col(column).replace({name: words(name) for name in rows[column].drop_nulls().unique()})
+        for column, words in _NAMES.items()
+        if rows.schema.get(column) == pl.String
+    )
+    table = shown_table(rows, limit, drop_empty=True)
+    headers = [_HEADERS.get(column, in_words(column)) for column in table.columns]
+    return replace(table, columns=[_ROLE.sub(lambda role: groups[role[0]], each) for each in headers])
 
 
 def _samples(snapshot: Snapshot, recordings: pl.DataFrame) -> list[dict[str, Any]]:

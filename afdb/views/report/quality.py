@@ -8,7 +8,7 @@ from afdb.alignment.status import recording_states
 from afdb.cohort.visits import visit_order
 from afdb.store.snapshot import Snapshot
 from afdb.views.cells import shown
-from afdb.views.report.characteristics import GROUPS, GroupTable, by_role
+from afdb.views.report.group_table import GroupTable, by_group
 from afdb.views.style import CONTROL, MUTED, PATIENT, house_style
 
 _MEASURES = {
@@ -19,7 +19,7 @@ _MEASURES = {
     "clipping_percent": "Clipped samples (%)",
     "coverage_percent": "Text read (%)",
 }
-_COLOURS = dict(zip(GROUPS.values(), (PATIENT, CONTROL, MUTED), strict=True))
+_COLOURS = {"Patients": PATIENT, "Controls": CONTROL}
 _MAX_DOTS = 1000
 _MAX_VISITS = 12
 
@@ -49,7 +49,7 @@ def recording_quality(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def quality_table(recordings: pl.DataFrame) -> GroupTable:
-    groups = by_role(recordings)
+    groups = _by_role(recordings)
     members = list(groups.values())
     counts = [
         ["all", *(f"{each.height:,}" for each in members)],
@@ -70,7 +70,7 @@ def quality_figure(recordings: pl.DataFrame) -> Figure:
         name: label for name, label in _measured(recordings).items() if recordings[name].n_unique() > 1
     }
     measures = measures or {"duration_s": _MEASURES["duration_s"]}
-    groups = by_role(recordings)
+    groups = _by_role(recordings)
     columns = min(len(measures), 3)
     rows = -(-len(measures) // columns)
     figure = Figure(figsize=(0.7 + 2.2 * columns, rows * (0.6 + 0.3 * len(groups))))
@@ -81,13 +81,17 @@ def quality_figure(recordings: pl.DataFrame) -> Figure:
             values = members[name].drop_nulls().to_numpy()
             dots = jitter.permutation(values)[:_MAX_DOTS]
             heights = place + jitter.uniform(-0.25, 0.25, len(dots))
-            axes.scatter(dots, heights, s=9, color=_COLOURS[group], alpha=0.6, linewidths=0)
+            axes.scatter(dots, heights, s=9, color=_COLOURS.get(group, MUTED), alpha=0.6, linewidths=0)
             if len(values):
                 axes.vlines(np.median(values), place - 0.38, place + 0.38, color="black", linewidth=1.2)
         axes.set_yticks(range(len(groups)), list(groups) if index % columns == 0 else [""] * len(groups))
         axes.set(xlabel=label, ylim=(len(groups) - 0.5, -0.5))
         axes.locator_params(axis="x", nbins=4)
     return figure
+
+
+def _by_role(recordings: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    return {name: recordings.filter(mask) for name, mask in by_group(recordings["role"]).items()}
 
 
 def _measured(recordings: pl.DataFrame) -> dict[str, str]:

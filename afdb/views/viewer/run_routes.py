@@ -6,10 +6,12 @@ from typing import Any
 import polars as pl
 from flask import Blueprint, request
 
+from afdb.analyses.runs import asked
 from afdb.store.runs import Run, find_run, stored_runs
 from afdb.store.store import Store
 from afdb.views.cells import shown_parameters, shown_table
 from afdb.views.embedding import embedded_figures
+from afdb.views.wording import run_groups
 
 _PAGE_ROWS = 1000
 
@@ -19,8 +21,11 @@ def run_routes(store: Store) -> Blueprint:
 
     @routes.get("/runs")
     def runs() -> dict[str, Any]:
-        rows = [(run.run_id, run.analysis, run.status, run.created[:10]) for run in store.read(stored_runs)]
-        listed = pl.DataFrame(rows[::-1], ["run", "analysis", "status", "date"], orient="row")
+        rows = [
+            (run.run_id, f"{run.analysis} {asked(run)}".strip(), run.status, run.created[:10])
+            for run in store.read(stored_runs)
+        ]
+        listed = pl.DataFrame(rows[::-1], ["run", "asked", "status", "date"], orient="row")
         return asdict(shown_table(listed))
 
     @routes.get("/runs/<int:run_id>")
@@ -59,6 +64,7 @@ def _matrix(run: Run) -> dict[str, Any]:
     values = {(patient, control): value for patient, control, value in cells.iter_rows()}
     across, down = patients["speaker_id"].to_list(), controls["speaker_id"].to_list()
     return {
+        "groups": list(run_groups(run).values()),
         "patients": patients.to_dicts(),
         "controls": controls.to_dicts(),
         "values": [[values.get((patient, control)) for patient in across] for control in down],

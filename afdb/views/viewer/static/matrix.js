@@ -18,14 +18,14 @@ function labels(side, speakers, most) {
 }
 
 // `values` has a row for each control and a column for each patient. As in the figure, white is separable.
-export function pairMatrix({ patients, controls, values }) {
+export function pairMatrix({ groups, patients, controls, values }) {
   const canvas = shades(values.flat().map((value) => 255 * (1 - value)), patients.length, NAVY);
   const cell = { width: percent(1 / patients.length), height: percent(1 / controls.length) };
   const marker = element("div", { className: "marker", style: cell, hidden: true });
   const ruled = patients.length <= MOST_PATIENTS && controls.length <= MOST_CONTROLS;
   const rules = ruled && element("div", { className: "rules", style: { backgroundSize: `${cell.width} ${cell.height}` } });
   const grid = element("div", { className: "matrix", tabIndex: 0 }, canvas, rules, marker);
-  const readout = note("Patients run across and controls down. Lighter pairs separate better. Click a cell to hear its pair.");
+  const readout = note(`Across: ${groups[0]}. Down: ${groups[1]}. Lighter pairs separate better. Click a cell to hear its pair.`);
   const pair = element("div", { className: "pair" });
   let [column, row] = [0, 0];
 
