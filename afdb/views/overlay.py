@@ -18,7 +18,7 @@ from afdb.progress import log
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
 from afdb.views.style import MUTED, PALETTE, house_style
-from afdb.views.wording import capital, feature_name, group_name, in_words, wrapped
+from afdb.views.wording import capital, feature_name, group_name, group_title, in_words, wrapped
 
 MOST_PANELS = 12
 # Samples, so that a large corpus draws quickly and single curves stay visible.
@@ -54,7 +54,7 @@ def draw_overlay(snapshot: Snapshot, pattern: Pattern, matches: pl.DataFrame, by
         averaged = f" (mean of {MOST_AVERAGED:,})" * (rows.height > MOST_AVERAGED)
         size = _counted(rows.height, *nouns) + averaged
         speakers = _counted(rows["speaker_id"].n_unique(), "speaker", "speakers")
-        axes.set_title(f"{wrapped(capital(title), 38)}\n{size}, {speakers}")
+        axes.set_title(f"{wrapped(group_title(title), 38)}\n{size}, {speakers}")
         axes.set_ylabel("Score (0 to 1)" if (index - 1) % across == 0 else "")
     figure.suptitle(shorten(pattern.text, 30 * max(across, 2), placeholder=" …"))
     figure.legend(

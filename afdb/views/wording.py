@@ -61,8 +61,13 @@ def in_words(column: str) -> str:
 
 
 def capital(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves `ms` and `AUC` alone."""
-    return text[:1].upper() + text[1:]
+    """Unlike `str.capitalize`, it leaves `ms`, `AUC` and `pT2` alone."""
+    return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text
+
+
+def group_title(name: str) -> str:
+    """A group's name as a heading. The user's own spelling stays."""
+    return capital(name) if name in ("patients", "controls", "no role", *SEXES.values()) else name
 
 
 def level_name(factor: str, level: str) -> str:
@@ -107,4 +112,4 @@ def wrapped(text: str, width: int) -> str:
 
 
 def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    return "p < 0.001" if p < 0.001 else "p > 0.99" if p > 0.99 else f"p = {p:.3f}"

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from afdb.store.runs import Run
 from afdb.views.marks import Dots, dot_columns, dots_size, panels, text_size
 from afdb.views.style import CONTROL, MUTED, PALETTE, PATIENT
-from afdb.views.wording import capital, feature_name, p_value, run_groups, wrapped
+from afdb.views.wording import capital, feature_name, group_title, p_value, run_groups, wrapped
 
 _MS = 1000
 # As in the paper, and legible in grey: patients dashed, controls solid.
@@ -43,7 +43,7 @@ def curves(run: Run) -> Figure:
             axes.vlines(time, curve["binomial_low"], curve["binomial_high"], color=colour, lw=0.9, zorder=3)
         else:
             axes.fill_between(time, curve["low"], curve["high"], color=colour, alpha=0.25, lw=0, zorder=2)
-        label = wrapped(f"{capital(name)} ({own.shape[1]} speakers, {_count(curve)} transitions)", 62)
+        label = f"{wrapped(group_title(name), 44)} ({own.shape[1]} speakers, {_count(curve)} transitions)"
         handles += axes.plot(time, mean, color=colour, linestyle=dashes, linewidth=2, label=label, zorder=4)
     handles.append(
         Line2D(
@@ -61,7 +61,7 @@ def curves(run: Run) -> Figure:
 
 def transitions(run: Run) -> Figure:
     """Single transitions of each group, with the first step's feature falling as the target rises."""
-    titles = {group: wrapped(capital(name), 38) for group, name in reversed(run_groups(run).items())}
+    titles = {group: wrapped(group_title(name), 38) for group, name in reversed(run_groups(run).items())}
     figure = Figure(figsize=(7, 3.3 + text_size(titles.values())[1]))
     grid = figure.subplots(1, 2, sharey=True)
     for axes, (group, title) in zip(grid, titles.items(), strict=True):
@@ -83,8 +83,10 @@ def transitions(run: Run) -> Figure:
 def measures(run: Run) -> Figure:
     """Each speaker's values, with the groups' means and the corrected test."""
     summary = run.summary.filter(pl.col("measure").is_in(list(_AXES))).drop_nulls(["patient", "control"])
+    if run.parameters["places"] == "pooled":  # A match is never missed.
+        summary = summary.filter(pl.col("measure") != "missed")
     dots = [_dots(run, row) for row in summary.iter_rows(named=True)]
-    figure, grid = panels(summary.height, dots_size(dots[0]), columns=2)
+    figure, grid = panels(summary.height, dots_size(dots[0]), columns=3 if summary.height == 3 else 2)
     for axes, groups, (measure, p) in zip(grid, dots, summary["measure", "p_adjusted"].rows(), strict=True):
         dot_columns(axes, groups)
         axes.set_ylabel(_AXES[measure][0])
@@ -100,7 +102,7 @@ def _dots(run: Run, row: dict[str, Any]) -> list[Dots]:
         run_groups(run).items(), (row["patient"], row["control"]), _LOOKS, strict=True
     ):
         values = run.table("speakers").filter(group=group)[row["measure"]].drop_nulls().to_numpy()
-        dots.append(Dots(capital(name), values * unit, colour, mean * unit))
+        dots.append(Dots(group_title(name), values * unit, colour, mean * unit))
     return dots[::-1]
 
 

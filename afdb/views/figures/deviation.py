@@ -19,7 +19,7 @@ from afdb.views.marks import (
     type_size,
 )
 from afdb.views.style import CONTROL, MUTED, PATIENT
-from afdb.views.wording import capital, feature_name, run_groups, wrapped
+from afdb.views.wording import feature_name, group_title, run_groups, wrapped
 
 # The colours reach this many SDs: more where much is far off, so that the worst does not all look alike.
 _Z_LIMITS = (6, 15)
@@ -32,12 +32,12 @@ def scores(run: Run) -> Figure:
 
     def dots(name: str, rows: pl.DataFrame, colour: str) -> Dots:
         values = rows["score"].to_numpy()
-        return Dots(capital(name), values, colour, np.median(values), rows["p"].to_numpy() < 0.05)
+        return Dots(name, values, colour, np.median(values), rows["p"].to_numpy() < 0.05)
 
-    groups = [dots(reference, speakers.filter("in_norm"), CONTROL)]
+    groups = [dots(group_title(reference), speakers.filter("in_norm"), CONTROL)]
     others = _others(run).sort(pl.col("role").is_null(), "visit_number")
     for (role, visit), rows in others.group_by("role", "visit", maintain_order=True):
-        name = "\n".join(filter(None, [names.get(role, "no role"), visit]))
+        name = "\n".join(filter(None, [group_title(names.get(role, "no role")), visit]))
         groups.append(dots(name, rows, PATIENT if role else MUTED))
     aucs = run.summary.filter(measure="auc").drop_nulls("value").select("visit", "value", "low", "high")
     width, height = dots_size(groups)

@@ -6,7 +6,7 @@ from afdb.store.runs import Run
 from afdb.views.marks import Dots, dot_columns, dots_size, panels, text_size
 from afdb.views.outcome_plots import FILLED, ShownOutcome, annotated_forest, rounded, shown_outcomes
 from afdb.views.style import CONTROL, PATIENT
-from afdb.views.wording import capital, in_words, run_groups, wrapped
+from afdb.views.wording import group_title, in_words, run_groups, wrapped
 
 
 def effects(run: Run) -> Figure:
@@ -14,7 +14,7 @@ def effects(run: Run) -> Figure:
     first, second = run_groups(run).values()
     means = [rounded(*pair) for pair in run.summary["mean", "mean_against"].rows()]
     columns = {
-        f"{wrapped(capital(name), 20)}:\nmean (n)": [
+        f"{wrapped(group_title(name), 20)}:\nmean (n)": [
             f"{pair[side]} ({count})" for pair, count in zip(means, run.summary[counts], strict=True)
         ]
         for side, (name, counts) in enumerate([(first, "n"), (second, "n_against")])
@@ -46,7 +46,7 @@ def _dots(run: Run, outcome: ShownOutcome) -> list[Dots]:
     dots = []
     for (group, name), colour in zip(run_groups(run).items(), (PATIENT, CONTROL), strict=True):
         values = outcome.rows(run.table("scores")).filter(group=group)["score"].to_numpy()
-        dots.append(Dots(capital(name), values, colour, values.mean()))
+        dots.append(Dots(group_title(name), values, colour, values.mean()))
     return dots[::-1]
 
 

@@ -17,7 +17,7 @@ from afdb.views.marks import (
     type_size,
 )
 from afdb.views.style import CONTROL, PATIENT
-from afdb.views.wording import capital, feature_name, p_value, run_groups, wrapped
+from afdb.views.wording import feature_name, group_title, p_value, run_groups, wrapped
 
 _MOST_BARS = 15
 _TESTS = {
@@ -42,7 +42,7 @@ def matrix(run: Run) -> Figure:
     cells = np.zeros((controls.height, patients.height))
     cells[rows, columns] = pairs["separability"]
     marked = has_tumour_data(patients)
-    first, second = map(capital, run_groups(run).values())
+    first, second = map(group_title, run_groups(run).values())
     across, down = few_labels(patients["speaker_id"]), few_labels(controls["speaker_id"])
     height = max(3, labels_inches(len(down[0])))
     figure = Figure(figsize=(max(7.2, 2.4 + labels_inches(len(across[0]))), height + 1.4 + 0.9 * marked))

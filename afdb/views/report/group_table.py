@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from afdb.views.wording import capital, group_name, in_words
+from afdb.views.wording import group_name, group_title, in_words
 
 _CAPTION = "Table 1. Characteristics of the speakers"
 _NOT_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
@@ -31,11 +31,10 @@ class GroupTable:
 def by_group(column: pl.Series) -> dict[str, pl.Series]:
     """Which rows each group has, by its name. Patients come first, and those without a value last."""
     by = column.name
-    groups: dict[str, pl.Series] = {}
+    groups = {}
     for value in column.unique().sort(descending=by == "role", nulls_last=True):
         name = f"no {in_words(by)}" if value is None else group_name(by, value)
-        # Values that differ only in their first letter's case share a heading, and so a column.
-        groups[capital(name)] = column.eq_missing(value) | groups.get(capital(name), False)
+        groups[group_title(name)] = column.eq_missing(value)
     return groups
 
 
