@@ -42,8 +42,9 @@ def clinics(tmp_path_factory):
             "clinic": CLINICS * 5 + [None] * 6,
             "t_stage": ["T1"] * 5 + ["T4"] * 5 + [None] * 6,
         },
-        recordings=recordings.with_columns(grip_kg=pl.int_range(pl.len()) ** 1.5),
+        recordings=recordings,
     )
+    corpus.import_("recordings", recordings.select("recording_id", grip_kg=pl.int_range(pl.len()) ** 1.5))
     corpus.align()
     corpus.run("contrast", pattern="vowel-plosive", **TWO_CLINICS)
     corpus.run("groups", score="grip_kg,deviation", **TWO_CLINICS)
@@ -176,7 +177,7 @@ def sheets(tmp_path_factory):
 def cells_of(path):
     if path.suffix == ".docx":
         return [[cell.text for cell in row.cells] for row in docx.Document(path).tables[0].rows]
-    return CalamineWorkbook.from_path(str(path)).get_sheet_by_index(0).to_python()
+    return CalamineWorkbook.from_path(str(path), load_merged_cells=False).get_sheet_by_index(0).to_python()
 
 
 @pytest.mark.parametrize("suffix", [".docx", ".xlsx"])

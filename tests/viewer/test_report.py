@@ -51,9 +51,15 @@ def test_a_report_stands_alone_and_is_silent(cohort_report):
 
 def test_only_the_latest_of_equal_runs_is_reported_and_stale_ones_are_marked(study, monkeypatch):
     monkeypatch.setattr("afdb.views.report.cohort.embedded_figures", lambda run: [])
-    study.run("deviation", visit="presurgery", permutations=19)
+    study.run("deviation", visit="presurgery", permutations=19, input="trajectories")
     study.import_("speakers", pl.DataFrame({"speaker_id": ["new"], "role": ["patient"]}))
-    study.run("deviation", visit="followup", permutations=19, where=f"speaker_id <> '{MARKUP}'")
+    study.run(
+        "deviation",
+        visit="followup",
+        permutations=19,
+        input="trajectories",
+        where=f"speaker_id <> '{MARKUP}'",
+    )
     page = study.report().read_text(encoding="utf-8")
     sections = dict(re.findall(r'(?s)<section id="run-(\d+)"(.*?)</section>', page))
     assert {run: "Stale" in section for run, section in sections.items()} == {

@@ -80,10 +80,12 @@ class _Speakers:
 
     def titled(self, name: str) -> tuple[str, pl.Series]:
         """A column of `cohort` or an outcome: its title, and each speaker's value."""
-        if name.lower() in map(str.lower, self.rows.columns):
+        resolver = Resolver(self._snapshot, None)
+        is_outcome = resolver.knows(name) or not name.isidentifier()
+        if name.lower() in map(str.lower, self.rows.columns) or not is_outcome:
             column = column_named(self.rows, name, "--columns")
             return _TITLES.get(column, capital(in_words(column))), self.first(self.rows[column], "--columns")
-        outcome = Resolver(self._snapshot, None).number(name, "--columns")
+        outcome = resolver.number(name, "--columns")
         title = ShownOutcome(outcome.name, outcome.label, outcome.unit).title(1000)
         return title, self.first(outcome.at_visits(self._snapshot, self.rows).alias(name), "--columns")
 
@@ -91,7 +93,7 @@ class _Speakers:
         """A later visit never stands in for the first, since it would mix before and after treatment."""
         value, visit = pl.col("value"), pl.col("visit")
         rows = self.rows.select("speaker_id", "visit", value=values)
-        at_first = value.filter(visit.eq_missing(visit.first())).drop_nulls().first()
+        at_first = value.filter((visit == visit.first()).fill_null(True)).drop_nulls().first()
         each = rows.group_by("speaker_id", maintain_order=True).agg(
             value=value.min() if values.name == "age" else at_first,
             varies=(value.n_unique() > 1) & (visit.n_unique() > 1),
