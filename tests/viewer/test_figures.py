@@ -177,7 +177,7 @@ def sheets(tmp_path_factory):
 def cells_of(path):
     if path.suffix == ".docx":
         return [[cell.text for cell in row.cells] for row in docx.Document(path).tables[0].rows]
-    return CalamineWorkbook.from_path(str(path), load_merged_cells=False).get_sheet_by_index(0).to_python()
+    return CalamineWorkbook.from_path(str(path)).get_sheet_by_index(0, load_merged_cells=False).to_python()
 
 
 @pytest.mark.parametrize("suffix", [".docx", ".xlsx"])
