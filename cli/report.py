@@ -14,7 +14,12 @@ def report(
     corpus: CorpusPath,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="An .html file, by default beside the corpus folder; or .docx or .xlsx for Table 1 alone."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="An .html file, by default beside the corpus folder; or .docx or .xlsx for Table 1 alone.",
+        ),
     ] = None,
     speaker: Annotated[
         str | None, typer.Option(metavar="ID", help="Write this speaker's page, not the cohort's report.")
@@ -23,9 +28,11 @@ def report(
         bool, typer.Option("--audio", help="Include speech, which can identify a person.")
     ] = False,
     columns: Annotated[
-        str, typer.Option(metavar="NAMES", help="Table 1's rows: columns or outcomes, such as age,sex,smoker.")
+        str, typer.Option(metavar="NAMES", help="Table 1's columns or outcomes, such as age,sex,smoker.")
     ] = "",
-    by: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds Table 1's groups.")] = "role",
+    by: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The column that holds Table 1's groups.")
+    ] = "role",
     where: Annotated[
         str | None, typer.Option(metavar="SQL", help="Who is in Table 1: a condition on the view cohort.")
     ] = None,

@@ -46,7 +46,7 @@ def draw_tracks(
     )
     tiers = [tier for tier in segments.partition_by("tier") if tier.height <= _MOST_LABELS][:MOST_TIERS]
 
-    width = float(np.clip(2.5 + 1.8 * (end_s - start_s), 7, 18))
+    width = float(np.clip(3 + 1.8 * (end_s - start_s), 7, 18))
     figure = Figure(figsize=(width, 7 + 0.3 * len(tiers)))
     heights = [1.2] * len(tiers) + [len(FEATURES)]
     *above, axes = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]

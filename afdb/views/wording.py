@@ -26,8 +26,8 @@ _FEATURES = {
     "place_high": "high vowel",
     "place_mid": "mid vowel",
     "place_low": "low vowel",
-    "frontback_nil": "neither front nor back",
-    "round_nil": "neither rounded nor unrounded",
+    "frontback_nil": "front–back: n/a",
+    "round_nil": "rounding: n/a",
     "round_round": "rounded",
     "round_unround": "unrounded",
 }

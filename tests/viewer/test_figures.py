@@ -148,6 +148,7 @@ def test_the_report_calls_groups_by_their_names(clinics, tmp_path, monkeypatch):
         headers = " ".join(re.findall(r"<th[^>]*>([^<]*)", sections[run_id]))
         assert f"n {CLINICS[1]}" in headers and not re.search("patient|control", headers)
     assert "On which outcomes" in sections["2"] and "<td>Deviation</td>" in sections["2"]
+    assert "<td>T3–T4</td>" in sections["5"] and "<td>true</td>" not in sections["5"]
     assert "<h3>Confound checks</h3>" in sections["3"]
     assert "Deviation --each-visit --permutations 19" in text_of(tmp_path / "report.html")
 

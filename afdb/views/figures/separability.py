@@ -78,10 +78,10 @@ def carriers(run: Run) -> Figure:
     shown = {
         "Features": channels.filter(pl.col("feature_group") != PHONES),
         "Phones": channels.filter(feature_group=PHONES),
-        "Words (place in the text)": words.with_columns(label=pl.format("{} ({})", "word", "position")),
+        "Words (position)": words.with_columns(label=pl.format("{} ({})", "word", "position")),
     }
     shown = {title: rows.head(_MOST_BARS) for title, rows in shown.items() if rows.height}
-    figure, grid = panels(len(shown), (2.6, 4), margin=1)
+    figure, grid = panels(len(shown), (2.6, 4), margin=1.6)
     for axes, (title, rows) in zip(grid, shown.items(), strict=True):
         signed = "difference" in rows.columns
         colours = np.where(rows["difference"].fill_null(0) > 0, PATIENT, CONTROL) if signed else "0.4"

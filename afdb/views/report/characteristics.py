@@ -14,8 +14,8 @@ from afdb.cohort.selection import matching_rows
 from afdb.cohort.visits import visit_order
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
-from afdb.views.cells import as_given, shown
-from afdb.views.outcome_plots import ShownOutcome, rounded
+from afdb.views.cells import as_given
+from afdb.views.outcome_plots import ShownOutcome
 from afdb.views.report.group_table import GroupTable, by_group
 from afdb.views.wording import SEXES, capital, in_words
 
@@ -115,7 +115,8 @@ def _rows(values: pl.Series, groups: list[pl.Series]) -> list[list[str]]:
     if values.dtype.is_temporal():
         rows = [["range", *(f"{each.min()!s} to {each.max()!s}" if each.count() else "" for each in groups)]]
     elif values.dtype.is_numeric() and not _is_graded(values):
-        cells = [_measures(group.drop_nulls().cast(pl.Float64).to_numpy()) for group in groups]
+        everyone, *numbers = (each.drop_nulls().cast(pl.Float64).to_numpy() for each in (values, *groups))
+        cells = [_measures(each, everyone) for each in numbers]
         rows = [list(row) for row in zip(("mean (SD)", "median (quartiles)", "range"), *cells, strict=True)]
     else:
         names = _level_names(values)
@@ -135,17 +136,24 @@ def _is_graded(values: pl.Series) -> bool:
     return values.name != "age" and is_small and known.n_unique() <= _MOST_GRADES
 
 
-def _measures(values: np.ndarray) -> list[str]:
+def _measures(values: np.ndarray, everyone: np.ndarray) -> list[str]:
+    """All groups get the same decimals: those that give the SD of `everyone` two digits, and at least one."""
+    decimals = max(1, 1 - int(np.floor(np.log10(everyone.std() or 1))))
+    whole, to = (everyone == everyone.round()).all(), " to " if everyone.min() < 0 else "–"
+
+    def text(*numbers: float, decimals: int = decimals) -> str:
+        return to.join(f"{number:z.{decimals}f}".replace("-", "−") for number in numbers)
+
+    ends = sorted({values.min(), values.max()}) if len(values) else []
+    extremes = text(*ends, decimals=0 if whole else decimals)
     if len(values) < 2:
-        return ["", "", "".join(map(shown, values.tolist()))]
-    spread = values.std(ddof=1)
-    mean, sd, least, low, median, high, most = rounded(
-        values.mean(), spread, *np.percentile(values, [0, 25, 50, 75, 100])
-    )
-    if (values == values.round()).all():
-        least, most = (f"{each:.0f}".replace("-", "−") for each in (values.min(), values.max()))
-    to = " to " if values.min() < 0 else "–"
-    return [f"{mean} ({sd})", f"{median} ({low}{to}{high})", f"{least}{to}{most}"]
+        return ["", "", extremes]
+    low, median, high = np.percentile(values, [25, 50, 75])
+    return [
+        f"{text(values.mean())} ({text(values.std(ddof=1))})",
+        f"{text(median)} ({text(low, high)})",
+        extremes,
+    ]
 
 
 def _level_names(values: pl.Series) -> dict[object, str]:

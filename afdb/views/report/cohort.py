@@ -16,10 +16,11 @@ from afdb.store.runs import Run, stored_runs
 from afdb.store.snapshot import Snapshot
 from afdb.views.cells import ShownTable, shown_parameters, shown_table
 from afdb.views.embedding import embedded, embedded_figures
+from afdb.views.outcome_plots import shown_outcomes
 from afdb.views.report.characteristics import TableOptions, characteristics
 from afdb.views.report.listening import embedded_audio
 from afdb.views.report.quality import quality_figure, quality_table, recording_quality
-from afdb.views.wording import capital, feature_name, in_words, run_groups
+from afdb.views.wording import feature_name, in_words, level_name, run_groups
 
 _MAX_ROWS = 80
 _SAMPLE_S = 10
@@ -83,14 +84,15 @@ def _section(run: Run) -> dict[str, Any]:
     if run.status == "erased":
         return section | {"groups": []}
     tables = {name: rows for name, rows in run.tables.items() if name != "summary" and rows.height}
-    others = [name for name in tables if name not in _CHECKS]
+    checks = {name: title for name, title in _CHECKS.items() if name in tables}
+    if "outcome" in tables.get("speaking_rate", pl.DataFrame()).columns:
+        del checks["speaking_rate"]  # It comes again for each outcome.
+    others = [name for name in tables if name not in checks]
     return section | {
         "groups": list(run_groups(run).values()),
         "summary": _worded(run, run.summary),
         "figures": embedded_figures(run),
-        "checks": {
-            title: _worded(run, tables[name], _MAX_ROWS) for name, title in _CHECKS.items() if name in tables
-        },
+        "checks": {title: _worded(run, tables[name], _MAX_ROWS) for name, title in checks.items()},
         "folded": {name: _worded(run, tables[name]) for name in others if tables[name].height <= _MAX_ROWS},
         "large": [name for name in others if tables[name].height > _MAX_ROWS],
     }
@@ -100,10 +102,14 @@ def _worded(run: Run, rows: pl.DataFrame, limit: int | None = None) -> ShownTabl
     """A result table in words. Stored columns call any first group `patient`, and any second `control`."""
     groups = dict(zip(("patient", "control"), run_groups(run).values(), strict=True))
     if "legend" in run.tables and "outcome" in rows.columns:
-        legend = run.table("legend")
-        labels = [capital(in_words(label)) for label in legend["label"]]
-        if len(set(labels)) == len(labels):
-            rows = rows.with_columns(pl.col("outcome").replace(legend["outcome"], labels))
+        # Only a `value` is in the outcome's unit.
+        outcomes = [each if "value" in rows else each._replace(unit=None) for each in shown_outcomes(run)]
+        titles = {each.name: each.title(1000) for each in outcomes}
+        if len(set(titles.values())) == len(titles):
+            rows = rows.with_columns(pl.col("outcome").replace(titles))
+    if {"factor", "level"} <= set(rows.columns):
+        stage = pl.col("level").replace({each: level_name("advanced", each) for each in ("true", "false")})
+        rows = rows.with_columns(level=pl.when(factor="advanced").then(stage).otherwise("level"))
     rows = rows.with_columns(
         pl.col(column).replace({name: words(name) for name in rows[column].drop_nulls().unique()})
         for column, words in _NAMES.items()
