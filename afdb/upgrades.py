@@ -4,7 +4,7 @@ A step lives with the code that owns its tables. A new table needs none: it read
 """
 
 from afdb.alignment.status import add_text_evidence
-from afdb.ingest.tables.upgrade import add_sheet_columns, mend_tumours, name_identifying_columns
+from afdb.ingest.tables.upgrade import add_sheet_columns, mend_tumours, name_doubtful_cells
 from afdb.measures.upgrade import split_praat_tables
 from afdb.store.migration import Upgrade
 
@@ -19,7 +19,7 @@ _TO_FORMAT_2 = Upgrade(
     mend=[
         # Each calls `replace` and `note`.
         mend_tumours,
-        name_identifying_columns,
+        name_doubtful_cells,
     ],
 )
 

@@ -6,6 +6,11 @@ from typing import NamedTuple
 
 _PHRASE_WORDS = 40
 
+# Words that show a longer stretch in round brackets to be a transcriber's note.
+_NOTED = (
+    r"cough(s|ing)|laugh(s|ing|ter)|clears|swallows|sighs|unintelligible|inaudible|pause|\d+ ?s(ec(onds?)?)?"
+    r"|hoest|kucht|lacht|slikt|onverstaanbaar|hustet|räuspert|schluckt|unverständlich|tousse|rit|rires"
+)
 # In order, each with what takes its place. CHAT is the transcription format of TalkBank.
 _UNSAID = [
     (re.compile(pattern, re.MULTILINE), kept)
@@ -16,6 +21,8 @@ _UNSAID = [
         (r"(?<=\w)\(\w+\)|\(\w+\)(?=\w)", ""),  # Sounds left out: (be)cause.
         # A longer stretch in round brackets is part of the sentence.
         (r"\(([^\W\d]+( [^\W\d]+)?|\.+|(\d+:)?\d+\.\d*)\)", " "),
+        (rf"(?i)\([^()]*\b({_NOTED})\b[^()]*\)", " "),
+        (r"(?<=[^\W\d])\*[vdauzx]\b|(?<!\S)ggg\b", ""),  # The Spoken Dutch Corpus's marks.
         (r"(?<!\S)(&[=*{}][\w:=]+|0[^\W\d]\w*|(xxx|yyy|www)\b(?!\.\w)|0(?= [.?!]\s*$))", " "),
         (r"(?<!\S)&[-+~]?(?=\w)|(?<=\w)@[a-z]{1,3}([:$][\w:$&+]+)?(?![\w-]|\.\w)", ""),  # &-uh, woof@o.
         (r"(?<=[^\W\d])[:^]+(?=[^\W\d])|↫[^↫]*↫|[↑↓≠⌈⌉⌊⌋]", ""),  # Drawls and breaks within a word.
@@ -41,9 +48,10 @@ _ABBREVIATIONS = {
     "de": "dr=Doktor prof=Professor hr=Herr fr=Frau frl=Fräulein nr=Nummer st=Sankt str=Straße ca=zirka "
     "bzw=beziehungsweise usw=und-so-weiter evtl=eventuell ggf=gegebenenfalls inkl=inklusive vgl=vergleiche "
     "bspw=beispielsweise sog=sogenannte mio=Millionen mrd=Milliarden abb=Abbildung tel=Telefon med dipl "
+    "jh=Jahrhundert "
     "z.b=zum-Beispiel d.h=das-heißt u.a=unter-anderem",
     "fr": "m=monsieur mm=messieurs dr=docteur pr=professeur st=saint ste=sainte av=avenue env=environ "
-    "mme mlle cf",
+    "mme mlle cf p.ex=par-exemple c.-à-d=c'est-à-dire",
     "es": "sr=señor sra=señora srta=señorita dr=doctor dra=doctora ud=usted uds=ustedes",
     "it": "sig=signor dott=dottor ecc=eccetera",
 }
@@ -141,7 +149,7 @@ def _said(text: str) -> str:
     for unsaid, kept in _UNSAID:
         text = unsaid.sub(kept, text)
     # `z. B.` is one word.
-    return re.sub(r"(?<!\S)([a-z]\.) (?=[^\W\d]\.)", r"\1", text)
+    return re.sub(r"(?<!\S)([a-z]\.) (?=([^\W\d]|ex)\.)", r"\1", text)
 
 
 def _bare(token: str) -> str:

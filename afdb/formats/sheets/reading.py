@@ -20,10 +20,16 @@ _TOTAL = (
     "mean|median|average|gemiddelde?|mediaan|mittelwert|moyenne"
 )
 # These could be somebody's initials or name.
-_STATISTIC = r"n|sd|std|stdev|sem|iqr|min|max|minimum|maximum|range|sum|som|count|aantal|anzahl|avg"
+_STATISTIC = (
+    r"n|sd|std|stdev|sem|iqr|min|max|minimum|maximum|range|sum|som|count|aantal|anzahl|avg"
+    r"|gem\.?|mw|ø|moy\.?|durchschnitt|standardabweichung|standaarddeviatie|[eé]cart.type|m[eé]diane|somme"
+)
 # No id or file name looks like this.
-_NOTE = r"^([*#]\s|```|[\w ]+(:( |$)| = )|(\S+ ){3}[^.]*\.?$|(?i:pati[eë]nt(s|en)|[ck]ontrol+(s|es|en))$)"
-_FILE_NAME = r"\.\w{3,4}$"
+_NOTE = (
+    r"^([*#]\s|```|[\w ]+(:( |$)| = )|(\S+ ){3}[^.]*\.?$"
+    r"|(?i:pati[eë]nt(s|en)|[ck]ontrol+(s|es|en)|(groupe?|groep|gruppe) ?\w)$)"
+)
+_FILE_NAME = r"\.\d?[A-Za-z]\w{1,3}$"
 
 # How many of a row's cells are headers that the caller knows.
 HeaderCount = Callable[[list[str]], int]

@@ -74,6 +74,19 @@ def _are_categories(form: Form, column: str, header: str, cells: list[str]) -> b
     # Such as `T (1-2 vs 3-4)` over cells of 1 and 2.
     if letter == "t" and digits and digits <= {"1", "2"} and _CLASSES.search(header.removeprefix(spelt)):
         raise _unusable_legend(form, header, "does not say what its numbers stand for")
+    # REDCap and Castor number the choices, so 5 may be T4b, and then 2 may be T1.
+    beyond = {"t": "5", "n": "4"}.get(letter)
+    if (
+        (not is_short or spelt in ("T", "cT", "pT"))
+        and read
+        and beyond in cells
+        and all(re.fullmatch(r"\d", cell) for cell in cells)
+    ):
+        raise AfdbError(
+            f"{form.sheet.name}: {header!r} holds a {beyond}, so its numbers seem to be codes. Explain them, "
+            f"as in --column '{header}={column} (1={letter.upper()}1, 2={letter.upper()}2)', "
+            f"or give --missing '{header}={beyond}'."
+        )
     if not is_short or spelt in ("cT", "pT", "cN", "pN", "cM", "pM"):
         return bool(read) or (not is_short and not digits)
     if len(read) + ("0" in cells and letter == "t") < 0.6 * len(cells) or not digits:

@@ -20,8 +20,8 @@ _LOCATIONS = {
     "oral": """oral cavity, mouth, cavum oris, cavitas oris, oc, mondholte, oraal, mundhohle,
         cavite buccale, cavite orale, bouche, mond""",
     "oropharynx": "oropharyngeal, oro pharynx, mesopharynx, orofarynx, orofaryngeaal, mundrachen",
-    "hypopharynx": "hypopharyngeal, laryngopharynx, hypofarynx",
-    "nasopharynx": "nasopharyngeal, epipharynx, nasofarynx, rhinopharynx, cavum",
+    "hypopharynx": "hypopharyngeal, hypo pharynx, laryngopharynx, hypofarynx",
+    "nasopharynx": "nasopharyngeal, naso pharynx, epipharynx, nasofarynx, rhinopharynx, cavum",
     "larynx": "laryngeal, strottenhoofd, kehlkopf",
     "salivary gland": "salivary, major salivary gland, speekselklier, speicheldruse, glande salivaire",
     "sinonasal": "nasal cavity and paranasal sinuses",
@@ -46,7 +46,7 @@ _SITES = {
     },
     "oropharynx": {
         "base of tongue": """tongue base, tongue basis, basis of tongue, tongue root, root of tongue, bot,
-            basis linguae, radix linguae, lingual tonsil, tongbasis, zungengrund,
+            basis linguae, radix linguae, lingual tonsil, tongbasis, tong basis, zungengrund, zunge grund,
             zungenbasis, base de langue, amygdale linguale""",
         "tonsil": """tonsils, tonsilla, tonsilla palatina, palatine tonsil, tonsillar, tonsillar fossa,
             tonsillar pillar, tonsille, tonsillen, tonsilnis, gaumenmandel, amygdale, amygdales,
@@ -65,8 +65,8 @@ _SITES = {
     "larynx": {
         "glottis": """glottic, glottisch, vocal fold, vocal folds, vocal cord, vocal cords, stemband,
             stimmlippe, stimmband, glotte, corde vocale""",
-        "supraglottis": "supraglottic, supraglottisch",
-        "subglottis": "subglottic, subglottisch",
+        "supraglottis": "supraglottic, supraglottisch, supra glottis, supra glottic, supraglottique",
+        "subglottis": "subglottic, subglottisch, sub glottis, sub glottic, sous glotte, sous glottique",
     },
     "salivary gland": {"parotid gland": "parotid, parotis, parotide", "submandibular gland": "submandibular"},
 }
@@ -120,6 +120,8 @@ _FILLERS = re.compile(
     re.VERBOSE,
 )
 _CARCINOMA = re.compile(r"(?<=\w)(carcinoma|carcinoom|karzinom|tumou?r|kanker|krebs)\b")
+# Even in brackets, these say that the tumour is not where the other words put it.
+_ELSEWHERE = re.compile(r"\b(skin|huid|haut|peau|cutan\w*|not|niet|nicht|pas)\b(?! otherwise)", re.IGNORECASE)
 _CODE = re.compile(r"\bc ?(\d\d)(?:[.,]?(\d))?(?!\d|[.,]\d)( ?[-/] ?\d)?", re.IGNORECASE)
 
 
@@ -156,7 +158,7 @@ def read_place(cell: str, location: str | None = None) -> Place | None:
             for code, subcode, ranged in codes
         ]
         return _common([place for place in places if place]) if all(places) else None
-    if "?" in cell:
+    if "?" in cell or _ELSEWHERE.search(cell):
         return None
     words, places = _words(cell), []
     for name in _LONGEST_FIRST:

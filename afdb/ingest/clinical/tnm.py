@@ -25,6 +25,14 @@ _REMARK = re.compile(
     r"[ ,;:.+/-]|[rglv][0-4x]|p16|hpv|e[nc]e|(pos|neg)\w*|left|right|links|rechts|li|re|l|r|scc|and|en|und"
 )
 _RECURRENCE = re.compile(r"\b(recur|r[eé][cz]id)\w*")
+# `After surgery` is any pT, and `before induction` any cT.
+_AFTER_TREATMENT = re.compile(
+    r"""\b(after|post|na|nach|apr[eè]s)[ _-]?((the|de|der|la|le)\ )?
+        ((c?rtx?|rctx?|ctx|nact?)\b|treat|th[eé]rap|trait|behand|chemo|chimio|radio[ct]|radiat|irrad|bestra
+            |n[eé]o|indu[ck])\w*
+        |\(y[cp]?\)""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -89,8 +97,10 @@ def read_tnm(cell: str, bare_letter: str = "") -> list[Category]:
     """
     # Pn is perineural invasion.
     text = _tidy(re.sub(r"(?<=\s)Pn[01xX]\b", "", cell))
-    recurrent = _RECURRENCE.search(text) is not None
-    text = _RECURRENCE.sub("", _NAMED_GROUP.sub("", _EDITION.sub("", text))).replace("(y)", "y")
+    text = re.sub(r"\(y\) ?(?=[cp]?[tn])", "y", text)
+    timing = timing_named_in(text)
+    for remark in (_EDITION, _NAMED_GROUP, _RECURRENCE, _AFTER_TREATMENT):
+        text = remark.sub("", text)
     doubtful = "?" in text
     text = re.sub(r"[(\[](?![yr]?[cp][tn][\dx])[^)\]]*[)\]]|[()\[\]]", " ", text).strip()
     # The letter O for a zero.
@@ -102,8 +112,7 @@ def read_tnm(cell: str, bare_letter: str = "") -> list[Category]:
     position, unknown_words = 0, False
     while position < len(text):
         if token := _CATEGORY.match(text, position):
-            category = _category(token, found[-1] if found else None)
-            found.append(replace(category, timing=category.timing or "r") if recurrent else category)
+            found.append(_category(token, found[-1] if found else None))
         elif token := re.compile(r"\w+|.").match(text, position):
             known = _REMARK.fullmatch(token[0]) is not None
             unknown_words |= not known
@@ -111,7 +120,23 @@ def read_tnm(cell: str, bare_letter: str = "") -> list[Category]:
         position = token.end() if token else len(text)
     # After T and N, anything else is a remark. After T alone, it may be `T2 or larger`.
     whole = {"t", "n"} <= {category.letter for category in found}
-    return [] if doubtful or (unknown_words and not whole) else found
+    if doubtful or (unknown_words and not whole):
+        return []
+    # In `cT4N2 / pT1N0 after CRT`, the remark is about the second.
+    bases = {each.basis for each in found}
+    is_meant = bases - {"clinical"} if timing == "y" and len(bases) > 1 else bases
+    found = [
+        replace(each, timing=each.timing or timing) if each.basis in is_meant else each for each in found
+    ]
+    # Two tumours, as in `T1+T3`.
+    extents = {(each.basis, each.timing, each.value[:2]) for each in found if each.letter == "t"}
+    return found if len(extents) == len({extent[:2] for extent in extents}) else []
+
+
+def timing_named_in(text: str) -> str:
+    """`r` for a remark such as `recurrence`, `y` for one such as `after CRT`, or else nothing."""
+    text = text.lower()
+    return "r" if _RECURRENCE.search(text) else "y" if _AFTER_TREATMENT.search(text) else ""
 
 
 def _category(token: re.Match[str], previous: Category | None) -> Category:

@@ -1,5 +1,6 @@
 """A speakers sheet's tumour columns, in normal forms beside the originals."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -30,6 +31,10 @@ TRUTH_OR_DIGIT = {**TRUTH, "1": True, "0": False}
 
 Values = dict[str, Any]
 _UNKNOWN = "is not a spelling that afdb knows"
+_BEFORE_SURGERY = r"(?i)n[eé]o-?adj|indu[ck]ti"
+_DENIED = (
+    r"(?i)^(0|none|-)$|\b(no|not|without|geen|zonder|nee|nein|keine?|ohne|non|pas|sans|false|unchecked)\b"
+)
 
 
 def tumour_rows(
@@ -43,10 +48,11 @@ def tumour_rows(
     doubts = defaultdict(list)
     for form in forms:
         given = [without_missing(form.text(column)) for column in COLUMNS if column in form.known]
-        for cells in pl.DataFrame([form.places, form.text("speaker_id"), *given]).iter_rows(named=True):
-            place, speaker_id = cells.pop(PLACE), cells.pop("speaker_id")
+        rows = pl.DataFrame([form.places, form.text("speaker_id"), _pretreated(form), *given])
+        for cells in rows.iter_rows(named=True):
+            place, speaker_id, pretreated = cells.pop(PLACE), cells.pop("speaker_id"), cells.pop("pretreated")
             if any(cells.values()) or (correcting and cells):
-                by_speaker[speaker_id].append(row := _Row(place, cells, form.known))
+                by_speaker[speaker_id].append(row := _Row(place, cells, form.known, pretreated))
                 for column, remark in row.doubts:
                     doubt = f"{form.shown(form.known[column])} {cells[column]!r} {remark}"
                     doubts[form.sheet.name, doubt].append(place.rpartition(" ")[2])
@@ -64,6 +70,17 @@ def tumour_rows(
     )
 
 
+def _pretreated(form: Form) -> pl.Series:
+    """Whether each row says that other treatment came before the operation, which makes its pT a ypT."""
+    treatment = form.text("treatment")
+    found = treatment.str.contains(_BEFORE_SURGERY) & ~treatment.str.contains(_DENIED)
+    for header in [header for header in form.others if re.search(_BEFORE_SURGERY, header)]:
+        cells = form.decoded(header)
+        # Without a legend, a 1 beside a 2 may be either answer.
+        found |= ~cells.str.contains(_DENIED) & ("2" not in cells)
+    return found.fill_null(False).alias("pretreated")
+
+
 def read_stage_cell(column: str, cell: str, header: str = "") -> list[Category]:
     """The categories in a cell of one of `STAGE_COLUMNS`, if that column's letter is among them."""
     letter, basis = letter_and_basis(column)
@@ -72,7 +89,7 @@ def read_stage_cell(column: str, cell: str, header: str = "") -> list[Category]:
     if letter == "t" and not cell.strip("0.,"):
         return []
     found = tnm.read_tnm((bare == "t" and tnm.undo_excel_date(cell)) or cell, bare)
-    timing = "y" if header.lower().startswith("y") else ""
+    timing = "y" if header.lower().startswith("y") else tnm.timing_named_in(header)
     found = [replace(each, basis=each.basis or basis, timing=each.timing or timing) for each in found]
     return found if any(each.letter == letter for each in found) else []
 
@@ -116,20 +133,25 @@ def stage_values(letter: str, readings: Sequence[Reading], chosen: Reading | Non
 
 
 def after_treatment(readings: Sequence[Reading]) -> list[Reading]:
-    """The readings, with ypT's `y` on the pN of the same specimen."""
-    timings = {
-        each.category.timing
-        for each in readings
-        if each.category.letter == "t" and each.category.basis == "pathological"
-    }
+    """The readings, with ypT's `y` on the N of the same specimen: a pN, or a bare N beside it."""
+    specimens = [
+        each for each in readings if (each.category.letter, each.category.basis) == ("t", "pathological")
+    ]
+    timings = {each.category.timing for each in specimens}
     if len(timings) != 1 or not (timing := timings.pop()):
         return list(readings)
+    in_column_t = any(each.precedence < 0 for each in specimens)
     return [
-        replace(each, category=replace(each.category, timing=timing))
+        _timed(each, timing)
         if each.category.basis == "pathological"
+        or (in_column_t and (each.category.letter, each.category.basis) == ("n", None))
         else each
         for each in readings
     ]
+
+
+def _timed(reading: Reading, timing: str) -> Reading:
+    return replace(reading, category=replace(reading.category, timing=reading.category.timing or timing))
 
 
 def place_values(cells: Mapping[str, str]) -> tuple[Values, list[tuple[str, str]]]:
@@ -176,7 +198,9 @@ def replaced_by_correction(columns: Collection[str]) -> set[str]:
 class _Row:
     """One row's tumour cells. An empty one is None."""
 
-    def __init__(self, place: str, cells: Mapping[str, str | None], headers: Mapping[str, str]) -> None:
+    def __init__(
+        self, place: str, cells: Mapping[str, str | None], headers: Mapping[str, str], pretreated: bool
+    ) -> None:
         self.place, self.given = place, list(cells)
         self.cells = {column: cell for column, cell in cells.items() if cell}
         self.values, self.doubts = place_values(
@@ -187,6 +211,10 @@ class _Row:
         self.unread: list[str] = []
         for column in [column for column in STAGE_COLUMNS if column in self.cells]:
             self._read_stage(column, headers[column])
+        if pretreated:
+            self.readings = [
+                _timed(each, "y") if each.category.basis == "pathological" else each for each in self.readings
+            ]
         if cell := self.cells.get("tnm_edition"):
             self.values["tnm_edition"] = tnm.read_edition(cell) or tnm.read_edition(f"TNM {cell}") or cell
 

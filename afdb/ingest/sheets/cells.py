@@ -8,6 +8,7 @@ import polars as pl
 MISSING = frozenset(
     {"na", "n/a", "n.a.", "#n/a", "#null!", "nan", "null", "-", "--", "–", "—", ".", "?", "nvt", "n.v.t."}
     | {"unknown", "missing", "not available", "not applicable", "onbekend", "unbekannt", "inconnu"}
+    | {"k.a.", "k. a.", "ontbreekt", "fehlend", "manquant", "inconnue", "non renseigné"}
 )
 
 TRUTH = {
@@ -31,11 +32,14 @@ _DATE_NAME = re.compile(r"date|datum|_on$")
 _MARKED_MISSING = r"^(##user_missing_\d+##|missing \(.*\)|#(div/0|value|ref|num)!)$"
 _NO_ANSWER = re.compile(
     r"(not|niet|nicht) (rated|asked|done|known|assessed|scored|answered|ingevuld|beoordeeld|bewertet)"
-    r"|no (answer|data|rating|response)|refused|don.?t know|can.?(no)?t .*|unrate?able",
+    r"|no (answer|data|rating|response)|refused|don.?t know|can.?(no)?t .*|unrate?able|not \w+able"
+    r"|niet te \w+|weet (ik )?niet|geen (antwoord|oordeel)|nicht \w+bar|wei(ß|ss) nicht|keine angabe"
+    r"|non (\w+able|[eé]valu[eé]e?|faite?)|ne sait pas|sans r[eé]ponse",
     re.IGNORECASE,
 )
 _NUMBER_CODE = r"^(-9|-?99+|-9+[5-8]|99+[5-8]|-?(888+|777+)|-?(77|88)|9[78])([.,]0+)?$"
 _DATE_CODE = r"^(\d\d?[-/.]\d\d?[-/.](YEAR)|(YEAR)-\d\d-\d\d)\b".replace("YEAR", r"2[2-9]\d\d|9999|1900|1899")
+_UNIT = r"(?i)^([+-]?[\d.,]+) ?(kg|lbs?|cm|mm|gy|mg|ml|hz|db|%|kg/m[2²])?$"
 
 
 def without_missing(cells: pl.Series) -> pl.Series:
@@ -46,6 +50,31 @@ def without_missing(cells: pl.Series) -> pl.Series:
 def means_missing(label: str) -> bool:
     """Whether a code's label says that there is no value."""
     return label.lower() in MISSING or _NO_ANSWER.fullmatch(label) is not None
+
+
+def without_unit(cells: pl.Series) -> tuple[pl.Series, str | None]:
+    """The bare numbers of a column such as `80 kg`, and its unit. With two units it stays as it is."""
+    if not cells.str.contains(r"^[+-]?[\d.,]+ ?[\p{L}%]").any():
+        return cells, None
+    filled = without_missing(cells).drop_nulls()
+    units = filled.str.extract(_UNIT, 2).drop_nulls()
+    if not filled.str.contains(_UNIT).all() or units.str.to_lowercase().n_unique() != 1:
+        return cells, None
+    return cells.str.replace(_UNIT, "$1"), units[0]
+
+
+def small_codes(cells: pl.Series, separator: str | None, top: int = 2) -> list[str]:
+    """A 9 among many whole numbers up to `top`, and a -1 among positive numbers that keep clear of it."""
+    coded = cells.is_in(["9", "-1"])
+    if not coded.any() or (others := numbers(cells, separator).filter(~coded).drop_nulls()).is_empty():
+        return []
+    values = others.to_list()
+    many = len(values) >= 2 * top + 1
+    suspect = {
+        "9": many and set(values) <= set(range(top + 1)),
+        "-1": min(values) >= 10 or (len(values) >= 4 and min(values) >= 1),
+    }
+    return [code for code in cells.filter(coded).unique(maintain_order=True) if suspect[code]]
 
 
 def missing_codes(cells: pl.Series, separator: str | None) -> list[str]:

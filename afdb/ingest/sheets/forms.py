@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from os import PathLike
 
-import duckdb
 import polars as pl
 
-from afdb.errors import AfdbError, did_you_mean, some
+from afdb.errors import AfdbError, some
 from afdb.formats.sheets.grids import Legend
 from afdb.formats.sheets.reading import Sheet, frame_sheet, read_sheets
 from afdb.formats.tiers.segments import numbered
@@ -18,10 +17,8 @@ from afdb.ingest.sheets.cells import (
     dates,
     is_ambiguous_number,
     means_missing,
-    missing_codes,
     numbers,
     puts_day_first,
-    typed,
     without_missing,
 )
 from afdb.ingest.sheets.headers import (
@@ -44,11 +41,9 @@ SheetSource = str | PathLike[str] | pl.DataFrame
 CellCheck = Callable[["Form", str, str], bool]
 
 _SET = "--set"
-_DATE_ORDER = re.compile(r" ?\((dmy|mdy)\)$")
 _IDS = ("speaker_id", "recording_id", "text_id", "file", "rater")
 # A legend of these only explains numbers, such as the ends of a scale.
-_MEASURES = ("value", "days_since_treatment", "visit_date")
-_KINDS = {pl.String: "text", pl.Boolean: "yes or no", pl.Date: "dates"}
+MEASURES = ("value", "days_since_treatment", "visit_date")
 
 
 def sheets_in(source: SheetSource, options: SheetOptions, *aliases: Aliases) -> list[Sheet]:
@@ -124,7 +119,7 @@ class Form:
         for column in [column for column in aliases if column not in self.known]:
             if (header := form._header_for(column, aliases, fits)) is not None:
                 form = replace(form, known={**form.known, column: header})
-                if header in form.sheet.legends and column not in (*_IDS, *_MEASURES):
+                if header in form.sheet.legends and column not in (*_IDS, *MEASURES):
                     form = form.with_cells(form._fully_decoded(header))
         return form
 
@@ -166,43 +161,6 @@ class Form:
             )
         return self.decoded(header)
 
-    def screened(self) -> "Form":
-        """Without the other columns that identify a person. A likely code for a missing value is an error."""
-        left_out, doubts = dict(self.left_out), []
-        for header in self.others:
-            # Naming a column asks for it, but `birth_date` only says what the column is.
-            asked = header in self.renamed and header != "birth_date"
-            if not asked and (kind := identifies(header, self.sheet.cells[header])):
-                left_out[header] = kind
-        form = replace(self, left_out=left_out)
-        measures = [self.known[column] for column in _MEASURES if column in self.known]
-        for header in [*form.others, *measures, *form.birth_headers]:
-            cells = (
-                self.codes.get(header, self.sheet.cells[header])
-                if header in measures
-                else self.sheet.cells[header]
-            )
-            codes = (
-                []
-                if header in self.settled or names_an_id(header)
-                else missing_codes(cells, self.sheet.separator)
-            )
-            if header == self.known.get("days_since_treatment"):  # Nine days before treatment is no code.
-                codes = [code for code in codes if re.fullmatch("-?999.?", code)]
-            doubts += [self._missing_advice(header, code) for code in codes]
-        if doubts:
-            raise AfdbError("\n  ".join(doubts))
-        return form
-
-    def _missing_advice(self, header: str, code: str) -> str:
-        place, name = self.places.filter(self.sheet.cells[header] == code)[0], without_remark(header)
-        # Elsewhere in the sheet, 99 may well be a weight.
-        option = f"--missing '{name}={code}'" if code.isdigit() else f"--missing={code.split()[0]}"
-        return (
-            f"{place}: {header} {code!r} looks like a code for a missing value. "
-            f"If it is one, give {option}. If it is a real value, give --missing '{name}='."
-        )
-
     def with_cells(self, *columns: pl.Series) -> "Form":
         """With these columns added, or in the place of those of their names."""
         cells = {column.name: column for column in [*self.sheet.cells, *columns]}
@@ -219,14 +177,14 @@ class Form:
         return self.renamed.get(header, header)
 
     def account_for(self, report: Report) -> None:
-        """Say which of afdb's columns each header is, and which are left out. `extras` adds the rest."""
+        """Say which of afdb's columns each header is, and which are left out. `own_columns` adds the rest."""
         if self.origins is not None:
             return
         name, account = self.sheet.name, report.accounts[self.sheet.name]
         columns = {header: column for column, header in self.known.items()}
         for header in dict.fromkeys([*self.sheet.cells.columns, *self.left_out]):
             if header in columns:
-                by_legend = header in self.sheet.legends and columns[header] not in (*_IDS, *_MEASURES)
+                by_legend = header in self.sheet.legends and columns[header] not in (*_IDS, *MEASURES)
                 account[self.shown(header)] = columns[header] + (", by its legend" if by_legend else "")
             elif header in self.left_out:
                 account[self.shown(header)] = f"left out: {self.left_out[header]}"
@@ -339,52 +297,6 @@ class Form:
         self.refuse(column, days.is_null() & cells.is_not_null(), "is not a date such as 2024-01-31", report)
         return days
 
-    def extras(
-        self,
-        stored: pl.Schema,
-        taken: Collection[str],
-        prefix: str,
-        report: Report,
-        erased: Collection[str] = (),
-    ) -> list[pl.Series]:
-        """The other columns, typed, under names that SQL can use and that are not `taken` or `erased`."""
-        names = [_usable(self._own_name(header), taken, prefix) for header in self.others]
-        columns = []
-        for header, name in zip(self.others, numbered(names), strict=True):
-            cells, doubt = without_missing(self.sheet.cells[header].alias(name)), None
-            if name in erased or self._own_name(header) in erased:
-                report.notes.append(
-                    f"{self.sheet.name}: {header!r} is left out, since `afdb forget` has erased it"
-                )
-                continue
-            if _DATE_ORDER.search(header):
-                cells = dates(cells, self.day_first(header))[0].cast(pl.String).fill_null(cells)
-            if cells.count() and stored.get(name) != pl.String and not names_an_id(name):
-                cells, doubt = typed(cells, self.sheet.separator, self.day_first(header))
-            kind = _KINDS.get(cells.dtype.base_type(), "numbers")
-            if name != self._own_name(header):
-                report.notes.append(f"{self.sheet.name}: the column {header!r} is kept as {name}")
-            if doubt:
-                report.notes.append(f"{self.sheet.name}: the column {header!r} is kept as {kind}: {doubt}")
-            if self.origins is None:
-                fate = f"your own column {name} ({kind})" if cells.count() else "empty"
-                report.accounts[self.sheet.name][self.shown(header)] = fate
-            if cells.count():
-                columns.append(cells)
-        return columns
-
-    def _own_name(self, header: str) -> str:
-        # In a name that the user gives, `(dmy)` only says how to read the cells.
-        return snake_case(_DATE_ORDER.sub("", header))
-
-
-def nearest_id(name: str, known: Collection[str]) -> str:
-    """A suggestion for an unknown id. Spreadsheets drop leading zeros."""
-    if len(known) > 2000:  # Comparing each of many unknown ids with all of these would take minutes.
-        return ""
-    alike = [each for each in known if each.casefold().lstrip("0") == name.casefold().lstrip("0")]
-    return f" Did you mean {alike[0]}?" if alike else did_you_mean(name, known)
-
 
 def _bare(cells: pl.Series) -> pl.Series:
     """Codes without the decimals or the time of day that a program has added."""
@@ -393,18 +305,3 @@ def _bare(cells: pl.Series) -> pl.Series:
 
 def _quoted(cell: str | None) -> str:
     return "" if cell is None else f"{cell[:60]!r} "
-
-
-def _usable(name: str, taken: Collection[str], prefix: str) -> str:
-    while name in taken or name in _reserved_words():
-        name = f"{prefix}_{name}"
-    return name
-
-
-@cache
-def _reserved_words() -> frozenset[str]:
-    query = (
-        "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
-    )
-    with duckdb.connect() as connection:
-        return frozenset(word for (word,) in connection.sql(query).fetchall())

@@ -12,13 +12,15 @@ _SPEAKER = """speakerid speaker patientid participantid subjectid studyid patid 
     participantcode speakercode subjectcode patientnumber patientno patientnr participantnumber subjectnumber
     studynumber studyno studynr studycode patientnummer studienummer studienr studiecode proefpersoon spreker
     sprecher probandenid patient participant subject spkid spk id code pseudonym
-    patientennummer patientennr patientenid numeropatient idpatient | recordid"""
+    patientennummer patientennr patientenid numeropatient idpatient npatient nopatient
+    codepatient numerodupatient patnr patno deelnemer deelnemernummer deelnemersnummer deelnemerid proband
+    probandennummer probandennr probandencode studiennummer studienid teilnehmer sujet locuteur | recordid"""
 _FILE = """file filename filepath audiofile audiofilename audiopath wavfile soundfile recordingfile
     bestand bestandsnaam datei dateiname fichier | path audio wav"""
 _RECORDING = "recordingid utteranceid uttid recid"
 _TEXT_ID = "textid passageid promptid sentenceid"
 _VISIT = """visit timepoint visitname occasion meetmoment bezoek visite zeitpunkt messzeitpunkt |
-    redcapeventname eventname | session | visitid visitnumber visitno"""
+    redcapeventname eventname | session termin moment tijdstip | visitid visitnumber visitno"""
 _DAYS = "dayssincetreatment daysaftertreatment daysposttreatment dagennabehandeling"
 _AGE = """age ageyears ageinyears ageyrs ageyr agey ageatrecording recordingage ageatvisit leeftijd
     leeftijdjaren leeftijdjaar alter alterjahre ageatinclusion ageatbaseline ageatenrolment ageatenrollment"""
@@ -79,7 +81,9 @@ VISIT_COLUMNS: Aliases = {
     "speaker_id": _SPEAKER,
     "visit": _VISIT,
     "visit_date": """visitdate dateofvisit datevisit recordingdate dateofrecording sessiondate assessmentdate
-        bezoekdatum meetdatum opnamedatum aufnahmedatum untersuchungsdatum datedevisite | date datum""",
+        bezoekdatum meetdatum opnamedatum aufnahmedatum untersuchungsdatum datedevisite
+        datedelavisite datedenregistrement datumderaufnahme datumopname datumbezoek
+        datummeting | date datum""",
     "days_since_treatment": _DAYS,
     "age": _AGE,
 }
@@ -94,7 +98,8 @@ TEXT_COLUMNS: Aliases = {
 RATING_COLUMNS: Aliases = {
     "recording_id": f"{_RECORDING} | recording utterance",
     "file": _FILE,
-    "rater": "rater raterid listener listenerid judge evaluator beoordelaar luisteraar",
+    "rater": """rater raterid listener listenerid judge evaluator beoordelaar luisteraar horer hoerer bewerter
+        beurteiler auditeur juge evaluateur observer assessor""",
     "scale": "scale measure dimension schaal",
     "value": "value rating score waarde",
 }
@@ -111,8 +116,9 @@ SEGMENT_COLUMNS: Aliases = {
 
 # `Sex (M/F)` is sex, but `Age (months)` is not age in years.
 _CHANGES_THE_MEANING = re.compile(
-    r"[(\[](in )?(months?|maanden|monate|mois|weeks?|days?|ms|min|choice=.*|decades?|"
-    r"(group|categor|class|band|range|code)\w*)[)\]]",
+    r"[(\[](in )?(mo|months?|mths?|maanden|mnd|monaten?|mois|weeks?|wks?|weken|wochen|semaines|"
+    r"days?|dagen|tagen?|jours|ms|min|choice=.*|decades?|"
+    r"(group|categor|class|band|range|code)\w*)\.?[)\]]",
     re.IGNORECASE,
 )
 
@@ -140,6 +146,7 @@ def without_remark(header: str) -> str:
 def legend_in(header: str) -> dict[str, str]:
     """Each code's label in a header such as `Sex (1=m; 2=f)`, `Sex (m=1, f=2)` or `T (1 low, 2 high)`."""
     remark = header.removeprefix(without_remark(header)).strip(" ()[]")
+    remark = re.sub(r"^\d+ ?[-–] ?\d+[,;] ?", "", remark)  # A scale's range.
     if not re.match(r"-?\d", remark) and (pairs := re.findall(r"([^=,;/|]+?) ?= ?(-?\d+)\b", remark)):
         return {code: label.strip() for label, code in pairs}
     parts = re.split(r"(?:^|[,;/| ]+)(-?\d+) ?[=:] ?", remark)

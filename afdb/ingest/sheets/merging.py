@@ -9,7 +9,7 @@ import polars as pl
 from afdb.errors import some
 from afdb.formats.sheets.grids import as_text
 from afdb.ingest.report import PLACE, Report
-from afdb.ingest.sheets.cells import typed
+from afdb.ingest.sheets.cells import missing_codes, typed
 from afdb.store import schema
 from afdb.store.commit import Commit
 from afdb.store.forgotten import REDACTED
@@ -24,22 +24,23 @@ Followers = Mapping[str, str]
 class Merge:
     """Whole rows to add to a table, and whole rows that take the place of stored ones.
 
-    `now_text` are the stored columns that the new rows turn into text.
+    `now_text` are the stored columns that the new rows turn into text. `removed` are keys of stored rows.
     """
 
     table: str
     added: pl.DataFrame = field(default_factory=pl.DataFrame)
     changed: pl.DataFrame = field(default_factory=pl.DataFrame)
     now_text: Sequence[str] = ()
+    removed: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def __bool__(self) -> bool:
-        return bool(self.added.height or self.changed.height)
+        return bool(self.added.height or self.changed.height or self.removed.height)
 
     def onto(self, stored: pl.DataFrame) -> pl.DataFrame:
         """The table as it is once this is applied to its `stored` rows."""
         if not self:
             return stored
-        kept = stored.join(self.changed, list(schema.table(self.table).key), "anti", maintain_order="left")
+        kept = stored.join(self._outgoing, self._outgoing.columns, "anti", maintain_order="left")
         kept = kept.with_columns(as_text(kept[name]) for name in self.now_text)
         return pl.concat([kept, self.changed, self.added], how="diagonal_relaxed")
 
@@ -48,8 +49,12 @@ class Merge:
             if self.now_text:  # A plain cast would spell 61 as 61.0, unlike its sheet.
                 stored = commit.pending().table(self.table)
                 commit.replace(self.table, stored.with_columns(as_text(stored[n]) for n in self.now_text))
-            commit.delete(self.table, self.changed[list(schema.table(self.table).key)])
+            commit.delete(self.table, self._outgoing)
             commit.append(self.table, pl.concat([self.changed, self.added]))
+
+    @property
+    def _outgoing(self) -> pl.DataFrame:
+        return pl.concat([self.changed[list(schema.table(self.table).key)], self.removed], how="diagonal")
 
 
 def stacked(frames: Sequence[pl.DataFrame], report: Report) -> pl.DataFrame:
@@ -99,7 +104,8 @@ def merge(
 ) -> Merge:
     """New keys are added and empty cells filled. Another value is a problem, unless `replace`.
 
-    An empty cell never erases a value, but for the `verbatim` columns, which are taken as they come.
+    An empty cell never erases a value, but for the `verbatim` columns, which are taken as they come,
+    and for a stored code such as -99, which `replace` clears.
     """
     key, followers = list(schema.table(table).key), followers or {}
     own = [name for name in rows.columns if name not in (*key, PLACE, *followers, *verbatim)]
@@ -124,7 +130,14 @@ def merge(
         for row in conflicts.iter_rows(named=True):
             _report_conflict(row, key, name, report, replace)
     pairs = pairs.with_columns(
-        _merged(name, followers, verbatim) for name in stored.columns if name not in key
+        _merged(
+            name,
+            followers,
+            verbatim,
+            _codes_to_clear(pairs, stored[name], report) if replace and name in own else [],
+        )
+        for name in stored.columns
+        if name not in key
     )
     differs = {
         name: pl.col(name).ne_missing(pl.col(_OLD + name)) for name in stored.columns if name not in key
@@ -171,7 +184,25 @@ def _note_lookalikes(everything: pl.DataFrame, new: pl.DataFrame, report: Report
             report.notes.append(f"These count as different values of {column.name}: {pairs}")
 
 
-def _merged(name: str, followers: Followers, verbatim: Collection[str]) -> pl.Expr:
+def holds_missing_code(column: pl.Series) -> pl.Series:
+    """Which stored values are codes such as -99."""
+    cells = as_text(column)
+    return cells.is_in(missing_codes(cells, None)).fill_null(False)
+
+
+def _codes_to_clear(pairs: pl.DataFrame, stored: pl.Series, report: Report) -> list[object]:
+    """The codes for a missing value that are stored where the sheet now has none."""
+    emptied = pairs.filter(pl.col(stored.name).is_null()).drop_nulls(_OLD + stored.name)
+    if emptied.is_empty() or stored.name == "days_since_treatment":
+        return []
+    codes = stored.filter(holds_missing_code(stored)).unique().to_list()
+    for place, old in emptied.select(PLACE, _OLD + stored.name).rows():
+        if old in codes:
+            report.changes.append(f"{place}: the stored {stored.name} of {_shown(old)} is cleared")
+    return codes
+
+
+def _merged(name: str, followers: Followers, verbatim: Collection[str], cleared: list[object]) -> pl.Expr:
     new, old = pl.col(name), pl.col(_OLD + name)
     leader = followers.get(name)
     if name in verbatim or leader in verbatim:
@@ -181,7 +212,7 @@ def _merged(name: str, followers: Followers, verbatim: Collection[str]) -> pl.Ex
         moved = pl.col(leader).ne_missing(pl.col(_OLD + leader))
         with_leader = pl.when(moved).then(new).otherwise(pl.coalesce(old, new))
         return pl.when(given).then(with_leader).otherwise(pl.coalesce(new, old)).alias(name)
-    return pl.coalesce(new, old)
+    return pl.coalesce(new, pl.when(~old.is_in(cleared)).then(old) if cleared else old)
 
 
 def _named(row: dict[str, Any], key: Sequence[str]) -> str:

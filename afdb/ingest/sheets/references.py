@@ -1,10 +1,12 @@
 """Rows that refer to a stored recording or speaker."""
 
+from collections.abc import Collection
+
 import polars as pl
 
-from afdb.errors import some
+from afdb.errors import did_you_mean, some
 from afdb.ingest.report import PLACE, Report
-from afdb.ingest.sheets.forms import Form, nearest_id
+from afdb.ingest.sheets.forms import Form
 from afdb.store.forgotten import Kind, is_forgotten
 from afdb.store.snapshot import Snapshot
 
@@ -35,8 +37,16 @@ def recording_ids(form: Form, report: Report) -> pl.Series:
 def refuse_unknown(rows: pl.DataFrame, column: str, known: set[str], cause: str, report: Report) -> None:
     """`cause` has `{}` for the id."""
     unknown = rows.filter(~pl.col(column).is_in(known))
-    hints = {name: nearest_id(name, known) for name in unknown[column].unique(maintain_order=True)[:_HINTED]}
+    hints = {name: _nearest_id(name, known) for name in unknown[column].unique(maintain_order=True)[:_HINTED]}
     report.refuse(unknown, lambda row: cause.format(repr(row[column])) + hints.get(row[column], ""))
+
+
+def _nearest_id(name: str, known: Collection[str]) -> str:
+    """A suggestion for an unknown id. Spreadsheets drop leading zeros."""
+    if len(known) > 2000:  # Comparing each of many unknown ids with all of these would take minutes.
+        return ""
+    alike = [each for each in known if each.casefold().lstrip("0") == name.casefold().lstrip("0")]
+    return f" Did you mean {alike[0]}?" if alike else did_you_mean(name, known)
 
 
 def of_known_recordings(snapshot: Snapshot, table: str, rows: pl.DataFrame, report: Report) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 
 from afdb.errors import AfdbError, some
 from afdb.ingest.report import Report
-from afdb.ingest.sheets.cells import numbers, without_missing
+from afdb.ingest.sheets.cells import numbers, without_missing, without_unit
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.headers import (
     RATING_COLUMNS,
@@ -21,9 +21,11 @@ from afdb.ingest.sheets.headers import (
     snake_case,
     without_remark,
 )
-from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
+from afdb.ingest.sheets.merging import Merge, holds_missing_code, merge, one_row_each, stacked
 from afdb.ingest.sheets.options import SheetOptions
+from afdb.ingest.sheets.own_columns import own_columns
 from afdb.ingest.sheets.references import recording_ids, refuse_unknown, without_forgotten
+from afdb.ingest.sheets.screening import screened
 from afdb.ingest.tables.trials import refuse_clashes
 from afdb.ingest.tables.visits import respelt
 from afdb.store import schema
@@ -38,7 +40,9 @@ _DESCRIBING = {name: RECORDING_COLUMNS[name] for name in ("speaker_id", "visit",
 _NO_SCALES = {**VISIT_COLUMNS, **_DESCRIBING, **{name: SPEAKER_COLUMNS[name] for name in ("role", "sex")}}
 
 _LISTENER = re.compile(
-    r"(?<![^\W_])(?:(?:rater|listener|judge|evaluator|expert|beoordelaar|luisteraar|h[oö]rer|bewerter|juge|auditeur)"
+    r"(?<![^\W_])(?:(?:rater|listener|judge|evaluator|expert|observer|assessor|therapist|clinician"
+    r"|beoordelaar|luisteraar|logopedist|h(?:oe?|ö)rer|bewerter|beurteiler|logop[aä]e?d(?:e|in)"
+    r"|juge|auditeur|[eé]valuateur|orthophoniste)"
     r"(?:[ _.#-]+(?=[^\W_])|(?=\d|(?-i:[A-Z])))([^\W_]+)|((?:[rlj]|sl[tp])[ _]?\d{1,3}))(?![^\W_])",
     re.IGNORECASE,
 )
@@ -75,7 +79,8 @@ def read_ratings(form: Form, options: SheetOptions) -> RatingSheet:
     form = form.with_cells(
         *(form.codes[each] for each in headers if each in form.codes and not _has_numbers(form, each))
     )
-    form = form.screened()
+    form = form.with_cells(*(without_unit(form.sheet.cells[each])[0] for each in headers))
+    form = screened(form, ratings=headers)
     rater = None if "rater" in form.known else options.rater or _ONLY_RATER
     if is_long:
         return RatingSheet(form, {form.known["value"]: (None, rater)})
@@ -125,9 +130,19 @@ def plan_ratings(
     rows = without_forgotten(snapshot, "ratings", rows, found, "recording")
     refuse_unknown(rows, "recording_id", set(recordings["recording_id"]), "unknown recording {}.", found)
     refuse_clashes(snapshot, rows.drop_nulls("value"), found)
-    rows = report.skip_or_refuse("ratings", rows, found, skip_bad).drop_nulls("value")
-    rows = one_row_each(rows, schema.table("ratings").key, report)
-    return merge("ratings", stored, rows, report, replace=replace)
+    rows, key = report.skip_or_refuse("ratings", rows, found, skip_bad), list(schema.table("ratings").key)
+    rated = one_row_each(rows.drop_nulls("value"), key, report)
+    changes = merge("ratings", stored, rated, report, replace=replace)
+    if not replace or stored.is_empty():
+        return changes
+    # A code such as -99 that was stored as a rating goes once its sheet says that it is missing.
+    coded = pl.concat(
+        scale.filter(holds_missing_code(scale["value"])) for scale in stored.partition_by("scale")
+    )
+    removed = coded[key].join(rows, key, "semi").join(rated, key, "anti")
+    if removed.height:
+        report.changes.append(f"Ratings that were codes for a missing value are removed: {removed.height}")
+    return with_fields(changes, removed=removed)
 
 
 def _has_numbers(form: Form, header: str) -> bool:
@@ -169,8 +184,13 @@ def _rating_rows(
     )
     if {"scale", "value"} <= form.known.keys():
         keys = keys.hstack(
-            form.extras(
-                stored, schema.table("ratings").types, "rating", report, forgotten_columns(snapshot.manifest)
+            own_columns(
+                form,
+                stored,
+                schema.table("ratings").types,
+                "rating",
+                report,
+                forgotten_columns(snapshot.manifest),
             )
         )
     ids = recording_ids(form, report) if is_named else _described_ids(snapshot, form, recordings, report)

@@ -11,6 +11,7 @@ from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sheets.cells import without_missing
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge, stacked
+from afdb.ingest.sheets.own_columns import own_columns
 from afdb.ingest.sheets.references import of_known_recordings, recording_ids
 from afdb.ingest.tables.speakers import names_in_use, refuse_unlisted
 from afdb.ingest.tables.texts import task_cells
@@ -81,7 +82,8 @@ def described_rows(snapshot: Snapshot, form: Form, report: Report) -> pl.DataFra
             form.numbers("days_since_treatment", report, -LONGEST_DAYS, LONGEST_DAYS),
             task_cells(snapshot, "recordings", form, report)[0],
             ages(form, "recording_age", report),
-            *form.extras(
+            *own_columns(
+                form,
                 stored,
                 names_in_use(snapshot, "recordings"),
                 "recording",

@@ -12,6 +12,7 @@ from afdb.ingest.report import PLACE, Report
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.headers import plain
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
+from afdb.ingest.sheets.own_columns import own_columns
 from afdb.ingest.sheets.references import refuse_unknown, without_forgotten
 from afdb.store import schema
 from afdb.store.commit import Commit
@@ -115,7 +116,7 @@ def _speaker_rows(
         people.ages(form, "age", report),
     ]
     return pl.DataFrame(
-        [*known, *form.extras(stored, taken, "speaker", report, forgotten_columns(snapshot.manifest))]
+        [*known, *own_columns(form, stored, taken, "speaker", report, forgotten_columns(snapshot.manifest))]
     )
 
 

@@ -25,6 +25,7 @@ from afdb.ingest.sheets.headers import (
 from afdb.ingest.sheets.identifying import unfit_as_id
 from afdb.ingest.sheets.merging import Merge
 from afdb.ingest.sheets.options import SheetOptions
+from afdb.ingest.sheets.screening import screened
 from afdb.ingest.tables.ratings import RatingSheet, plan_ratings, read_ratings
 from afdb.ingest.tables.recordings import RecordingChanges, computed_columns, is_export, plan_descriptions
 from afdb.ingest.tables.speakers import names_in_use, plan_speakers, refuse_unlisted
@@ -119,9 +120,7 @@ class StudySheets:
         form = with_implied_role(form.matched(SPEAKER_COLUMNS, cells_fit))
         if "visit" not in form.known and form.text("speaker_id").drop_nulls().is_duplicated().any():
             form = form.matched({"visit": VISIT_COLUMNS["visit"]})
-        speakers = form = (
-            form.matched(VISIT_COLUMNS, cells_fit) if "visit" in form.known else form
-        ).screened()
+        speakers = form = screened(form.matched(VISIT_COLUMNS, cells_fit) if "visit" in form.known else form)
         if "visit" in form.known:
             speakers, visits = speakers_and_visits(form)
             self.visits.append(visits)
@@ -156,7 +155,7 @@ class StudySheets:
         form = (
             self._with_speaker_columns(form, RECORDING_COLUMNS)
             if "speaker_id" in form.known
-            else form.screened()
+            else screened(form)
         )
         self.recordings.append(form.part(RECORDING_COLUMNS, form.others))
         return form
@@ -178,9 +177,9 @@ class StudySheets:
             found = {name: header for name, header in found.items() if name not in tumours.COLUMNS}
         if "age" in found and ("recording_age" in form.known or varies("age")):
             form = replace(form, known={"recording_age": found.pop("age"), **form.known})
-        form = with_implied_role(
-            form.matched({name: SPEAKER_COLUMNS[name] for name in found}, cells_fit)
-        ).screened()
+        form = screened(
+            with_implied_role(form.matched({name: SPEAKER_COLUMNS[name] for name in found}, cells_fit))
+        )
         if personal := form.known.keys() - set(own):
             self.described.append(form.part({"speaker_id", *personal}))
         return form

@@ -10,6 +10,7 @@ from afdb.ingest.report import Report
 from afdb.ingest.sheets.cells import without_missing
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
+from afdb.ingest.sheets.own_columns import own_columns
 from afdb.ingest.sheets.references import without_forgotten
 from afdb.ingest.tables.segments import drop_model_tiers
 from afdb.ingest.tables.trials import rescore_transcriptions
@@ -66,8 +67,8 @@ def _text_rows(snapshot: Snapshot, form: Form, stored: pl.Schema, report: Report
             voice_of(language)
         except AfdbError as error:
             form.refuse("language", languages == language, f"is unknown: {error}", report)
-    extras = form.extras(
-        stored, schema.table("texts").types, "text", report, forgotten_columns(snapshot.manifest)
+    extras = own_columns(
+        form, stored, schema.table("texts").types, "text", report, forgotten_columns(snapshot.manifest)
     )
     return pl.DataFrame(
         [form.places, form.ids("text_id", report), languages, form.text("text"), tasks, *extras]

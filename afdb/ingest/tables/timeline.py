@@ -28,7 +28,9 @@ _TABLES = ("speakers", "visits", "recordings")
 _DAYS = "days_since_treatment"
 _AGE_AT_TREATMENT = "age_at_treatment"
 _YEAR = 365.25
-_AROUND = "(date|datum|o[fn]|der?|du|van|first|primary|start|begin|ei?nde?|speaker|visit|recording|[dmyj]+)*"
+_AROUND = (
+    "(date|datum|o[fn]|der?|du|la?|van|first|primary|start|begin|ei?nde?|speaker|visit|recording|[dmyj]+)*"
+)
 _TREATMENT_DATE = re.compile(
     f"{_AROUND}(treatment|surgery|surgical|operation|operatie|operations|op|ok|behandel(ing)?|behandlungs?|traitement"
     f"|chirurgie|intervention|resection|(chemo)?(radio)?therap(y|ie)|(chemo)?radiation|c?rt){_AROUND}"

@@ -5,11 +5,15 @@ from typing import Any
 
 import polars as pl
 
+from afdb.errors import some
+from afdb.formats.sheets.grids import as_text
 from afdb.ingest.clinical import tnm
 from afdb.ingest.clinical.sites import LOCATIONS, SITES, read_place
 from afdb.ingest.clinical.tnm import Reading
 from afdb.ingest.clinical.tumours import Values, place_values, read_stage_cell, stage_values, stored_readings
-from afdb.ingest.sheets.identifying import identifies
+from afdb.ingest.sheets.cells import missing_codes
+from afdb.ingest.sheets.headers import names_an_id
+from afdb.ingest.sheets.identifying import identifies, unfit_as_id
 from afdb.store import schema
 from afdb.store.migration import Migration
 
@@ -63,13 +67,26 @@ def mend_tumours(migration: Migration) -> None:
     migration.replace("tumours", mended.filter(pl.any_horizontal(pl.exclude("speaker_id").is_not_null())))
 
 
-def name_identifying_columns(migration: Migration) -> None:
-    """0.1.0 stored every column. Only the user can say whether these may stay."""
+def name_doubtful_cells(migration: Migration) -> None:
+    """0.1.0 stored every column and every code. Only the user can say whether these may stay."""
+    if kind := unfit_as_id("id", migration.table("speakers")["speaker_id"]):
+        migration.note(f"The speakers' ids seem to be {kind}. Make a new corpus with study codes.")
+    for (scale,), rows in migration.table("ratings").group_by("scale", maintain_order=True):
+        if codes := missing_codes(as_text(rows["value"]), None):
+            migration.note(
+                f"The ratings of {scale} hold {some(codes)}. If that means missing, import their sheet "
+                "again with --replace and --missing."
+            )
     for table in ("speakers", "recordings"):
         for column in migration.table(table).drop(schema.table(table).types.names()):
             if kind := identifies(column.name, column.cast(pl.String)):
                 migration.note(
                     f"{table}.{column.name} seems to hold {kind}. `afdb forget --column` erases it."
+                )
+            elif not names_an_id(column.name) and (codes := missing_codes(as_text(column), None)):
+                migration.note(
+                    f"{table}.{column.name} holds {some(codes)}. If that means missing, import its "
+                    "sheet again with --replace and --missing."
                 )
 
 

@@ -13,6 +13,7 @@ from afdb.ingest.report import Report
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.headers import SPEAKER_COLUMNS, VISIT_COLUMNS, plain, recognise
 from afdb.ingest.sheets.merging import Merge, merge, one_row_each, stacked
+from afdb.ingest.sheets.own_columns import own_columns
 from afdb.ingest.sheets.references import without_forgotten
 from afdb.store import schema
 from afdb.store.forgotten import forgotten_columns
@@ -46,7 +47,7 @@ def visit_rows(
                 form.dates("visit_date", report),
                 form.numbers("days_since_treatment", report, -LONGEST_DAYS, LONGEST_DAYS),
                 people.ages(form, "age", report),
-                *form.extras(stored, taken, "visit", report, forgotten_columns(snapshot.manifest)),
+                *own_columns(form, stored, taken, "visit", report, forgotten_columns(snapshot.manifest)),
             ]
         )
         for form in forms
@@ -150,7 +151,10 @@ def speakers_and_visits(form: Form) -> tuple[Form, Form]:
     at_visits = with_fields(at_visits, sheet=form.sheet.rows_where(visits.is_not_null()))
     speakers = form.part(SPEAKER_COLUMNS, set(form.others) - set(of_visits))
     if "age" in form.known:
-        ages = pl.DataFrame([form.text("speaker_id"), form.text("age")])
-        earliest = ages.select(pl.col("age").drop_nulls().first().over("speaker_id")).to_series()
+        ages = pl.DataFrame(
+            [form.text("speaker_id"), form.text("age"), people.ages(form, "age", Report()).alias("years")]
+        )
+        youngest = pl.col("age").sort_by("years", nulls_last=True).first()
+        earliest = ages.select(youngest.over("speaker_id")).to_series()
         speakers = speakers.with_cells(earliest.alias(form.known["age"]))
     return speakers, at_visits

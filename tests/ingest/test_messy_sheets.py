@@ -1,0 +1,162 @@
+"""Other spellings of what clinics' sheets hold: people, stages, codes, units and listeners."""
+
+import polars as pl
+import pytest
+
+from afdb.articulation.wording import phrases
+from afdb.ingest.clinical.sites import read_place
+from afdb.ingest.clinical.tnm import read_tnm
+from afdb.ingest.sheets.identifying import identifies, unfit_as_id
+from tests.ingest.helpers import as_released, problems, rows
+
+PEOPLE = "FROM speakers LEFT JOIN tumours USING (speaker_id) ORDER BY speaker_id"
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "kind"),
+    [
+        ("DN", "13/04/1987", "birth dates"),
+        ("Né(e) le", "13/04/1987", "birth dates"),
+        ("column 4", "1957-04-13", "birth dates"),
+        ("Nachn.", "Meier", "names"),
+        ("Nom de jeune fille", "Dupont", "names"),
+        ("Cliënt naam", "Jan Bos", "names"),
+        ("Deelnemer", "Jan Bos", "names"),
+        ("Seen by", "J. de Vries", "names"),
+        ("Woonplaats", "Utrecht", "addresses"),
+        ("EPD", "1234563", "hospital numbers"),
+        ("Unit no", "1234563", "hospital numbers"),
+        ("KV-Nummer", "A123456783", "hospital numbers"),
+        ("Numéro de sécurité sociale", "157047512345673", "hospital numbers"),
+        ("NISS", "57.04.23-123.45", "hospital numbers"),
+        ("Diagnosed", "13/04/2004", None),
+        ("Procedure", "Total Glossectomy", None),
+        ("Session id", "1234563", None),
+        ("Batch no", "20210314", None),
+        ("Vowel space", "1234563", None),
+    ],
+)
+def test_identifying_columns_are_known_by_header_or_cells(header, cell, kind):
+    assert identifies(header, pl.Series([cell])) == kind
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "kind"),
+    [
+        ("Subject", ["Jansen", "Bakker"], "names"),
+        ("ID", ["4839201", "5512093"], "hospital numbers"),
+        ("speaker", ["Adam", "Eve"], None),
+        ("Participant Id", ["110001", "110002"], None),
+    ],
+)
+def test_surnames_and_hospital_numbers_are_no_ids(header, cells, kind):
+    assert unfit_as_id(header, pl.Series(cells)) == kind
+
+
+@pytest.mark.parametrize(
+    ("cell", "names"),
+    [
+        ("T1 (post CRT)", ["yT1"]),
+        ("T1 na chemoradiatie", ["yT1"]),
+        ("pT2(y)", ["ypT2"]),
+        ("(y)pT2", ["ypT2"]),
+        ("cT4N2 / pT1N0 after chemo", ["T4", "N2", "ypT1", "ypN0"]),
+        ("pT2N0 (after radical surgery)", ["T2", "N0"]),
+        ("T1+T3", []),
+    ],
+)
+def test_a_remark_says_that_a_category_is_from_after_treatment(cell, names):
+    assert [each.name for each in read_tnm(cell)] == names
+
+
+def test_the_skin_of_the_cheek_is_not_in_the_mouth():
+    assert read_place("cheek (skin)") is None
+    assert read_place("supra-glottis").site == "supraglottis"
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "expected"),
+    [
+        ("id,cT,pT (after CRT)\na,T4,1\n", "t_stage, pathological_t", [("T4", "ypT1")]),
+        ("id,cT,T stage (post-treatment)\na,T4,T1\n", "t_stage", [("T4",)]),
+        ("id,T stage (recurrence),TNM (primary)\na,T4,T1N0\n", "t_stage", [("T1",)]),
+        ("id,cT,pT,Neoadjuvant\na,T4,T1,yes\nb,T3,T2,no\nc,T3,T2,\n", "t_stage", [("T4",), ("T2",), ("T2",)]),
+        (
+            "id,cT,pT,therapy\na,T4,T1,induction CT + surgery\nb,T3,T2,surgery\n",
+            "t_stage",
+            [("T4",), ("T2",)],
+        ),
+        ("id,T,cT,N,cN\na,ypT1,T4,0,N2\n", "t_stage, n_stage", [("T4", "N2")]),
+        ("id,Age (mnd)\na,60\n", "age, age_mnd", [(None, 60)]),
+        ("id,kg,mixed\na,80 kg,80 kg\nb,75.5,170 lb\n", "kg, mixed", [(80, "80 kg"), (75.5, "170 lb")]),
+        ("id,change\na,-1\nb,0\nc,1\nd,1\ne,2\n", "change", [(-1,), (0,), (1,), (1,), (2,)]),
+        ("N° patient;Âge\nP1;61 ans\n", "speaker_id, age", [("P1", 61)]),
+        ("Deelnemer,PID\nP1,4839201\n", "speaker_id", [("P1",)]),
+        ("id,age\nGroup2,\np1,60\nGem.,60\nØ,60\nStand 03.01.2024,\n", "speaker_id", [("p1",)]),
+        ("record_id,redcap_event_name,age\n1,m12_arm_1,100\n1,m0_arm_1,98\n", "age", [(98,)]),
+    ],
+)
+def test_a_sheet_is_read_as_a_clinician_would(corpus, sheet, text, columns, expected):
+    corpus.import_("speakers", sheet(text))
+    assert rows(corpus, f"SELECT {columns} {PEOPLE}") == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "option"),
+    [
+        ("Age", "61 99 55", "--missing 'Age=99'"),
+        ("Age", "61 0 55", "--missing 'Age=0'"),
+        ("HPV", "0 1 9 1 0 0", "--missing 'HPV=9'"),
+        ("Height", "180 -1", "--missing 'Height=-1'"),
+        ("t_stage", "2 5 3", "--column 't_stage=t_stage (1=T1"),
+    ],
+)
+def test_small_codes_are_refused(corpus, header, cells, option):
+    people = pl.DataFrame({header: cells.split()}).with_row_index("id")
+    assert option in problems(corpus.import_, "speakers", people)[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("file,Logopedist 1,Observer2\np1,3,4\n", [("1", "rating", 3), ("2", "rating", 4)]),
+        ("Datei,Hörer,Klang\np1,7,4\n", [("7", "klang", 4)]),
+        ("file,words\np1,80%\n", [("1", "words", 80)]),
+        ("file,rater,x (1-5; 0=niet te beoordelen)\np1,a,0\np1,b,2\n", [("b", "x", 2)]),
+    ],
+)
+def test_ratings_in_other_languages(study, sheet, text, expected):
+    study.import_("ratings", sheet(text))
+    assert rows(study, "SELECT rater, split_part(scale, '_', 1), value FROM ratings ORDER BY 1") == expected
+
+
+def test_codes_stored_by_the_release_are_named_and_cleared(study, sheet, caplog):
+    weights = pl.DataFrame({"speaker_id": ["c1", "p1", "p2"], "kg": [80, -99, 70]})
+    ratings = pl.DataFrame({"recording_id": "p1", "rater": ["a", "b"], "scale": "x", "value": [6.0, -99.0]})
+    speakers = study.sql("FROM speakers").join(weights, "speaker_id")
+    old = as_released(study, speakers=speakers, ratings=ratings)
+    notes = str(rows(old, "FROM upgrade_notes"))
+    assert "speakers.kg holds -99" in notes
+    assert "ratings of x hold -99" in notes
+    old.import_("speakers", sheet("id,kg\np1,-99\np2,\n"), missing=["-99"], replace=True)
+    old.import_("ratings", ratings, missing=["-99"], replace=True)
+    assert rows(old, "SELECT kg FROM speakers ORDER BY speaker_id") == [(80,), (None,), (70,)]
+    assert rows(old, "SELECT value FROM ratings") == [(6,)]
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "said"),
+    [
+        (
+            "en",
+            "open (patient coughs twice) the (2 sec) door (a very old one)",
+            "open the door a very old one",
+        ),
+        ("nl", "ggg hij loo*a loopt", "hij loo loopt"),
+        ("fr", "Une ville, p. ex. Lyon.", "Une ville par-exemple Lyon"),
+    ],
+)
+def test_transcribers_notes_are_not_said(language, text, said):
+    found = phrases(text, language)
+    assert " ".join(word.said for phrase in found for word in phrase.words) == said
+    assert found[-1].sentence == 0
