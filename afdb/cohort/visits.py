@@ -10,17 +10,18 @@ from afdb.cohort.names import spelt_as
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
-_EVENT = r"([ _-]?(op|operative|treatment|therapy|surgery|rt))?"
-_BASELINE = re.compile(rf"(pre|before|baseline|voor|vor|prä){_EVENT}|[tv]0", re.IGNORECASE)
+_EVENT = r"([ _-]?(op|op[eé]rat\w+|treatment|therapy|surgery|rt|traitement|behandeling))?"
+_BASELINE = re.compile(rf"(pr[eéä]|before|baseline|voor|vor|avant){_EVENT}|[tvjm]0", re.IGNORECASE)
+_ARM = re.compile(r"_arm_\d+$")  # REDCap's events end so.
 _NUMBERED = re.compile(r"([^\d-]*|\w+-)(\d+(?:\.\d+)?)(\D*)")
 _UNIT_DAYS = {
-    r"d|days?|dag(en)?|tage?": 1,
-    r"w|wks?|weeks?|weken|wochen?": 7,
-    r"m|mos?|mnd|months?|maand(en)?|monate?": 30.4375,
-    r"y|yrs?|years?|jaar|jahre?": 365.25,
+    r"d|days?|dag(en)?|tage?|jours?": 1,
+    r"w|wks?|weeks?|weken|wochen?|semaines?": 7,
+    r"m|mos?|mnd|months?|maand(en)?|monate?|mois": 30.4375,
+    r"y|yrs?|years?|jaar|jr|jahre?|ans?": 365.25,
 }
 # A word by which `2 weeks pre` lies before `1 week pre`.
-_COUNTS_BACK = re.compile(r"pre|before|prior|voor|vor|prä", re.IGNORECASE)
+_COUNTS_BACK = re.compile(r"pr[eéä]|before|prior|voor|vor|avant", re.IGNORECASE)
 
 
 class VisitOrder(NamedTuple):
@@ -75,7 +76,7 @@ def chosen_visits(recordings: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
 
 
 def _by_name(visits: list[str]) -> list[str] | None:
-    first = [visit for visit in visits if _BASELINE.fullmatch(visit)]
+    first = [visit for visit in visits if _BASELINE.fullmatch(_ARM.sub("", visit))]
     later = [visit for visit in visits if visit not in first]
     if len(first) > 1 or any(_COUNTS_BACK.search(visit) for visit in later):
         return None
@@ -89,7 +90,7 @@ def _by_name(visits: list[str]) -> list[str] | None:
 
 def _time(visit: str) -> tuple[str, float] | None:
     """A scale and the visit's place on it: days for `6w` or `month 3`, or else its words and its number."""
-    if (match := _NUMBERED.fullmatch(visit.lower())) is None:
+    if (match := _NUMBERED.fullmatch(_ARM.sub("", visit).lower())) is None:
         return None
     words = re.findall(r"[^\W\d_]+", f"{match[1]} {match[3]}")
     for unit, days in _UNIT_DAYS.items():

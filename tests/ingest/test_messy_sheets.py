@@ -1,13 +1,15 @@
 """Other spellings of what clinics' sheets hold: people, stages, codes, units and listeners."""
 
 import polars as pl
+import pyreadstat
 import pytest
 
 from afdb.articulation.wording import phrases
+from afdb.cohort.visits import visit_order
 from afdb.ingest.clinical.sites import read_place
 from afdb.ingest.clinical.tnm import read_tnm
 from afdb.ingest.sheets.identifying import identifies, unfit_as_id
-from tests.ingest.helpers import as_released, problems, rows
+from tests.ingest.helpers import as_released, problems, rows, stored_text
 
 PEOPLE = "FROM speakers LEFT JOIN tumours USING (speaker_id) ORDER BY speaker_id"
 
@@ -18,6 +20,12 @@ PEOPLE = "FROM speakers LEFT JOIN tumours USING (speaker_id) ORDER BY speaker_id
         ("DN", "13/04/1987", "birth dates"),
         ("Né(e) le", "13/04/1987", "birth dates"),
         ("column 4", "1957-04-13", "birth dates"),
+        ("demo_dob", "1985-03-14", "birth dates"),
+        ("demo_first_name", "Jan", "names"),
+        ("bl_initials", "JB", "names"),
+        ("Name des Patienten", "Jan Bos", "names"),
+        ("Vor- und Zuname", "Jan Bos", "names"),
+        ("drug_name", "Cisplatin", None),
         ("Nachn.", "Meier", "names"),
         ("Nom de jeune fille", "Dupont", "names"),
         ("Cliënt naam", "Jan Bos", "names"),
@@ -130,6 +138,42 @@ def test_ratings_in_other_languages(study, sheet, text, expected):
     assert rows(study, "SELECT rater, split_part(scale, '_', 1), value FROM ratings ORDER BY 1") == expected
 
 
+def test_the_labels_of_spss_variables_count(corpus, tmp_path):
+    cells = pl.DataFrame({"id": ["a"], "v1": ["Jansen"], "tstage": [2.0]})
+    labels = ["Study id", "Achternaam", "T stage (1=T1-2; 2=T3-4)"]
+    pyreadstat.write_sav(cells, tmp_path / "s.sav", column_labels=labels)
+    corpus.import_("speakers", tmp_path / "s.sav")
+    assert rows(corpus, "SELECT t_stage FROM tumours") == [("T3-4",)]
+    assert "Jansen" not in stored_text(corpus)
+
+
+def test_a_trials_control_arm_is_no_healthy_control(corpus, sheet):
+    arms = sheet("id,Condition,T\na,control,T3\n")
+    assert "--column 'Condition=arm'" in problems(corpus.import_, "speakers", arms)[0]
+    corpus.import_("speakers", arms, columns={"Condition": "arm"})
+    assert rows(corpus, "SELECT role, arm FROM speakers") == [(None, "control")]
+
+
+def test_no_age_at_a_visit_from_the_baseline_or_a_wrong_century(corpus, sheet):
+    corpus.import_("speakers", sheet("id,Surgery date,DOB\na,2021-03-14,2029-04-23\n"))
+    corpus.import_("visits", sheet("id,visit,date,Age at baseline\na,12m,2022-03-14,91\n"))
+    assert rows(corpus, "SELECT age FROM speakers UNION ALL SELECT age FROM visits") == [(91,), (None,)]
+
+
+def test_an_admission_date_is_not_taken_for_the_visits(corpus, sheet):
+    visits = sheet("id,visit,Datum,Opnamedatum\na,6m,2021-09-15,2021-03-13\n")
+    assert "could be visit_date" in problems(corpus.import_, "visits", visits)[0]
+
+
+@pytest.mark.parametrize(
+    "visits",
+    [["baseline_arm_1", "month_6_arm_1", "month_12_arm_1"], ["pré-op", "6 semaines", "3 mois", "1 an"]],
+)
+def test_visits_are_ordered_by_redcaps_and_french_names(visits):
+    recordings = pl.DataFrame({"visit": visits}).with_columns(days_since_treatment=pl.lit(None, pl.Float64))
+    assert visit_order(recordings) == (visits, True)
+
+
 def test_codes_stored_by_the_release_are_named_and_cleared(study, sheet, caplog):
     weights = pl.DataFrame({"speaker_id": ["c1", "p1", "p2"], "kg": [80, -99, 70]})
     ratings = pl.DataFrame({"recording_id": "p1", "rater": ["a", "b"], "scale": "x", "value": [6.0, -99.0]})
@@ -138,7 +182,7 @@ def test_codes_stored_by_the_release_are_named_and_cleared(study, sheet, caplog)
     notes = str(rows(old, "FROM upgrade_notes"))
     assert "speakers.kg holds -99" in notes
     assert "ratings of x hold -99" in notes
-    old.import_("speakers", sheet("id,kg\np1,-99\np2,\n"), missing=["-99"], replace=True)
+    old.import_("speakers", sheet("id,kg\nc1,80\np1,-99\np2,\n"), missing=["-99"], replace=True)
     old.import_("ratings", ratings, missing=["-99"], replace=True)
     assert rows(old, "SELECT kg FROM speakers ORDER BY speaker_id") == [(80,), (None,), (70,)]
     assert rows(old, "SELECT value FROM ratings") == [(6,)]

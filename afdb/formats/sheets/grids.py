@@ -41,6 +41,7 @@ class Grid:
     """One way to read a file: a workbook's tab, or text cut at one separator.
 
     `first_row` is the number that a spreadsheet or SPSS shows beside the first of `rows()`.
+    `descriptions` are the labels of SPSS's variables.
     """
 
     rows: Callable[[], Iterable[Row]]
@@ -48,6 +49,7 @@ class Grid:
     tab: str | None = None
     separator: str | None = None
     legends: Mapping[str, Legend] = field(default_factory=dict)
+    descriptions: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_grids(path: Path) -> list[Grid]:
@@ -128,7 +130,8 @@ def _statistical(path: Path) -> Grid:
         name: {str(code).removesuffix(".0"): label.strip() for code, label in labels.items()}
         for name, labels in about.variable_value_labels.items()
     }
-    return replace(frame_grid(cells), legends=legends)
+    descriptions = {name: label for name, label in about.column_names_to_labels.items() if label}
+    return replace(frame_grid(cells), legends=legends, descriptions=descriptions)
 
 
 def check_size(path: object, rows: int, columns: int) -> None:

@@ -52,6 +52,7 @@ class Sheet:
     legends: Mapping[str, Legend] = field(default_factory=dict)
     skipped: tuple[int, ...] = ()
     all_tabs: tuple[str, ...] = ()
+    descriptions: Mapping[str, str] = field(default_factory=dict)
 
     def rows_where(self, kept: pl.Series) -> "Sheet":
         return replace(
@@ -146,7 +147,17 @@ def _table(name: str, grid: Grid, header_index: int) -> Sheet:
     labels = _row_labels(cells) if grid.first_row and body else pl.Series([None] * len(body), dtype=pl.String)
     headings = labels.forward_fill().fill_null(titles[-1]) if titles else labels.forward_fill()
     skipped = tuple(row_numbers.filter(labels.is_not_null()))
-    sheet = Sheet(name, cells, row_numbers, headings, grid.separator, grid.tab, grid.legends, skipped)
+    sheet = Sheet(
+        name,
+        cells,
+        row_numbers,
+        headings,
+        grid.separator,
+        grid.tab,
+        grid.legends,
+        skipped,
+        descriptions=grid.descriptions,
+    )
     return sheet.rows_where(labels.is_null()) if skipped else sheet
 
 

@@ -22,7 +22,7 @@ def _spellings(**normal_forms: str) -> dict[str, str]:
 # Codes such as 1 and 2 are absent, since they differ from study to study.
 ROLES = _spellings(
     patient="""patients, pat, pt, p, case, cases, patientin, patiente, patienten, patient group,
-        patientengroep, pathological, cancer, hnc""",
+        patientengroep, pathological, cancer, hnc, malade, malades""",
     control="""controls, ctrl, ctl, ctr, con, c, hc, healthy, healthy control, healthy controls, control
         group, controle, controles, controlegroep, kontrolle, kontrollen, kontrollgruppe, gezond, gesund,
         temoin, temoins""",
@@ -58,7 +58,16 @@ def with_implied_role(form: Form) -> Form:
 
 
 def roles(form: Form, report: Report) -> pl.Series:
-    return _normal_forms(form, "role", ROLES, "patient or control", report)
+    header = form.shown(form.known.get("role", "role"))
+    if plain(header) in ("role", "rol") or header == _IMPLIED:
+        return _normal_forms(form, "role", ROLES, "patient or control", report)
+    advice = f"If the column is no role, give it another name, as in --column '{header}=arm'"
+    found = _normal_forms(form, "role", ROLES, f"patient or control. {advice}", report)
+    # The control arm of a trial has tumours, and must not become the healthy norm.
+    for column in [column for column in ("t_stage", "clinical_t", "pathological_t") if column in form.known]:
+        staged = form.text(column).str.contains("(?i)^[a-z ]{0,4}[1-4]")
+        form.refuse("role", (found == "control") & staged, f"has a T stage. {advice}", report)
+    return found
 
 
 def sexes(form: Form, report: Report) -> pl.Series:

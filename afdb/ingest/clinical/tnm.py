@@ -133,6 +133,7 @@ def read_tnm(cell: str, bare_letter: str = "") -> list[Category]:
     return found if len(extents) == len({extent[:2] for extent in extents}) else []
 
 
+@lru_cache(maxsize=4096)
 def timing_named_in(text: str) -> str:
     """`r` for a remark such as `recurrence`, `y` for one such as `after CRT`, or else nothing."""
     text = text.lower()
@@ -149,6 +150,7 @@ def _category(token: re.Match[str], previous: Category | None) -> Category:
     return Category(value, basis, timing)
 
 
+@lru_cache(maxsize=4096)
 def read_overall_stage(cell: str) -> str | None:
     """A stage group from I to IVC. Stage III or IV says nothing of T: a small tumour with nodes has it."""
     text = _tidy(cell)
@@ -156,11 +158,13 @@ def read_overall_stage(cell: str) -> str | None:
     return (parts[1] + parts[2]).upper() if parts else None
 
 
+@lru_cache(maxsize=4096)
 def read_edition(cell: str) -> str | None:
     parts = _EDITION.search(_tidy(cell))
     return (parts[1] or parts[2]) if parts else None
 
 
+@lru_cache(maxsize=4096)
 def undo_excel_date(cell: str) -> str | None:
     """The range that Excel took for a date. 3 April and 4 March both come from `3-4`."""
     text = re.sub(r"[^\W\d]{3,}", lambda name: str(month_number(name[0]) or name[0]), cell)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -81,6 +82,7 @@ def _pretreated(form: Form) -> pl.Series:
     return found.fill_null(False).alias("pretreated")
 
 
+@lru_cache(maxsize=4096)
 def read_stage_cell(column: str, cell: str, header: str = "") -> list[Category]:
     """The categories in a cell of one of `STAGE_COLUMNS`, if that column's letter is among them."""
     letter, basis = letter_and_basis(column)
@@ -94,6 +96,7 @@ def read_stage_cell(column: str, cell: str, header: str = "") -> list[Category]:
     return found if any(each.letter == letter for each in found) else []
 
 
+@cache
 def letter_and_basis(column: str) -> tuple[str, str | None]:
     """What one of `STAGE_COLUMNS` holds: `clinical_n` gives n and clinical, `tnm` t and None."""
     first, _, rest = column.partition("_")
@@ -291,7 +294,7 @@ def _settle_stage(rows: Sequence[_Row], stored: Mapping[str, Any], report: Repor
 def _check_agreement(readings: Iterable[Reading], report: Report) -> None:
     for one, other in combinations(readings, 2):
         earlier, later = one.category, other.category
-        alike = replace(earlier, value=earlier.letter) == replace(later, value=later.letter)
+        alike = (earlier.letter, earlier.basis, earlier.timing) == (later.letter, later.basis, later.timing)
         if alike and earlier.value[:2] != later.value[:2] and "X" not in earlier.value + later.value:
             if earlier.letter == "t" or one.place != other.place:
                 cause = f"{earlier.letter}_stage {later.name!r} here and {earlier.name!r} in {one.place}"

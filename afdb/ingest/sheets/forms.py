@@ -50,9 +50,13 @@ def sheets_in(source: SheetSource, options: SheetOptions, *aliases: Aliases) -> 
     """A source's tables. The header is the row that has most of the names of one of `aliases`."""
     if isinstance(source, pl.DataFrame):
         return [frame_sheet("the data frame", source)]
-    return read_sheets(
-        source, lambda cells: max(len(known_headers(cells, options, each)) for each in aliases)
-    )
+
+    def count(cells: list[str]) -> int:
+        # Most rows hold data, and a number is no header.
+        names = [options.peek(cell) for cell in cells if options.columns or not cell.isdigit()]
+        return max(len(recognise(names, each)) for each in aliases)
+
+    return read_sheets(source, count)
 
 
 def known_headers(headers: list[str], options: SheetOptions, aliases: Aliases) -> dict[str, str]:
@@ -87,6 +91,7 @@ class Form:
         columns, legends, renamed, settled, codes = [], {}, {}, [], {}
         for header, name in zip(kept, numbered(given.get(header, header) for header in kept), strict=True):
             legend = legend_in(name) or legend_in(header) or sheet.legends.get(header, {})
+            legend = legend or legend_in(sheet.descriptions.get(header, ""))
             name = without_remark(name) if header in given and legend_in(name) else name
             missing, is_settled = options.missing_in(header, name)
             missing += [code for code, label in legend.items() if means_missing(label)]

@@ -23,7 +23,7 @@ _VISIT = """visit timepoint visitname occasion meetmoment bezoek visite zeitpunk
     redcapeventname eventname | session termin moment tijdstip | visitid visitnumber visitno"""
 _DAYS = "dayssincetreatment daysaftertreatment daysposttreatment dagennabehandeling"
 _AGE = """age ageyears ageinyears ageyrs ageyr agey ageatrecording recordingage ageatvisit leeftijd
-    leeftijdjaren leeftijdjaar alter alterjahre ageatinclusion ageatbaseline ageatenrolment ageatenrollment"""
+    lft leeftijdjaren leeftijdjaar alter alterjahre"""
 
 # Whichever of these a sheet has are read together: `cT` and `pT` are not one column.
 STAGE_COLUMNS: Aliases = {
@@ -48,7 +48,7 @@ SPEAKER_COLUMNS: Aliases = {
     "role": """role group groep gruppe groupe rol studygroup patientcontrol casecontrol
         | cohort condition status type""",
     "sex": "sex gender geslacht geschlecht sekse sexe sexatbirth",
-    "age": _AGE,
+    "age": f"{_AGE} ageatinclusion ageatbaseline ageatenrolment ageatenrollment",
     "location": """tumourlocation tumorlocation localisation localization tumourlocalisation
         tumorlocalization lokalisatie tumorlocatie tumorlokalisatie lokalisation tumorlokalisation
         | location locatie""",
@@ -77,13 +77,14 @@ RECORDING_COLUMNS: Aliases = {
     "end_s": "ends",
 }
 
+# An `opname` or `Aufnahme` is a recording or an admission, so its date has no better claim than a plain one.
 VISIT_COLUMNS: Aliases = {
     "speaker_id": _SPEAKER,
     "visit": _VISIT,
     "visit_date": """visitdate dateofvisit datevisit recordingdate dateofrecording sessiondate assessmentdate
-        bezoekdatum meetdatum opnamedatum aufnahmedatum untersuchungsdatum datedevisite
-        datedelavisite datedenregistrement datumderaufnahme datumopname datumbezoek
-        datummeting | date datum""",
+        bezoekdatum meetdatum untersuchungsdatum datedevisite
+        datedelavisite datedenregistrement datumbezoek
+        datummeting | date datum opnamedatum datumopname aufnahmedatum datumderaufnahme""",
     "days_since_treatment": _DAYS,
     "age": _AGE,
 }

@@ -11,11 +11,15 @@ BIRTH_DATES = "birth dates"
 _PERSON = """(first|last|family|given|full|middle|maiden|sur|fore|nick|married|birth|legal|preferred|voor
     |achter|roep|meisjes|volledige|vor|nach|familien|geburts|pre|famille|pat(ient(en|s)?)?|pt|participants?
     |subjects?|speakers?|child|contact|partner|spouse|parent|mother|father|carer|caregiver|nextofkin|emergency
-    |client|deelnemer|proband(en)?|jeunefille|usage|gp|doctor|huisarts|of|the|and|en|und|et|de|du|[0-9])"""
+    |client|deelnemer|proband(en)?|jeunefille|usage|gp|doctor|huisarts|of|the|and|en|und|et|de|du
+    |des|der|van|zu|[0-9])"""
 _NUMBER = "(id|no|nr|num|number|nummer|numero|code)"
 _SPEAKER = (
     "(pat(ient(en|e|in)?)?|pt?|participant|subject|speaker|case|fall|client|deelnemer|proband(en)?|sujet"
     f"|perso?on(ne)?|who|wie|wer|){_NUMBER}?"
+)
+_PERSONAL_FIELD = re.compile(
+    rf"dob|ddn|zip|plz|tel|initial(s|en|es)|voorletters|{_PERSON}+(name|naam|nom)|\w+{_NUMBER}", re.VERBOSE
 )
 # These number the study's own things.
 _OF_THE_STUDY = re.compile(
@@ -76,8 +80,14 @@ _LONG_NUMBER = r"^\p{L}{0,3}(\d[ .-]?){7,}$"
 def identifies(header: str, cells: pl.Series) -> str | None:
     """What identifying data a column holds, such as `names`; None if it holds none."""
     cells, name = cells.drop_nulls(), _squeezed(header)
+    # REDCap and Castor put a form's name first, as in `demo_dob` and `bl_first_name`.
+    field = snake_case(without_remark(header)).partition("_")[2].replace("_", "")
+    names = [name, field] if _PERSONAL_FIELD.fullmatch(field) else [name]
     for kind, headers, values in _BY_HEADER:
-        if re.fullmatch(headers, name, re.VERBOSE) and cells.str.contains(values).any():
+        if (
+            any(re.fullmatch(headers, each, re.VERBOSE) for each in names)
+            and cells.str.contains(values).any()
+        ):
             return kind
     if _mostly(cells, _EARLY_DATE):
         return BIRTH_DATES

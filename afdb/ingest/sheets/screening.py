@@ -24,7 +24,10 @@ def screened(form: Form, ratings: Collection[str] = ()) -> Form:
     for header in form.others:
         # Naming a column asks for it, but `birth_date` only says what the column is.
         asked = header in form.renamed and header != "birth_date"
-        if not asked and (kind := identifies(header, form.sheet.cells[header])):
+        cells, description = form.sheet.cells[header], form.sheet.descriptions.get(header)
+        if not asked and (
+            kind := identifies(header, cells) or (description and identifies(description, cells))
+        ):
             left_out[header] = kind
     form = replace(form, left_out=left_out)
     measures = [form.known[column] for column in (*MEASURES, "age", "recording_age") if column in form.known]

@@ -130,12 +130,14 @@ class StudySheets:
     def _add_visits(self, form: Form) -> Form:
         form = form.matched(VISIT_COLUMNS, cells_fit)
         form.require("visit")
-        form = self._with_speaker_columns(form, VISIT_COLUMNS)
+        # An age that is not the visit's, such as that at baseline, is the speaker's.
+        own = set(form.known)
+        form = self._with_speaker_columns(form, own)
         files = form.matched(
             {name: RECORDING_COLUMNS[name] for name in ("file", "recording_id", "text_id", "task")}
         )
         form = files if "file" in files.known else form
-        self.visits.append(form.part(VISIT_COLUMNS, form.others))
+        self.visits.append(form.part(own, form.others))
         return form
 
     def _add_recordings(self, form: Form) -> Form:
@@ -175,7 +177,7 @@ class StudySheets:
         placed = any(names_a_place(trial.text(name)) for name in tumours.PLACE_COLUMNS if name in found)
         if not placed and T_COLUMNS.isdisjoint(found):
             found = {name: header for name, header in found.items() if name not in tumours.COLUMNS}
-        if "age" in found and ("recording_age" in form.known or varies("age")):
+        if "age" in found and "recording_age" in own and ("recording_age" in form.known or varies("age")):
             form = replace(form, known={"recording_age": found.pop("age"), **form.known})
         form = screened(
             with_implied_role(form.matched({name: SPEAKER_COLUMNS[name] for name in found}, cells_fit))

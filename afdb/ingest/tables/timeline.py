@@ -11,6 +11,7 @@ import polars as pl
 
 from afdb.errors import some
 from afdb.formats.sheets.grids import as_text
+from afdb.ingest.clinical.people import MAX_AGE
 from afdb.ingest.report import Report
 from afdb.ingest.sheets.cells import dates
 from afdb.ingest.sheets.forms import Form
@@ -119,6 +120,13 @@ def plan_timeline(
         earlier = respelt(earlier, after["visits"]) if table == "visits" else earlier
         rows = new.facts(after, table).join(earlier, key, "left", maintain_order="left")
         stated, derived = rows[column], rows.select(rule).to_series()
+        # Excel takes a birth date of `23-04-29` for 2029.
+        if column != _DAYS and (impossible := ~derived.is_between(0, MAX_AGE).fill_null(True)).any():
+            ids = some(rows["speaker_id"].filter(impossible).unique(maintain_order=True))
+            report.notes.append(
+                f"No {table}.{column} for {ids}: check the year of birth and of the other dates"
+            )
+            derived = derived.set(impossible, None)
         follows = stated.is_null() | (stated == rows["_old"]).fill_null(False)
         at_odds = ~follows & ((stated - derived).abs() > 1).fill_null(False)
         # Only a birth date that is given again can mend the ages that an earlier one gave.
