@@ -18,14 +18,14 @@ from afdb.statistics.ranks import auc_estimate
 _NASALITY_FLOOR = 0.01
 
 
-def recording_tables(binned: BinnedCohort) -> dict[str, pl.DataFrame]:
-    """`speakers`, and the same score for each word, feature group and phone class."""
+def recording_tables(binned: BinnedCohort, *, profile: bool = True) -> dict[str, pl.DataFrame]:
+    """`speakers`, the same score for each word, feature group and phone class, and the groups' `profile`."""
     cohort, readings, bins = binned.cohort, binned.readings, binned.bins
     in_norm, overall = norm_of(readings, cohort.is_control)
-    weights = readings.weights(in_norm)
+    weights, covariates = readings.weights(in_norm), cohort.covariates
 
     def cases(distances: np.ndarray, where: np.ndarray | slice = slice(None)) -> Cases:
-        return single_cases(distances[:, where], weights[:, where], in_norm, cohort.covariates)
+        return single_cases(distances[:, where], weights[:, where], in_norm, covariates)
 
     features = {group: cases(binned.of_group(group).distances(in_norm)) for group in binned.groups}
     if binned.nasality is not None and (vowels := bins.oral_vowels()).any():
@@ -55,8 +55,7 @@ def recording_tables(binned: BinnedCohort) -> dict[str, pl.DataFrame]:
         ),
         "features": _by_unit(cohort, in_norm, "feature", features),
         "classes": _by_unit(cohort, in_norm, "phone_class", classes),
-        "profile": _profile(binned, {"feature": features, "phone_class": classes}),
-    }
+    } | ({"profile": _profile(binned, {"feature": features, "phone_class": classes})} if profile else {})
 
 
 def _by_unit(cohort: Cohort, in_norm: np.ndarray, column: str, units: Mapping[Any, Cases]) -> pl.DataFrame:

@@ -62,7 +62,7 @@ def scores_of(snapshot: Snapshot, case: Case) -> Scores:
                 for binned in _binned(snapshot, covered, controls, InputParameters(**settings)):
                     scores.changes += _change(binned)
     for binned in _binned(snapshot, own, controls, InputParameters()):
-        scores.add(recording_tables(binned), case.speaker_id)
+        scores.add(recording_tables(binned, profile=False), case.speaker_id)
         scores.changes += _change(binned)
     if own.height:
         scores.methods.append("Computed for this page, with the default input.")
