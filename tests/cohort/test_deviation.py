@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import afdb
+from afdb.analyses.deviation.norms import Readings
 from afdb.articulation.pretrained import Encoder, encoder_files
 from afdb.errors import AfdbError
 from testbed.corpora import frames_corpus
@@ -30,6 +31,15 @@ def test_an_impaired_control_is_named_and_changes_no_patients_score(study):
     for table, column in (("speakers", "score"), ("words", "p_adjusted")):
         before, after = (each.table(table).filter(pl.col("speaker_id") >= "p") for each in (clean, run))
         assert after[column].to_list() == pytest.approx(before[column].to_list(), abs=1e-3)
+
+
+def test_a_patient_among_few_controls_is_an_outlier_too():
+    healthy = np.random.default_rng(0).normal(size=8)
+    distances = np.append((healthy - healthy.mean()) / healthy.std(ddof=1), 0)[:, None]
+    readings = Readings(np.zeros((9, 1, 1)), np.ones((9, 1), bool), np.ones(1), np.ones((1, 1)))
+    for beyond, expected in ((6.3, [8]), (3, [])):
+        distances[8] = beyond
+        assert readings.outlying(distances, np.ones(9, bool)).nonzero()[0].tolist() == expected
 
 
 @pytest.mark.parametrize("analysis", ["deviation", "separability"])

@@ -28,6 +28,8 @@ from afdb.store.snapshot import Snapshot
 _MAX_PERMUTATIONS = 100_000
 # Each permutation goes through all values; above this many, the default number is smaller.
 _MANY_VALUES = 4_000_000
+# One control this far out among twenty already takes a fifth off the patients' scores.
+_DOUBTFUL_SDS = 3.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +72,13 @@ def run(snapshot: Snapshot, parameters: Parameters) -> Result:
         notes.append(
             f"Far from the other controls, and so left out of the norm: {', '.join(outlying)}. Listen to "
             "them, and check their role. They still count as controls in the AUC."
+        )
+    norm = tables["speakers"].filter("in_norm", ~pl.col("outlying"))
+    if doubtful := norm.filter(pl.col("score") > _DOUBTFUL_SDS)["recording_id"].to_list():
+        notes.append(
+            f"Over {_DOUBTFUL_SDS} SDs from the other controls, which can be chance, and so still in the "
+            f"norm: {', '.join(doubtful)}. That lowers every patient's score. Listen to them, and check "
+            "their role; --where leaves them out."
         )
     if not (order := visit_order(cohort.members.filter(pl.col("role").ne_missing("control")))).known:
         notes.append(

@@ -127,7 +127,7 @@ def _binned(cohort: Cohort, bins: TimeBins, tracks: Tracks, parameters: InputPar
     method = (
         f"A recording's deviation was {measured} {tracks.description}. The logarithm was averaged over the "
         "aligned speech that it had read, and standardised against left-out controls at the same places. "
-        "Controls who were outliers by Rosner's test took no part in the norm."
+        "Controls who were outliers by Rosner's test, or lay over 6 SDs out, took no part in the norm."
     )
     return BinnedCohort(cohort, bins, readings, groups, nasality, method)
 

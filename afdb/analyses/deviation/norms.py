@@ -13,6 +13,8 @@ _FLOOR, _SHORTFALL_FLOOR = 0.02, 0.01
 # Strict, since healthy scores have a longer tail than the test assumes. At most a fifth can be outliers.
 _OUTLIER_ALPHA, _MOST_OUTLIERS = 0.0005, 0.2
 _RAISED_SPREADS = 3
+# With few controls that test would keep a patient among them. So this many SDs from six others is enough.
+_SURELY_OUTLYING, _ENOUGH_OTHERS = 6, 6
 
 
 @dataclass(frozen=True)
@@ -78,18 +80,19 @@ class Readings:
         middle, low = np.nanquantile(overall, [0.5, 0.16]) if np.isfinite(overall).any() else (0, 0)
         raised = overall > middle + _RAISED_SPREADS * (middle - low)
         found = np.zeros(len(is_control), bool)
-        found[is_control] = high_outliers(overall)
+        found[is_control] = high_outliers(overall, surely=_SURELY_OUTLYING)
         for part in by_class:
             found[is_control] |= raised & high_outliers(part, _OUTLIER_ALPHA / len(by_class))
         return found if found.sum() <= _MOST_OUTLIERS * is_control.sum() else np.zeros_like(found)
 
 
-def high_outliers(values: np.ndarray, alpha: float = _OUTLIER_ALPHA) -> np.ndarray:
+def high_outliers(values: np.ndarray, alpha: float = _OUTLIER_ALPHA, surely: float = np.inf) -> np.ndarray:
     """Rosner's test for the largest values, in which one outlier cannot hide another. NaN is no outlier."""
     ordered = np.sort(values[np.isfinite(values)])
     for rest in range(len(ordered) - int(_MOST_OUTLIERS * len(ordered)), len(ordered)):
-        error = ordered[:rest].std(ddof=1) * np.sqrt(1 + 1 / rest)
-        limit = -special.stdtrit(rest - 1, alpha / (rest + 1))
-        if error > 0 and ordered[rest] - ordered[:rest].mean() > limit * error:
+        spread = ordered[:rest].std(ddof=1)
+        limit = -special.stdtrit(rest - 1, alpha / (rest + 1)) * np.sqrt(1 + 1 / rest)
+        limit = min(limit, surely) if rest >= _ENOUGH_OTHERS else limit
+        if spread > 0 and ordered[rest] - ordered[:rest].mean() > limit * spread:
             return values >= ordered[rest]
     return np.zeros(len(values), bool)
