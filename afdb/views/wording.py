@@ -39,7 +39,7 @@ _COLUMNS = {
     "tnm_edition": "TNM edition",
 }
 _UNITS = {"s": "s", "ms": "ms", "hz": "Hz", "db": "dB", "kg": "kg", "cm": "cm", "mm": "mm", "gy": "Gy"}
-_ACRONYMS = re.compile(r"\b(auc|bmi|cpps|hnr|hpv|mfcc|sd|snr|uar|vot)\b")
+_ACRONYMS = re.compile(r"\b(auc|bmi|cpps|hnr|hpv|mfcc|sd|shi|snr|uar|vhi|vot)\b")
 # The values of these say what they are without their column's name.
 _PLAIN_FACTORS = ("location", "site", "t_stage", "n_stage", "m_stage")
 _LONGEST_WORD = 28

@@ -112,6 +112,19 @@ def test_change_shows_the_controls_although_where_leaves_them_out(clinics):
     np.testing.assert_allclose(band.get_bbox().intervaly, np.percentile(values, [2.5, 97.5]))
 
 
+def test_change_has_room_for_long_names_of_many_visits(clinics):
+    run = clinics.results(6)
+    later = pl.DataFrame({"later": [f"{months} months after the radiotherapy" for months in (3, 6, 12)]})
+    tables = dict(run.tables)
+    for name in ("summary", "visits"):
+        rows = tables[name].filter(visit="follow-up").join(later.with_row_index(), how="cross")
+        rows = rows.with_columns(pl.col("^visit_number$") + pl.col("index").cast(pl.Int32), visit="later")
+        tables[name] = pl.concat([tables[name].filter(visit="intake"), rows.drop("index", "later")])
+    assert "12 months after the radiotherapy" in assert_legible(
+        draw_run(replace(run, tables=tables))["course"]
+    )
+
+
 def test_heat_maps_name_100_patients_and_keep_their_visits_together(clinics):
     run = clinics.results(7)
     copies = pl.DataFrame({"copy": list("abcdefghij")})

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from afdb.store.runs import Run
-from afdb.views.marks import LINE_INCHES, forest, panels, text_size
+from afdb.views.marks import forest, panels, text_size
 from afdb.views.outcome_plots import (
     FILLED,
     ShownOutcome,
@@ -54,12 +54,9 @@ def course(run: Run) -> Figure:
             _patients_lines(axes, run, outcome)
         _key(figure)
         return figure
-    figure = Figure(
-        figsize=(max(width, 3.6) + 3.8, max(height + 0.4, 1.5 + 6 * LINE_INCHES * (visits.height - 1)))
-    )
+    figure = Figure()
     left, right = figure.subplots(1, 2, width_ratios=[max(width, 3.6) - 0.6, 2.2])
     _patients_lines(left, run, outcomes[0])
-    _key(figure)
     effects = run.summary.filter(pl.col("measure").is_in(["change", "mixed_model"])).sort(
         pl.col("visit").replace_strict(visits["visit"], visits["visit_number"], default=None),
         maintain_order=True,
@@ -68,6 +65,9 @@ def course(run: Run) -> Figure:
         f"{wrapped(visit, 20)}\n{'paired' if measure == 'change' else 'mixed model'}, n = {count}"
         for measure, visit, count in effects.select("measure", "visit", "n").rows()
     ]
+    forest_height = 1.8 + (text_size(labels)[1] + 0.1) * len(labels)
+    figure.set_size_inches(max(width, 3.6) + 3.8, max(height + 0.4, forest_height))
+    _key(figure)
     forest(right, labels, effects.select("value", "low", "high", "p_adjusted"), 0)
     change = outcomes[0]._replace(label="Mean change").title(30)
     right.set_title(wrapped(f"Change from {effects['baseline'][0]}", 26))
