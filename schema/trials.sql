@@ -13,6 +13,7 @@ CREATE TABLE trials (
     kind VARCHAR NOT NULL, -- likert, vas or transcription
     low INTEGER NOT NULL, -- The scale's lowest value
     high INTEGER NOT NULL, -- The scale's highest value
+    labels VARCHAR, -- The labels of its ends or points, from low to high, with colons between them
     typed VARCHAR, -- A transcription, as it was typed
     expected VARCHAR, -- The words of the text that it was compared with
     words INTEGER, -- How many those are

@@ -9,6 +9,8 @@ from afdb.articulation.pronunciation import Word, pronounce
 
 # `twenty five` is `25`, and `ice cream` is `ice-cream`: one word may stand for up to this many.
 _MOST_PARTS = 4
+# What a listener types between words, or round a guess. In a text, some of it would mark words as not said.
+_BETWEEN_WORDS = re.compile(r'[][(){}<>*_!?"…–—-]|[,;:/](?!\d)|\.(?=[^\W\d]{2})')
 
 
 def sentences(text: str, language: str) -> dict[int, list[Word]]:
@@ -35,7 +37,7 @@ def wordings(parts: Sequence[Sequence[Word]]) -> frozenset[str]:
 
 def words_right(expected: Sequence[Word], typed: str, language: str) -> int:
     """The most expected words that the typed ones match in order, by their letters or by their sounds."""
-    written = pronounce(re.sub(r"[()]|[,;/](?!\d)|\.(?=[^\W\d]{2})", " ", typed), language)
+    written = pronounce(_BETWEEN_WORDS.sub(" ", typed), language)
     wanted, given = _runs(expected, language), _runs(written, language)
     best = [[0] * (len(written) + 1) for _ in range(len(expected) + 1)]
     for row, own in enumerate(wanted, 1):

@@ -9,7 +9,7 @@ from afdb.cohort.ratings import named_query, rating_scales
 from afdb.cohort.selection import matching_rows
 from afdb.errors import AfdbError, did_you_mean
 from afdb.statistics.agreement import of_mean, one_way, two_way
-from afdb.statistics.intervals import Estimate, jackknife, mean
+from afdb.statistics.intervals import ROUNDING, Estimate, jackknife, mean
 from afdb.store.snapshot import Snapshot
 
 _JACKKNIFE_GROUPS = 30
@@ -18,7 +18,12 @@ _MEASURED = {
     **dict.fromkeys(["n", "raters"], pl.Int64),
     **dict.fromkeys(["value", "low", "high"], pl.Float64),
 }
-_COLUMNS = {**dict.fromkeys(["scale", "agreement", "rater"], pl.String), **_MEASURED}
+_COLUMNS = {**dict.fromkeys(["scale", "agreement", "rater"], pl.String), **_MEASURED, "items": pl.String}
+
+# The answers to the scale `$scale`, with a sentence standing in for a recording.
+_ANSWERS = """SELECT concat(sentence, ' ', recording_id) AS recording_id, speaker_id, rater, scale, value,
+    presentation, sentence, recording_id AS whole
+    FROM trials JOIN chosen USING (recording_id) WHERE scale = $scale AND value IS NOT NULL ORDER BY ALL"""
 
 
 def agreement(snapshot: Snapshot, scale: str | None = None, where: str | None = None) -> pl.DataFrame:
@@ -34,18 +39,13 @@ def agreement(snapshot: Snapshot, scale: str | None = None, where: str | None = 
     chosen = matching_rows(snapshot, where).select("recording_id", "speaker_id")
     rows: list[tuple] = []
     for name in scales if scale is None else [scale]:
-        ratings = snapshot.sql(
-            """SELECT recording_id, speaker_id, rater, scale, value
-            FROM (SELECT recording_id, rater, scale, value FROM ratings) JOIN chosen USING (recording_id)
-            WHERE scale = ? ORDER BY ALL""",
-            [name],
-            chosen=chosen,
-        )
-        rows += [(name, "between", None, *row) for row in intraclass(snapshot, ratings).rows()]
-        rows += [(name, "within", *row) for row in _within(snapshot, name, chosen)]
+        answers = snapshot.sql(_ANSWERS, {"scale": name}, chosen=chosen)
+        rows += [(name, "between", None, *row) for row in _between(snapshot, name, chosen, answers)]
+        rows += [(name, "within", *row) for row in _within(snapshot, answers)]
     if not rows:
         raise AfdbError(
-            "Agreement needs two or more items with different ratings, each rated at least twice."
+            "Agreement needs two or more recordings or sentences with different ratings, each rated at "
+            "least twice."
         )
     return pl.DataFrame(rows, _COLUMNS, orient="row")
 
@@ -57,7 +57,7 @@ def intraclass(snapshot: Snapshot, ratings: pl.DataFrame) -> pl.DataFrame:
     those of a jackknife over speakers.
     """
     whole = named_query(snapshot, "rater-agreement", ratings).to_dicts()
-    if not whole or whole[0]["icc_1"] is None:
+    if ratings["value"].n_unique() < 2 or whole[0]["icc_1"] is None:
         return pl.DataFrame(schema=_MEASURED)
     estimates = _estimates(whole[0])
     if 1 < ratings["speaker_id"].n_unique() < whole[0]["recordings"]:
@@ -79,7 +79,8 @@ def _estimates(row: dict[str, Any]) -> dict[str, Estimate]:
     if row["icc_2"] is not None:
         singles["icc_2"] = two_way(between, row["ms_raters"], row["ms_error"], items, k)
     # Where no two answers differ, the formulas give an interval without any width.
-    singles = {name: each if row["ms_within"] else Estimate(each.value) for name, each in singles.items()}
+    differ = row["ms_within"] > ROUNDING * between
+    singles = {name: each if differ else Estimate(each.value) for name, each in singles.items()}
     return dict(
         sorted({**singles, **{f"{name}k": of_mean(each, k) for name, each in singles.items()}}.items())
     )
@@ -94,19 +95,31 @@ def _widened(usual: Estimate, left_out: pl.Series) -> Estimate:
     return Estimate(usual.value, min(low, usual.low), min(max(high, usual.high), 1))
 
 
-def _within(snapshot: Snapshot, scale: str, chosen: pl.DataFrame) -> Iterator[tuple]:
-    """The two presentations stand in for two raters, and a sentence for a recording."""
-    repeated = snapshot.sql(
-        """SELECT rater AS listener, concat(sentence, ' ', recording_id) AS recording_id, speaker_id,
-            presentation::VARCHAR AS rater, scale, value
-        FROM trials JOIN chosen USING (recording_id) WHERE scale = ?
-        QUALIFY count(*) OVER (PARTITION BY trials.rater, trials.recording_id, sentence) = 2 ORDER BY ALL""",
-        [scale],
-        chosen=chosen,
+def _between(snapshot: Snapshot, scale: str, chosen: pl.DataFrame, answers: pl.DataFrame) -> list[tuple]:
+    """Of the recordings that two or more raters heard, or of the sentences if they heard different ones."""
+    first = answers.filter(presentation=1)
+    heard = first.group_by("whole", "rater").agg(pl.col("sentence").sort()).unique(["whole", "sentence"])
+    if heard["whole"].is_duplicated().any():
+        ratings, items = first, "sentences"
+    else:
+        query = """SELECT recording_id, speaker_id, rater, scale, value
+            FROM (SELECT recording_id, rater, scale, value FROM ratings) JOIN chosen USING (recording_id)
+            WHERE scale = ? ORDER BY ALL"""
+        ratings, items = snapshot.sql(query, [scale], chosen=chosen), "recordings"
+    shared = ratings.filter(pl.col("recording_id").is_duplicated())
+    return [(*row, items) for row in intraclass(snapshot, shared).rows()]
+
+
+def _within(snapshot: Snapshot, answers: pl.DataFrame) -> Iterator[tuple]:
+    """The two presentations stand in for two raters."""
+    repeated = answers.filter(pl.struct("rater", "recording_id").is_duplicated()).sort(
+        "rater", "recording_id"
     )
-    for (rater,), own in repeated.partition_by("listener", as_dict=True).items():
-        for measure, items, _, *estimate in intraclass(snapshot, own).filter(measure="icc_2").rows():
-            yield rater, measure, items, 1, *estimate
+    for (rater,), own in repeated.partition_by("rater", as_dict=True).items():
+        items = "sentences" if own["sentence"].max() else "recordings"
+        twice = own.with_columns(rater=pl.col("presentation").cast(pl.String))
+        for measure, count, _, *estimate in intraclass(snapshot, twice).filter(measure="icc_2").rows():
+            yield rater, measure, count, 1, *estimate, items
         gaps = own.group_by("recording_id").agg(pl.col("value").max() - pl.col("value").min())["value"]
         value, low, high, _ = mean(gaps.sort().to_numpy())
-        yield rater, "mean_difference", len(gaps), 1, value, low and max(low, 0), high
+        yield rater, "mean_difference", len(gaps), 1, value, low and max(low, 0), high, items

@@ -34,6 +34,8 @@ class Scale:
         low, high = (1, 5) if kind == "likert" else (0, 100)
         if labels and (ends := _RANGE.fullmatch(labels[0])):
             low, high, labels = int(ends[1]), int(ends[2]), labels[1:]
+        elif _RANGE.search(name) or any(part.isdecimal() for part in (name, *labels[:1])):
+            raise AfdbError(f"--{kind} {text}: write the name, a colon and the range, as in effort:1-7")
         if low >= high or (kind == "likert" and high - low >= _MOST_POINTS):
             raise AfdbError(
                 f"--{kind} {text}: the lower end comes first, as in 1-7. A Likert scale has at most "
@@ -45,6 +47,9 @@ class Scale:
                 f'as in "intelligibility:{low}-{high}:not at all:fully"'
             )
         return cls(_checked_name(name, f"--{kind}"), kind, low, high, tuple(labels) or _USUAL_ENDS)
+
+    def __str__(self) -> str:
+        return ":".join([self.name, f"{self.low}-{self.high}", *self.labels])
 
     def allows(self, answer: object) -> bool:
         if isinstance(answer, bool) or not isinstance(answer, int | float):
@@ -106,14 +111,17 @@ def refuse_other_meanings(snapshot: Snapshot, experiment: Experiment) -> None:
     """Ratings are pooled by the names of their scale and rater, so a name must keep its meaning."""
     known = snapshot.sql("SELECT rater, scale FROM ratings UNION SELECT rater, scale FROM trials")
     _refuse_respelling("--rater", experiment.rater, known["rater"])
+    is_by_sentence = experiment.sentences is not None
     for scale in experiment.scales:
         _refuse_respelling("The scale", scale.name, known["scale"])
-        earlier = "SELECT DISTINCT kind, low, high, sentence > 0 FROM trials WHERE scale = ?"
-        for kind, low, high, by_sentence in snapshot.sql(earlier, [scale.name]).rows():
-            same_unit = experiment.transcribes or by_sentence == (experiment.sentences is not None)
-            if (kind, low, high) != (scale.kind, scale.low, scale.high) or not same_unit:
+        earlier = "SELECT DISTINCT kind, low, high, labels, sentence > 0 FROM trials WHERE scale = ?"
+        for kind, low, high, labels, by_sentence in snapshot.sql(earlier, [scale.name]).rows():
+            # With the labels the other way round, so are the answers.
+            was = f"{scale.name}:{low}-{high}:{labels}"
+            same = (kind, was.lower(), by_sentence) == (scale.kind, str(scale).lower(), is_by_sentence)
+            if not (same or experiment.transcribes):
                 raise AfdbError(
-                    f"{scale.name} has been rated with --{kind} {scale.name}:{low}-{high}, "
+                    f'{scale.name} has been rated with --{kind} "{was}", '
                     f"{'with' if by_sentence else 'without'} --sentences. Keep to that, or give the new "
                     "scale another name."
                 )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from afdb.errors import AfdbError, is_utf8, some
-from afdb.ingest.tables.trials import add_trials, scored
+from afdb.ingest.tables.trials import add_trials, add_wordings, scored
 from afdb.listening.experiment import Experiment, Scale, check_imported_ratings, refuse_other_meanings
 from afdb.listening.items import Item, select_items
 from afdb.progress import log
@@ -170,8 +170,7 @@ class Session:
             }
             rows = [shared | _columns(scale, trial.item, answers.get(scale.name)) for scale in scales]
             add_trials(commit, pl.DataFrame(rows, schema.table("trials").types))
-            wordings = schema.id_table("wording", sorted(trial.item.wordings))
-            commit.append_few("transcribed", wordings.with_columns(rater=pl.lit(rater)))
+            add_wordings(commit, [(rater, wording) for wording in trial.item.wordings])
 
     def _refuse_unless_stored(self, snapshot: Snapshot, trial: Trial, answers: Mapping[str, Any]) -> None:
         """The same answer may come twice, if the first reply was lost."""
@@ -192,7 +191,7 @@ class Session:
 def _columns(scale: Scale, item: Item, answer: Any) -> dict[str, Any]:
     described = {"scale": scale.name, "kind": scale.kind, "low": scale.low, "high": scale.high}
     if scale.kind != "transcription" and scale.allows(answer):
-        return described | {"value": float(answer)}
+        return described | {"value": float(answer), "labels": ":".join(scale.labels)}
     if item.words and isinstance(answer, str) and len(answer) <= MOST_CHARACTERS and is_utf8(answer):
         return described | scored(item.words, answer, str(item.recording.language))
     raise NotTakenError("That answer does not fit the question, and was not stored. Please give it again.")

@@ -1,10 +1,11 @@
-"""Agreement between and within raters, against published values and formulas written out here."""
+"""Agreement between and within raters, against formulas written out here."""
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
 
+from afdb import AfdbError
 from testbed.corpora import frames_corpus, synthetic_scores
 
 # Shrout and Fleiss (1979), table 2.
@@ -16,20 +17,58 @@ def rated(path, values, speakers=None):
     recordings = {"recording_id": names, "speaker_id": speakers or names}
     corpus = frames_corpus(path, {name: synthetic_scores(3) for name in names}, recordings=recordings)
     rows = [(names[at], f"j{rater}", "ease", float(value)) for (at, rater), value in np.ndenumerate(values)]
-    corpus.import_("ratings", pl.DataFrame(rows, ["recording_id", "rater", "scale", "value"], orient="row"))
+    sheet = pl.DataFrame(rows, ["recording_id", "rater", "scale", "value"], orient="row")
+    corpus.import_("ratings", sheet.drop_nans())
     return corpus
 
 
-def test_values_and_intervals_equal_those_of_rs_psych(tmp_path, cli):
+def shrout_and_fleiss(values):
+    """Each intraclass correlation with its limits, by the paper's formulas, which use ratios F."""
+    (n, k), f = values.shape, lambda *degrees: stats.f.ppf(0.975, *degrees)
+    items, judges = k * values.mean(axis=1).var(ddof=1), n * values.mean(axis=0).var(ddof=1)
+    within = values.var(axis=1, ddof=1).mean()
+    error = (n * within - judges) / (n - 1)
+    ratios = items / within * np.array([1, 1 / f(n - 1, n * (k - 1)), f(n * (k - 1), n - 1)])
+    rho = (items - error) / (items + (k - 1) * error + k * (judges - error) / n)
+    a, b = k * rho * judges / error, n * (1 + (k - 1) * rho) - k * rho
+    degrees = (k - 1) * (n - 1) * (a + b) ** 2 / ((n - 1) * a**2 + b**2)
+    over, under, rest = f(n - 1, degrees), f(degrees, n - 1), k * judges + (k * n - k - n) * error
+    low = n * (items - over * error) / (over * rest + n * items)
+    second = np.array([rho, low, n * (under * items - error) / (rest + n * under * items)])
+    return {
+        "icc_1": pytest.approx((ratios - 1) / (ratios + k - 1)),
+        "icc_1k": pytest.approx(1 - 1 / ratios),
+        "icc_2": pytest.approx(second),
+        "icc_2k": pytest.approx(k * second / (1 + (k - 1) * second)),
+    }
+
+
+def test_values_and_intervals_follow_shrout_and_fleiss(tmp_path, cli):
     rows = cli("agreement", rated(tmp_path / "study", JUDGED).path, "--format", "json").rows
     found = {row["measure"]: [row["value"], row["low"], row["high"]] for row in rows}
-    assert found == {
-        "icc_1": pytest.approx([0.166, -0.133, 0.72], abs=5e-3),
-        "icc_1k": pytest.approx([0.443, -0.884, 0.91], abs=5e-3),
-        "icc_2": pytest.approx([0.290, 0.019, 0.76], abs=5e-3),
-        "icc_2k": pytest.approx([0.620, 0.071, 0.93], abs=5e-3),
-    }
+    assert found == shrout_and_fleiss(JUDGED)
     assert "Did you mean ease" in cli("agreement", tmp_path / "study", "--scale", "Ease").err
+
+
+def test_a_second_rater_of_some_recordings_is_compared_on_those(tmp_path):
+    values = np.vstack([JUDGED[:, [0, 3]], [[1, np.nan]] * 20])
+    rows = rated(tmp_path / "study", values).agreement()
+    assert {row[3]: list(row[6:9]) for row in rows.rows()} == shrout_and_fleiss(JUDGED[:, [0, 3]])
+    assert set(rows["n", "raters", "items"].rows()) == {(6, 2, "recordings")}
+
+
+def test_equal_ratings_give_no_correlation_of_rounding_errors(tmp_path):
+    with pytest.raises(AfdbError, match="different ratings"):
+        rated(tmp_path / "study", np.full((7, 3), 0.1)).agreement()
+
+
+def test_raters_who_heard_different_sentences_are_compared_on_the_same_ones(study, rater):
+    for code, sentences in (("A", "all"), ("B", 1)):
+        own = rater(study, code, likert="ease:1-9", sentences=sentences, repeat=0)
+        own.answer(
+            *({"p1": 1, "p2": 2, "c1": 3, "c2": 4}[name] if at == 1 else 9 for name, at, _ in own.order)
+        )
+    assert set(study.agreement()["n", "value", "items"].rows()) == {(4, 1, "sentences")}
 
 
 def test_copies_of_a_speakers_recording_do_not_narrow_the_interval(tmp_path):
@@ -53,7 +92,7 @@ def test_a_rater_is_compared_with_their_own_first_answers(study, rater, cli):
     for code, answers in (("A", (first, second)), ("B", (first, first))):
         own = rater(study, code, likert="ease:1-9", repeat=1)
         own.answer(*(answers[presentation - 1][name] for name, _, presentation in own.order))
-    rows = {row[1:4]: row[6:] for row in study.agreement().rows()}
+    rows = {row[1:4]: row[6:9] for row in study.agreement().rows()}
     pairs = np.array([[first[name], second[name]] for name in first])
     items, times = 2 * pairs.mean(axis=1).var(ddof=1), 4 * pairs.mean(axis=0).var(ddof=1)
     error = np.diff(pairs).var(ddof=1) / 2

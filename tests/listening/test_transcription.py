@@ -19,6 +19,9 @@ BY_SENTENCE = {"transcribe": True, "sentences": "all"}
         ("Please call Stella.", "en", "please,call (stella)", 3),
         ("Please call Stella.", "en", "police ... xxx tall [unclear] stella", 1),
         ("Please call Stella.", "en", "stella call please", 1),
+        ("Please call Stella.", "en", "[please] *call* <stella?>", 3),
+        ("Ask her to bring these things", "en", "ask-her-to-bring-these!things", 6),
+        ("A well-to-do man", "en", "a well-to-do man", 3),
         ("Please call Stella.", "en", "", 0),
         ("We don't meet her", "en", "we dont meat her", 4),
         ("Six spoons of snow peas", "en", "6 spoon of snowpeas", 4),
@@ -88,6 +91,16 @@ def test_sentences_weigh_by_their_words_and_follow_a_corrected_text(study, rater
     assert rating("De kat pakt een boek. Het regent al dagen.") == 1
     assert study.sql("SELECT typed FROM trials WHERE value IS NULL").item() == "bakker"
     assert rating(TEXT) == pytest.approx(5 / 9)
+
+
+@pytest.mark.parametrize("correction", [("bakker", "bakkers"), (". De", ", de")])
+def test_a_corrected_sentence_does_not_come_to_its_rater_again(study, rater, correction):
+    rater(study, "A", transcribe=True, sentences=2).answer("de bakker")
+    text = pl.DataFrame({"text_id": "text", "language": "nl", "text": TEXT.replace(*correction)})
+    study.import_("texts", text, replace=True)
+    study.align()
+    left = rater(study, "A", **BY_SENTENCE).state()["left"]
+    assert left == text["text"].item().count(".") - 1
 
 
 def test_forget_leaves_no_hash_of_a_speakers_own_words(study, rater):

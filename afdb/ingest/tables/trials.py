@@ -1,6 +1,6 @@
 """Storing raters' answers, and keeping the rows of `ratings` that follow from them in step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -41,6 +41,13 @@ def add_trials(commit: Commit, rows: pl.DataFrame) -> None:
     commit.append_few("ratings", commit.pending().sql(_RATINGS, keys=keys))
 
 
+def add_wordings(commit: Commit, heard: Iterable[tuple[str, str]]) -> None:
+    """Remember these pairs of a rater and the hash of a sentence."""
+    if pairs := sorted(set(heard)):
+        rows = pl.DataFrame(pairs, schema.table("transcribed").types, orient="row")
+        commit.append_few("transcribed", rows.join(commit.base.table("transcribed"), rows.columns, "anti"))
+
+
 def rescore_transcriptions(commit: Commit, recordings: pl.DataFrame) -> None:
     """Compare what was typed for these recordings with the text that they now have."""
     if not (recordings.height and commit.base.row_count("trials")):
@@ -56,17 +63,38 @@ def rescore_transcriptions(commit: Commit, recordings: pl.DataFrame) -> None:
         again = pl.DataFrame([row | _rescored(row) for row in rows.iter_rows(named=True)], table.types)
         commit.delete("trials", again.select(table.key))
         add_trials(commit, again)
+        # A corrected sentence has another hash, but the rater knows it as well as before.
+        add_wordings(commit, [(row["rater"], each) for row in rows.to_dicts() for each in _known(row)])
         log.info("Transcriptions that were scored again, against the changed text: %d", again.height)
         if lost := again["value"].null_count():
             log.warning("%d of them no longer count, since the text lacks their sentence.", lost)
 
 
+def _text_of(row: dict[str, Any]) -> list[list[Word]]:
+    return list(sentences(row["text"], row["language"]).values()) if row["text"] and row["language"] else []
+
+
+def _compared(row: dict[str, Any], words: list[Word]) -> SequenceMatcher[str]:
+    heard = list(map(letters, row["expected"].split()))
+    return SequenceMatcher(None, heard, [letters(word.text) for word in words], autojunk=False)
+
+
+def _known(row: dict[str, Any]) -> frozenset[str]:
+    """The hashes of today's sentences that the rater heard, also where one has been split or joined."""
+
+    def was_heard(words: list[Word]) -> bool:
+        shared = sum(block.size for block in _compared(row, words).get_matching_blocks())
+        return not row["sentence"] or shared >= _SAME_SENTENCE * min(len(words), row["words"])
+
+    parts = list(filter(was_heard, _text_of(row)))
+    return wordings(parts) if parts else frozenset()
+
+
 def _rescored(row: dict[str, Any]) -> dict[str, Any]:
-    parts = list(sentences(row["text"], row["language"]).values()) if row["text"] and row["language"] else []
+    parts = _text_of(row)
 
     def likeness(words: list[Word]) -> float:
-        heard = list(map(letters, row["expected"].split()))
-        return SequenceMatcher(None, heard, [letters(word.text) for word in words], autojunk=False).ratio()
+        return _compared(row, words).ratio()
 
     if row["sentence"]:
         parts = [part for part in sorted(parts, key=likeness)[-1:] if likeness(part) >= _SAME_SENTENCE]
