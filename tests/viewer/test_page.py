@@ -140,6 +140,7 @@ def test_verdicts_on_a_replaced_recording_are_said_to_be_lost(page, study):
         expect(page.locator("#problem")).to_contain_text("2 verdicts not stored")
         expect(page.locator("#saving")).to_have_text("2 verdicts not stored")
         expect_marks(page, "–" * 7)
+        expect(page.locator("#match")).to_contain_text("search again for new ones")
         page.locator("#matches li").nth(3).click()
         expect(page.locator("#match .error")).to_contain_text("Search again")
         page.keyboard.press("a")
@@ -193,6 +194,22 @@ def test_the_page_follows_the_corpus(page, study, monkeypatch):
         page.click("nav >> text=Runs")
         expect(page.locator("#run")).to_contain_text("erased")
         expect(page.locator("body")).not_to_contain_text("patient2")
+
+
+def test_the_list_follows_a_change_beyond_its_page_and_keeps_its_place(page, study):
+    with study.serve() as viewer:
+        search(page, viewer.url, where="age > 50")
+        expect(page.locator("#page-title")).to_have_text("Matches 1–25 of 56")
+        page.locator("#matches li").nth(2).click()
+        page.focus("[name=where]")
+        study.forget("patient4")
+        expect(page.locator("#page-title")).to_have_text("Matches 1–25 of 49")
+        study.correct("patient3", {"age": 40})
+        expect(page.locator("#page-title")).to_have_text("Matches 1–25 of 42")
+        expect(page.locator("#matches li").nth(2)).to_have_class("current")
+        expect(page.locator("[name=where]")).to_be_focused()
+        page.click("#next-page")
+        expect(page.locator("#matches .who").last).to_contain_text("patient2")
 
 
 def test_a_word_is_marked_and_played_in_both_panes_beside_what_is_left_out(page, study):

@@ -266,3 +266,18 @@ def test_the_matrix_holds_each_pair_in_its_cell(api, full_study):
     }
     assert cells == set(full_study.sql("SELECT patient_id, control_id, separability FROM run_1.pairs").rows())
     assert all(each["recording_id"].endswith("-pre") for each in matrix["patients"])
+
+
+def test_a_page_of_an_old_search_does_not_name_an_erased_speaker(api, study):
+    ask = api(study)
+    number, _ = ask.search()
+    study.forget("patient4")
+    assert "patient4" not in str(ask(f"searches/{number}/matches", offset=60))
+
+
+def test_a_visits_columns_are_shown_and_found(api, study):
+    visit = {"speaker_id": "patient1", "visit": "followup", "weight_kg": 102.5, "diet": "puree"}
+    study.import_("visits", pl.DataFrame([visit]))
+    ask = api(study)
+    assert {"102.5", "puree"} <= set(ask("speaker", speaker="patient1")["recordings"]["rows"][1])
+    assert [row[0] for row in ask("speakers", find="puree 102.5")["rows"]] == ["patient1"]

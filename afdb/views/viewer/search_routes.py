@@ -87,7 +87,7 @@ class SearchRoutes:
             return {"matches": [], "more": False}
         shown = listing.described(rows).select("word", "phone", *(() if listing.blind else _SIGHTED_COLUMNS))
         listed = [
-            {"handle": f"{number}-{index}", **row, **state}
+            {"handle": f"{number}-{index}", **({} if state["gone"] else row), **state}
             for index, row, state in zip(count(offset), shown.to_dicts(), self._states(listing, rows))
         ]
         return {"matches": listed, "more": more}

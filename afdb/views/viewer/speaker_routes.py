@@ -9,6 +9,7 @@ from flask import Blueprint, abort, request
 
 from afdb.store import schema
 from afdb.store.snapshot import Snapshot
+from afdb.store.sql import identifier
 from afdb.store.store import Store
 from afdb.timebase import frame_at, frame_at_sql, seconds_at
 from afdb.views.cells import as_given, shown_table
@@ -45,19 +46,22 @@ def speaker_routes(store: Store) -> Blueprint:
 
 
 def _speakers(snapshot: Snapshot, find: str) -> pl.DataFrame:
-    """Those whose data, or whose recordings' data, hold every word of `find`. The one of that id is first."""
+    """Those whose data, visits or recordings hold every word of `find`. The owners of that id come first."""
     people = snapshot.sql("FROM speakers LEFT JOIN tumours USING (speaker_id) ORDER BY speaker_id")
     technical = set(schema.table("recordings").types) - {"recording_id", "speaker_id", "visit"}
     recordings = snapshot.table("recordings").select(pl.exclude(technical))
+    text = pl.concat_str(pl.exclude(pl.Boolean).cast(pl.String), separator=" ", ignore_nulls=True)
     cells = pl.concat(
-        rows.select("speaker_id", text=pl.concat_str(pl.col(pl.String), separator=" ", ignore_nulls=True))
-        for rows in (people.with_columns(pl.col("age").cast(pl.String)), recordings)
+        rows.select("speaker_id", text=text) for rows in (people, recordings, snapshot.table("visits"))
     )
     found = cells.group_by("speaker_id").agg(pl.col("text").str.join(" ").str.to_lowercase())
     for word in find.lower().split():
         found = found.filter(pl.col("text").str.contains(word, literal=True))
     listed = people.join(found, "speaker_id", "semi").select("speaker_id", "role", "sex", "age", "site")
-    return listed.sort(pl.col("speaker_id").str.to_lowercase() != find.strip().lower(), "speaker_id")
+    named = find.strip().lower()
+    owners = recordings.filter(pl.col("recording_id").str.to_lowercase() == named)["speaker_id"].implode()
+    speaker = pl.col("speaker_id")
+    return listed.sort(speaker.str.to_lowercase() != named, ~speaker.is_in(owners), "speaker_id")
 
 
 def _speaker(snapshot: Snapshot, speaker_id: str) -> dict[str, Any]:
@@ -66,9 +70,15 @@ def _speaker(snapshot: Snapshot, speaker_id: str) -> dict[str, Any]:
     )
     if about.is_empty():
         abort(404, "This speaker is no longer in the corpus.")
+    from_sheets = "".join(
+        f"{identifier(name)}, "
+        for table in ("visits", "recordings")
+        for name in snapshot.table(table).columns
+        if name not in schema.table(table).types
+    )
     recordings = snapshot.sql(
-        """SELECT recording_id, visit, days_since_treatment, speech_task AS task, text_id, duration_s,
-            speech_share, snr_db, clipping, bandwidth_hz
+        f"""SELECT recording_id, visit, days_since_treatment, speech_task AS task, text_id, {from_sheets}
+            duration_s, speech_share, snr_db, clipping, bandwidth_hz
         FROM cohort WHERE speaker_id = ? ORDER BY days_since_treatment, recording_id""",
         [speaker_id],
     )

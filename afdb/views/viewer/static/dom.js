@@ -81,6 +81,13 @@ function makeChoosable(line, choose) {
 
 const latest = new WeakMap();
 
+// Empty `node`, and drop what is still on its way there.
+export function clear(node) {
+  latest.delete(node);
+  node.ariaBusy = "false";
+  fill(node);
+}
+
 // Fill `node` with what `make` resolves to, or with its error. A later call overrules an earlier one.
 export async function load(node, make) {
   const turn = Symbol();

@@ -10,6 +10,7 @@ import { check, outage, showSaving } from "./status.js";
 
 const LOOK_AHEAD = 3;
 const NONE_LEFT = "No unjudged match is left. Press B to stop judging and see the precision by role.";
+const NONE_LEFT_OF_OLD = "No unjudged match is left in this list. The corpus has changed since: search again for new ones.";
 
 let listing;
 let scenes = [];
@@ -28,8 +29,10 @@ function hint(text) {
 }
 
 // Resolves once the matches are on the screen. Until then the server is asked for nothing else.
-export function listenTo(firstPage) {
+export function listenTo(firstPage, keepPlace) {
+  let place = 0;
   const listed = actions.then(() => {
+    if (keepPlace) place = Math.max(listing.current, 0);
     listing = new Listing(firstPage, (index) => inTurn(() => select(index)));
     judgedHere = [];
     clearStage([]);
@@ -37,7 +40,7 @@ export function listenTo(firstPage) {
     return new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
   });
   actions = listed;
-  inTurn(() => (listing.blind ? selectUnjudged() : select(0, { aloud: false })));
+  inTurn(async () => (listing.blind ? selectUnjudged() : select((await listing.has(place)) ? place : 0, { aloud: false })));
   return listed;
 }
 
@@ -84,7 +87,7 @@ async function selectUnjudged(options) {
   // One press too many must not overwrite the last verdict.
   listing.finished = true;
   listing.draw();
-  clearStage(note(NONE_LEFT));
+  clearStage(note(listing.outdated ? NONE_LEFT_OF_OLD : NONE_LEFT));
 }
 
 // A search answers with its first matches, which may not fill the page.
@@ -148,26 +151,25 @@ export function withdraw() {
   });
 }
 
-// Resolves to whether a recording of the listing has been replaced or removed.
+// Take over the verdicts that other tabs and commands have given.
 export function refresh() {
-  return new Promise((resolve) =>
-    inTurn(async () => {
-      const { match, finished } = listing;
-      const wasOpen = match && listing.isOpen(match);
-      await listing.refresh();
-      const overtaken = wasOpen && !listing.isOpen(match);
-      const reopened = finished && listing.matches.some((each) => listing.isOpen(each));
-      if (listing.blind && (overtaken || reopened)) await selectUnjudged({ aloud: document.hasFocus() });
-      else listing.draw();
-      resolve(listing.matches.some((each) => each.gone));
-    }),
-  );
+  inTurn(async () => {
+    const { match, finished } = listing;
+    const wasOpen = match && listing.isOpen(match);
+    await listing.refresh();
+    const overtaken = wasOpen && !listing.isOpen(match);
+    if (listing.blind && (overtaken || finished)) await selectUnjudged({ aloud: document.hasFocus() });
+    else listing.draw();
+  });
+  return actions;
 }
 
-// The control beside the match may have changed too.
-export function redrawScene() {
+// While judging, after the corpus has changed.
+export function skipWhatIsGone() {
   fetched = {};
-  inTurn(() => listing.match && (!listing.blind || listing.match.gone) && select(listing.current, { aloud: false }));
+  inTurn(() => (listing.outdated = true));
+  refresh();
+  inTurn(() => listing.match?.gone && select(listing.current, { aloud: false }));
 }
 
 export const next = () => inTurn(() => select(listing.current + 1));

@@ -9,7 +9,7 @@ export class Listing {
   constructor({ search, blind, sounds, page_size, matches, more }, choose) {
     Object.assign(this, { search, blind, sounds, pageSize: page_size, matches, more, total: null, choose });
     this.current = -1;
-    this.finished = false;
+    this.finished = this.outdated = false;
   }
 
   get match() {
@@ -86,9 +86,8 @@ export class Listing {
       "li",
       { className: index === this.current && !this.finished ? "current" : "", onclick: () => this.choose(index) },
       cell(`verdict ${state}`, MARKS[state], gone ? "Its recording was replaced or removed" : state),
-      this.blind ? cell("who", `Match ${number(index + 1)}`) : who(),
-      cell("word", word),
-      cell("phone", phone),
+      this.blind || gone ? cell("who", `Match ${number(index + 1)}`) : who(),
+      !gone && [cell("word", word), cell("phone", phone)],
     );
   }
 }

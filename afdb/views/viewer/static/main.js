@@ -1,7 +1,7 @@
 // The three tabs. The address names only the tab, so that no id enters the browser's history.
 
 import { get } from "./api.js";
-import { byId } from "./dom.js";
+import { byId, clear } from "./dom.js";
 import { stop } from "./player.js";
 import { showRuns } from "./runs.js";
 import { offerChoices, setUpSearch } from "./search.js";
@@ -31,7 +31,7 @@ async function describeCorpus() {
 
 addEventListener("corpus-changed", () => {
   // What a hidden tab holds may be about somebody who has been erased.
-  for (const id of ["speaker-list", "speaker", "run-list", "run"]) byId(id).replaceChildren();
+  for (const id of ["speaker-list", "speaker", "run-list", "run"]) clear(byId(id));
   drawn.clear();
   drawTab();
   describeCorpus().catch(check);

@@ -12,8 +12,9 @@ const WARNINGS = {
 let openRun;
 
 export function showRuns() {
-  load(byId("run-list"), async () => {
+  load(byId("run-list"), async (isLatest) => {
     const runs = await get("runs");
+    if (!isLatest()) return;
     byId("run").hidden = !runs.total;
     if (!runs.total) return note("No analysis has been run yet. Start one with `afdb run`.");
     const list = table(runs, ([id]) => showRun(id));

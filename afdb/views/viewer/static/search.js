@@ -3,11 +3,12 @@
 import { get, post } from "./api.js";
 import { byId, element, fill, load, note } from "./dom.js";
 import {
-  judge, listenTo, next, playMatch, playScene, previous, redrawScene, refresh, showTotal, turnPage, withdraw,
+  judge, listenTo, next, playMatch, playScene, previous, refresh, showTotal, skipWhatIsGone, turnPage, withdraw,
 } from "./listening.js";
 import { showGroups, showPrecision } from "./overview.js";
 
 const form = byId("search");
+let wanted;
 let shown;
 let searches = 0;
 
@@ -77,13 +78,10 @@ async function followVerdicts() {
   showPrecision(shown.search);
 }
 
-// A listener is not interrupted: while judging, matches that are gone are only skipped.
-async function followCorpus() {
-  if (!shown) return;
-  const anyGone = await refresh();
-  if (anyGone && !shown.blind) return search(shown.asked);
-  redrawScene();
-  if (!shown.blind) showCounts();
+// Any change may bear on the list, also on its later pages. Only a listener is not interrupted.
+function followCorpus() {
+  if (wanted && !wanted.blind) search(wanted, { again: true });
+  else if (shown) skipWhatIsGone();
 }
 
 const findsSounds = () => form.elements.find.value === "sounds";
@@ -112,7 +110,9 @@ const focusList = () => byId("matches").focus({ preventScroll: true });
 
 const showCounts = () => showGroups(shown, form.elements.by.value, showTotal);
 
-async function search(asked) {
+// Asking `again` keeps the place in the list, and leaves the keyboard where the user has it.
+async function search(asked, { again = false } = {}) {
+  wanted = asked;
   const turn = ++searches;
   byId("results").ariaBusy = "true";
   const answer = await post("searches", asked).catch((error) => ({ error }));
@@ -121,11 +121,12 @@ async function search(asked) {
   Object.assign(byId("search-error"), { textContent: answer.error?.message, hidden: !answer.error });
   byId("results").hidden = Boolean(answer.error);
   if (answer.error) return;
+  const keepPlace = asked === shown?.asked;
   shown = Object.assign(answer, { asked, sounds: asked.find === "sounds" });
   sessionStorage.setItem("search", answer.search);
   showMode(answer);
-  const listed = listenTo(answer);
-  focusList();
+  const listed = listenTo(answer, keepPlace);
+  if (!again) focusList();
   await listed;
   if (shown !== answer) return;
   if (!answer.sounds) showPrecision(answer.search);

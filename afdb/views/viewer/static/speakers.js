@@ -10,13 +10,13 @@ const open = {};
 export function showSpeakers() {
   const filter = byId("speaker-filter");
   filter.oninput = () =>
-    load(byId("speaker-list"), async () => {
+    load(byId("speaker-list"), async (isLatest) => {
       const find = filter.value;
       const page = (offset) => get("speakers", { find, offset });
       const first = await page(0);
       if (!first.total) return note(find ? "No speaker fits." : "This corpus has no speakers yet. `afdb ingest` adds them.");
       const list = pagedTable(first, page, ([id]) => showSpeaker(id));
-      if (!byId("speaker").childElementCount) pick(list, open.speaker);
+      if (isLatest() && !byId("speaker").childElementCount) pick(list, open.speaker);
       return list;
     });
   filter.oninput();
