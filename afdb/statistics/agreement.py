@@ -27,7 +27,8 @@ def two_way(between: float, raters: float, error: float, items: int, k: float) -
     spread = (of_raters**2 + of_error**2 / (items - 1)) / (k - 1)
     degrees = (of_raters + of_error) ** 2 / spread if spread else math.nan
     low, high = ((between - f * error) / (between + f * rest) for f in _quantiles(items - 1, degrees))
-    return Estimate(value, low, high) if math.isfinite(low + high) else Estimate(value)
+    # Far below zero there may be no degrees of freedom left, and the limits then miss the value itself.
+    return Estimate(value, low, high) if low <= value <= high else Estimate(value)
 
 
 def of_mean(single: Estimate, k: float) -> Estimate:

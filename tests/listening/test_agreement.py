@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from afdb import AfdbError
+from afdb.statistics.agreement import two_way
 from testbed.corpora import frames_corpus, synthetic_scores
 
 # Shrout and Fleiss (1979), table 2.
@@ -55,6 +56,10 @@ def test_a_second_rater_of_some_recordings_is_compared_on_those(tmp_path):
     rows = rated(tmp_path / "study", values).agreement()
     assert {row[3]: list(row[6:9]) for row in rows.rows()} == shrout_and_fleiss(JUDGED[:, [0, 3]])
     assert set(rows["n", "raters", "items"].rows()) == {(6, 2, "recordings")}
+
+
+def test_an_interval_holds_its_own_value():
+    assert two_way(between=0.125, raters=10, error=4, items=4, k=2)[1:3] == (None, None)
 
 
 def test_equal_ratings_give_no_correlation_of_rounding_errors(tmp_path):
