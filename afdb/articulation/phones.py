@@ -23,7 +23,7 @@ _ONLY_ENGLISH = re.compile(r"[DT{Vw3]")
 
 _PAUSE = re.compile(r"[<\[{(]?(sil|silence|sp|pau|pause|eps)[>\]})]?|<p:?>|h#|epi|[_#<>]|", re.IGNORECASE)
 # Marks for noise and unknown words that could pass for phones.
-_NOISE = re.compile(r"x{2,}|y{3}|w{3}|@@|\?{2,}")
+_NOISE = re.compile(r"x{2,}|y{3}|w{3}|g{3}|@@|\?{2,}")
 _NASAL, _VOICELESS, _VOICED = ("\u0303", "~"), ("\u0325", "\u030a", "_0"), ("\u032c", "_v")
 _GLIDES = ("j", "w", "ɹ")
 _TIES = "\u0361\u035c\u203f"

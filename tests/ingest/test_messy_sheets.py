@@ -4,6 +4,7 @@ import polars as pl
 import pyreadstat
 import pytest
 
+from afdb.articulation.phones import phone_features
 from afdb.articulation.wording import phrases
 from afdb.cohort.visits import visit_order
 from afdb.ingest.clinical.sites import read_place
@@ -158,6 +159,18 @@ def test_no_age_at_a_visit_from_the_baseline_or_a_wrong_century(corpus, sheet):
     corpus.import_("speakers", sheet("id,Surgery date,DOB\na,2021-03-14,2029-04-23\n"))
     corpus.import_("visits", sheet("id,visit,date,Age at baseline\na,12m,2022-03-14,91\n"))
     assert rows(corpus, "SELECT age FROM speakers UNION ALL SELECT age FROM visits") == [(91,), (None,)]
+
+
+def test_years_of_two_digits_need_the_order_or_a_months_name(corpus, sheet):
+    corpus.import_("speakers", sheet("id;Surgery date;DOB (dd-mm-yy)\na;14-Mar-21;23-04-57\n"))
+    visits = sheet("id;visit;datum\na;6m;15-09-21\n")
+    assert "--column 'datum=visit_date (dmy)'" in problems(corpus.import_, "visits", visits)[0]
+    corpus.import_("visits", visits, columns={"datum": "visit_date (dmy)"})
+    assert rows(corpus, "SELECT days_since_treatment, age FROM visits") == [(185, 64.3)]
+
+
+def test_the_spoken_dutch_corpuss_mark_for_a_noise_is_no_phone():
+    assert phone_features("ggg") is None
 
 
 def test_an_admission_date_is_not_taken_for_the_visits(corpus, sheet):

@@ -22,6 +22,7 @@ _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _DATE = re.compile(r"(\d{1,4})([-/. ])\s?(\d{1,2})\2\s?(\d{1,4})", re.ASCII)
 _TIME = re.compile(r"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M|Z|[+-]\d\d:?\d\d)?$", re.IGNORECASE)
 _NAMED_MONTH = re.compile(r"(?:(\d\d?)\w{0,2}\W+)?([^\W\d]{3,9})\W+(?:(\d\d?)\w{0,2}\W+)?(\d{4})")
+_SHORT_YEAR = re.compile(r"(\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]+)(\d\d)")
 _MONTHS = (
     "jan fe[bv]|fév m[aä]r|mrt|maart a[pv]r ma[iy]|mei jun|juin jul|juil aug|ao[uû] sep o[ck]t nov d[eé][cz]"
 )
@@ -162,16 +163,26 @@ def typed(
 def dates(cells: pl.Series, day_first: bool | None = None) -> tuple[pl.Series, str | None]:
     """Dates, null where a cell is none; and a cell that could be read either way, which leaves all null.
 
-    The column's own cells say whether the day comes first. `day_first` decides where they do not.
+    The column's own cells say whether the day comes first. `day_first` decides where they do not,
+    and shows that a year of two digits comes last.
     """
     spellings = cells.drop_nulls().unique(maintain_order=True)
-    day, month = ({cell: _date(cell, order) for cell in spellings} for order in (True, False))
+    day, month = (
+        {cell: _date(_with_century(cell, day_first), order) for cell in spellings} for order in (True, False)
+    )
     lead = sum(map(bool, day.values())) - sum(map(bool, month.values()))
     reading = day if (lead > 0 if lead else day_first) else month
     doubtful = (cell for cell in spellings if not lead and day_first is None and day[cell] != month[cell])
     if ambiguous := next(doubtful, None):
         reading = {}
     return pl.Series(cells.name, map(reading.get, cells), pl.Date), ambiguous
+
+
+def short_year_advice(cells: pl.Series, header: str, name: str) -> str:
+    """The option that makes dates such as `14-03-21` readable, if the column has any."""
+    if not any(_SHORT_YEAR.fullmatch(cell) for cell in cells.drop_nulls().unique()):
+        return ""
+    return f". If the year comes last, give its sheet --column '{header}={name} (dmy)' or '(mdy)'"
 
 
 def puts_day_first(cells: pl.DataFrame) -> bool | None:
@@ -188,6 +199,15 @@ def month_number(name: str) -> int | None:
     """Of a month's name or its start, in English, Dutch, German or French."""
     months = enumerate(_MONTHS.split(), 1)
     return next((number for number, start in months if re.match(start, name, re.IGNORECASE)), None)
+
+
+def _with_century(cell: str, day_first: bool | None) -> str:
+    """`14-Mar-21` in full, as the latest such year that has begun. `14-03-21` could start with its year."""
+    parts = _SHORT_YEAR.fullmatch(cell)
+    if not parts or (day_first is None and parts[2].isdigit()):
+        return cell
+    this_year = date.today().year
+    return f"{parts[1]}{this_year - (this_year - int(parts[3])) % 100}"
 
 
 def _date(cell: str, day_first: bool) -> date | None:

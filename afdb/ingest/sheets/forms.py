@@ -19,6 +19,7 @@ from afdb.ingest.sheets.cells import (
     means_missing,
     numbers,
     puts_day_first,
+    short_year_advice,
     without_missing,
 )
 from afdb.ingest.sheets.headers import (
@@ -299,7 +300,9 @@ class Form:
                 f"Give --column '{self.shown(header)}={column} (dmy)' or '(mdy)', "
                 "or write dates as 2024-01-31."
             )
-        self.refuse(column, days.is_null() & cells.is_not_null(), "is not a date such as 2024-01-31", report)
+        unread = days.is_null() & cells.is_not_null()
+        advice = short_year_advice(cells.filter(unread), self.shown(header), column)
+        self.refuse(column, unread, f"is not a date such as 2024-01-31{advice}", report)
         return days
 
 

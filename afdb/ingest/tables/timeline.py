@@ -13,7 +13,7 @@ from afdb.errors import some
 from afdb.formats.sheets.grids import as_text
 from afdb.ingest.clinical.people import MAX_AGE
 from afdb.ingest.report import Report
-from afdb.ingest.sheets.cells import dates
+from afdb.ingest.sheets.cells import dates, short_year_advice
 from afdb.ingest.sheets.forms import Form
 from afdb.ingest.sheets.headers import VISIT_COLUMNS, candidates
 from afdb.ingest.sheets.merging import Merge
@@ -88,7 +88,7 @@ def birth_dates(forms: Iterable[Form], report: Report) -> pl.DataFrame:
                 cause = (
                     f"may have the day or month first. Give --column '{header}=birth_date (dmy)' or '(mdy)'"
                     if ambiguous
-                    else "is not a date such as 1957-04-23"
+                    else "is not a date such as 1957-04-23" + short_year_advice(cells, header, "birth_date")
                 )
                 report.notes.append(f"{form.sheet.name}, row {some(rows)}: no age, since {header!r} {cause}")
             found.append(pl.DataFrame([form.text("speaker_id"), born.alias("born")]))
@@ -222,7 +222,8 @@ def _as_dates(column: pl.Series, report: Report) -> pl.Series:
             f"--column '{column.name.replace('_', ' ')}={column.name} (dmy)' or '(mdy)'.",
         )
     elif len(unread := cells.filter(days.is_null() & cells.str.contains(r"\d"))):
-        report.problem(column.name, f"{unread[0]!r} is not a date such as 2024-01-31")
+        advice = short_year_advice(unread, column.name.replace("_", " "), column.name)
+        report.problem(column.name, f"{unread[0]!r} is not a date such as 2024-01-31{advice}")
     return days
 
 
