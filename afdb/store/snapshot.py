@@ -31,6 +31,8 @@ _NOT_IN_POLARS = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|VARIANT|UHUGEINT)\b")
 
 _WRONG_TYPE = re.compile("Cannot (compare|mix) values of type|Could not convert string")
 _BESIDE_NUMBER = re.compile(r'(\w+)"?\s*([<>=!]+|\bin\s*\(|\bbetween\b)\s*(\d+(?:\.\d+)?)', re.IGNORECASE)
+_NUMBER_FIRST = re.compile(r'\b(\d+(?:\.\d+)?)\s*([<>=!]+)\s*"?(\w+)')
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -232,7 +234,8 @@ class Snapshot:
     def _text_beside_number(self, query: str) -> str | None:
         """Advice on a comparison such as `t_stage > 2`, for which DuckDB names no column."""
         texts = self.sql("FROM cohort LIMIT 0").select(pl.col(pl.String)).columns
-        for name, operator, number in _BESIDE_NUMBER.findall(query):
+        turned = [(name, _MIRRORED.get(sign, sign), n) for n, sign, name in _NUMBER_FIRST.findall(query)]
+        for name, operator, number in [*_BESIDE_NUMBER.findall(query), *turned]:
             for column in (column for column in texts if column.lower() == name.lower()):
                 values = self.sql(f"SELECT DISTINCT {identifier(column)} FROM cohort ORDER BY 1")[
                     column

@@ -281,3 +281,9 @@ def test_a_visits_columns_are_shown_and_found(api, study):
     ask = api(study)
     assert {"102.5", "puree"} <= set(ask("speaker", speaker="patient1")["recordings"]["rows"][1])
     assert [row[0] for row in ask("speakers", find="puree 102.5")["rows"]] == ["patient1"]
+
+
+@pytest.mark.parametrize("where", ["t_stage > 2", "2 < t_stage"])
+def test_a_stage_beside_a_number_gets_its_spelling(api, bare_study, where):
+    refusal = api(bare_study).request("searches", {"pattern": PATTERN, "where": where})
+    assert "t_stage > 'T2'" in refusal.json["error"]
