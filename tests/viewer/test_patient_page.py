@@ -71,10 +71,10 @@ def patient(clinic, tmp_path_factory):
 
 def test_the_page_opens_with_the_sound_what_it_became_and_the_words(patient):
     findings = section(text_of(patient), "What stands out", "What has changed")
-    assert re.match(r"What stands out at after /k/ is heard as \[s\]", findings)
+    assert re.match(r"What stands out last visit: after /k/ is heard as \[s\]", findings)
     assert "(a fricative)" in findings
     assert "kijkt" in findings
-    assert not re.search("/[mn]/", findings)
+    assert re.findall(r"(?<!Possibly, )/(\w)/ is heard", findings) == ["k"]
     assert "/k/ is worse" in text_of(patient)
 
 

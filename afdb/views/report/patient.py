@@ -17,17 +17,10 @@ from afdb.views.report.patient_measures import Measure, Row, sheet_rows, speech_
 from afdb.views.report.patient_scores import Scores, scores_of
 from afdb.views.report.patient_sounds import SOUNDS_S, Sounds, sounds_of
 from afdb.views.report.quality import recording_quality
+from afdb.views.wording import feature_name
 
 _MAX_AUDIO_S = 300
 _PROFILES = {"classes": ("By kind of sound", "phone_class"), "features": ("By feature", "feature")}
-_FEATURE_NAMES = {
-    "voice": "voicing",
-    "frontback": "front–back",
-    "round": "lip rounding",
-    "static": "movement",
-    "nasality": "nasality of vowels",
-    "phones": "all sounds",
-}
 
 
 def patient_page(snapshot: Snapshot, speaker_id: str, audio: bool) -> dict[str, Any]:
@@ -157,7 +150,7 @@ def _profile(case: Case, scores: Scores) -> list[Row]:
             case.own["recording_id", "occasion"], "recording_id", maintain_order="left"
         )
         for (name,), own in units.group_by(column, maintain_order=True):
-            title = f"{name}s" if table == "classes" else _FEATURE_NAMES.get(name, name)
+            title = f"{name}s" if table == "classes" else feature_name(name)
             values = dict(own.group_by("occasion").agg(pl.median("value")).sort("occasion").rows())
             usual = own.select(pl.median("control_low", "control_high")).row(0)
             rows.append(Row(Measure(section, title, {}, high=title), values, usual=usual))
