@@ -83,7 +83,7 @@ def _rings(lines: _Lines, audible: np.ndarray) -> list[tuple[int, int]]:
             and alone[at].sum() >= _HELD_WINDOWS / 2
         ):
             # The run may begin and end in a vowel's strong harmonics.
-            rings.append((max(first, at[0] - _RING_GAP), min(end, at[-1] + 1 + _RING_GAP)))
+            rings.append((max(first, at[0] - 2), min(end, at[-1] + 2)))
     return rings
 
 

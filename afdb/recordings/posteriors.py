@@ -40,6 +40,11 @@ def _unpacked(changes: np.ndarray) -> np.ndarray:
     return np.cumsum(changes, axis=0, dtype=np.uint8) * np.float32(-1 / _STEPS)
 
 
+def as_stored(log_posteriors: np.ndarray) -> np.ndarray:
+    """Rounded as in the table, so that they compare with those that are read from it."""
+    return _unpacked(packed(log_posteriors))
+
+
 def append_posteriors(commit: Commit, recordings: Iterable[tuple[str, Sequence[str], np.ndarray]]) -> None:
     """Store each recording's id, phones and `packed` posteriors."""
     import pyarrow as pa
@@ -77,7 +82,7 @@ def stored_posteriors(
 
     def estimated(recording_id: str) -> Posteriors:
         log = estimator().outputs(*stored_audio(snapshot.root, files[recording_id]))[1]
-        return Posteriors(estimator().phones, _unpacked(packed(log[: frames[recording_id]])))
+        return Posteriors(estimator().phones, as_stored(log[: frames[recording_id]]))
 
     ends = accumulate(frames[recording_id] for recording_id in recording_ids)
     for _, batch in groupby(zip(recording_ids, ends, strict=True), lambda each: each[1] // _BATCH_FRAMES):

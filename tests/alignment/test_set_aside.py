@@ -19,6 +19,8 @@ from afdb.cohort.paces import reading_paces
 from afdb.demo.voices import speak
 from afdb.errors import AfdbError
 from afdb.formats.audio import Audio
+from afdb.recordings.own_level import levelled_outputs
+from afdb.recordings.scores import stored_scores
 from afdb.recordings.speech import SetAside
 from testbed.corpora import spoken_sources
 from testbed.intrusions import at_peak, beep, click, cough, inserted, mixed
@@ -113,6 +115,19 @@ def test_talk_after_an_early_stop_is_not_the_rest_of_the_text(study):
         "SELECT coverage, words FROM alignment_quality WHERE recording_id = 'stopped'"
     ).row(0)
     assert (coverage, words) == (pytest.approx(0.42, abs=0.08), 14)
+
+
+def test_analyses_hear_a_reading_at_its_own_level_beside_a_louder_voice(tmp_path):
+    clean = resample(*speak(TALK, "nl", variant="m1", words_per_minute=150))
+    loud = inserted(clean, np.pad(1.6 * clean[-80000:-32000], (0, 16000)), 0)
+    corpus = afdb.open(tmp_path / "study", create=True)
+    add(corpus, tmp_path, {"clean": clean, "loud": loud}, 16000)
+    mark = {"recording_id": "loud", "tier": "set_aside", "start_s": 0.0, "end_s": 3.5, "label": "clinician"}
+    corpus.import_("segments", pl.DataFrame([mark]))
+    snapshot = corpus.store.snapshot()
+    (own, _), (mended, _) = levelled_outputs(snapshot, ["clean", "loud"], phones=False)
+    [(_, stored)] = stored_scores(snapshot, ["loud"])
+    assert abs(mended[500:] - own[100:]).mean() < abs(stored[500:] - own[100:]).mean() / 3
 
 
 def test_an_exported_textgrid_has_the_tier_to_correct(study, tmp_path):

@@ -18,14 +18,13 @@ from afdb.ingest.tables.recordings import IMPORTED
 from afdb.progress import log
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.estimator import corpus_weights
+from afdb.recordings.own_level import NOTICEABLE_DB
 from afdb.store.files import sha256
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
 from afdb.workers import parallel_map
 
 _REMADE = ("speech_s", "speech_share", "clipping", "snr_db", "bandwidth_hz")
-# A level that is this far off moves the scores by 0.002 on average.
-_NOTICEABLE_DB = 1.0
 
 
 def wrongly_levelled(snapshot: Snapshot) -> list[str]:
@@ -48,7 +47,7 @@ def wrongly_levelled(snapshot: Snapshot) -> list[str]:
         power = speech_power(samples, frames)
         level = speech_level(power, voices)
         off_db = 10 * np.log10(level[power > level / 100] / typical_power(power))
-        return bool(np.sqrt(np.mean(off_db**2)) > _NOTICEABLE_DB)
+        return bool(np.sqrt(np.mean(off_db**2)) > NOTICEABLE_DB)
 
     off = list(parallel_map(is_off, rows.rows(), description="Checking levels"))
     return rows["recording_id"].filter(pl.Series(off, dtype=pl.Boolean)).to_list()
