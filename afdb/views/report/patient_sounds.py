@@ -93,7 +93,9 @@ def sounds_of(snapshot: Snapshot, case: Case, recordings: pl.DataFrame, atypical
         return Sounds([], [], {}, 0)
     tests = _tested(tokens.group_by("speaker_id", "occasion", "phone").agg(_COUNT))
     controls = tests.filter(pl.col("occasion").is_null()).group_by("speaker_id").agg(pl.min("p"))
-    tests = tests.drop_nulls("occasion").with_columns(clear=pl.col("p") < _limit(controls["p"].to_numpy()))
+    is_clear = pl.col("p") < _limit(controls["p"].to_numpy())
+    own = _without_spill(own, tests.filter(is_clear))
+    tests = _tested(own.group_by("occasion", "phone").agg(_COUNT)).with_columns(clear=is_clear)
     lenient = pl.col("occasion").is_in(atypical) & (pl.col("p") < ALPHA)
     found = tests.filter(pl.col("clear") | lenient).sort("occasion", -pl.col("p"), "phone", descending=True)
     named = [
@@ -120,6 +122,16 @@ def _judged(tokens: pl.DataFrame) -> pl.DataFrame:
     tokens = tokens.with_columns(odd=rare & (pl.col("heard") != pl.col("phone")))
     prior = _PRIOR_TOKENS * (pl.col("odd").filter(is_control).mean() + _LEAST_RATE)
     return tokens.with_columns(usual=(of_others(pl.col("odd")) + prior) / (pl.col("others") + _PRIOR_TOKENS))
+
+
+def _without_spill(own: pl.DataFrame, clear: pl.DataFrame) -> pl.DataFrame:
+    """A sound that is clearly wrong shifts its neighbours' boundaries, so they are not blamed."""
+    marked = clear.select("occasion", "phone", wrong=pl.lit(True))
+    own = own.join(marked, ["occasion", "phone"], "left", maintain_order="left")
+    wrong = pl.col("wrong").is_not_null()
+    culprit = wrong & pl.col("odd")
+    beside = (culprit.shift(1, fill_value=False) | culprit.shift(-1, fill_value=False)).over("recording_id")
+    return own.with_columns(odd=pl.col("odd") & (wrong | ~beside)).drop("wrong")
 
 
 def _tested(counts: pl.DataFrame) -> pl.DataFrame:
