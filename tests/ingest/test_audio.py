@@ -112,7 +112,7 @@ def test_channels_with_different_sounds_need_a_choice(corpus, tmp_path, speech, 
 
 def test_a_safety_track_is_taken_when_the_first_is_clipped(tmp_path, speech):
     safe = speech[0] / abs(speech[0]).max() / 2
-    soundfile.write(tmp_path / "a.wav", np.stack([np.clip(8 * safe, -1, 1), safe], axis=1), speech[1])
+    soundfile.write(tmp_path / "a.wav", np.stack([np.clip(4 * safe, -1, 1), safe], axis=1), speech[1])
     assert np.allclose(read_audio(tmp_path / "a.wav").samples, safe, atol=1e-4)
 
 

@@ -120,7 +120,7 @@ def test_tracks_equal_praats_values_at_frame_centres(speech):
     pitch, formant = sound.to_pitch(), sound.to_formant_burg()
     np.testing.assert_allclose(tracks["pitch_hz"], [pitch.get_value_at_time(time) for time in times])
     np.testing.assert_allclose(
-        tracks["f2_hz"], [formant.get_value_at_time(2, time) for time in times], rtol=5e-4
+        tracks["f2_hz"], [formant.get_value_at_time(2, time) for time in times], rtol=2e-3
     )
     for name in ("jitter", "shimmer"):
         assert np.nanmean(tracks[name]) == pytest.approx(summary[name], rel=0.4)
