@@ -1,5 +1,6 @@
 """A corpus folder: snapshots for readers, and one commit at a time for writers."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -122,7 +123,10 @@ class Store:
         if not (self.root / MANIFEST).exists():
             with self.locked():
                 pass
-        (self.root / STAGING).mkdir(exist_ok=True)
+        with self._writing():
+            (self.root / STAGING).mkdir(exist_ok=True)
+        if not os.access(self.root / STAGING, os.W_OK):
+            raise self._read_only(os.strerror(errno.EACCES))
         return self.root / STAGING
 
     @contextmanager
@@ -144,20 +148,34 @@ class Store:
         from filelock import FileLock, Timeout
 
         self.snapshot()
-        self.root.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.root / LOCK)
+        with self._writing():
+            self.root.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.root / LOCK)
+            try:
+                lock.acquire(timeout=2)
+            except Timeout:
+                log.info("Waiting for another command that is writing to %s", self.root)
+                lock.acquire()
+            try:
+                if not (self.root / MANIFEST).exists():
+                    Manifest().write(self.root / MANIFEST)
+                finish_purge(self.root)
+                yield
+            finally:
+                lock.release()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Turn the system's refusal to write in the corpus into an AfdbError."""
         try:
-            lock.acquire(timeout=2)
-        except Timeout:
-            log.info("Waiting for another command that is writing to %s", self.root)
-            lock.acquire()
-        try:
-            if not (self.root / MANIFEST).exists():
-                Manifest().write(self.root / MANIFEST)
-            finish_purge(self.root)
             yield
         except OSError as error:
             error.filename = error.filename or str(self.root)  # A full disk names no file.
+            path = Path(str(error.filename))
+            is_ours = path.is_relative_to(self.root) or path in self.root.parents
+            if is_ours and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+                raise self._read_only(f"{path.name}: {error.strerror}") from error
             raise
-        finally:
-            lock.release()
+
+    def _read_only(self, cause: str) -> AfdbError:
+        return AfdbError(f"{self.root}: the corpus cannot be written ({cause})")
