@@ -46,6 +46,8 @@ class Erasure:
     models: list[str] = field(default_factory=list)
     # Each cell of somebody else's that names the speaker, now or in a state that a run keeps.
     cells: list[Cell] = field(default_factory=list)
+    # Other people's remarks that may mean the speaker, such as `same as 104`. They stay.
+    remarks: list[Cell] = field(default_factory=list)
     # Speakers whose id is another spelling of this one. They stay.
     namesakes: list[str] = field(default_factory=list)
     # Columns where the id may be a coincidence, and files that are not afdb's. Both are left alone.
@@ -80,9 +82,8 @@ class _Plan:
             cells |= dict.fromkeys(
                 [*found.cells, *run_cells(state, self.erasure.runs, self.names, self.marker)]
             )
-        self.erasure = replace(
-            self.erasure, cells=list(cells), doubtful=self._mentions[current.number].doubtful
-        )
+        now = self._mentions[current.number]
+        self.erasure = replace(self.erasure, cells=list(cells), doubtful=now.doubtful, remarks=now.remarks)
 
     def scrub(self, commit: Commit) -> None:
         """Take out of a state what outlasts the speaker's own rows: their texts, results and mentions."""

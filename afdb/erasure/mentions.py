@@ -39,6 +39,11 @@ _ABOUT_PEOPLE = re.compile(rf"(^|_)(match|matched|pair|paired|{_PERSON})(_|$)")
 _NAMES_A_NUMBER = re.compile(
     rf"\b({_PERSON}( of)?|(matched|paired) (to|with)) #?(\d{{5,}})\b(?![.,]\d)", re.I
 )
+# A number with decimals or a unit is a measurement.
+_MEASURED = re.compile(
+    r"\b\d+[.,]\d+\b|\b\d+ ?(%|([kmc]?(g|m|l|gy|hz|s)|db|lbs?|min|y|(year|month|week|day)s?)\b)",
+    re.IGNORECASE,
+)
 
 
 class Names:
@@ -78,7 +83,7 @@ class Names:
 
 @dataclass(frozen=True)
 class Cell:
-    """A cell of somebody else's that an erasure changes. `row` tells whose it is."""
+    """A cell of somebody else's that an erasure changes, or points out. `row` tells whose it is."""
 
     table: str
     row: str
@@ -88,6 +93,7 @@ class Cell:
 
     def __str__(self) -> str:
         new = "is emptied" if self.new is None else f"becomes {self.new!r}"
+        new = "stays" if self.new == self.old else new
         return f"{self.table}.{self.column} of {self.row}: {self.old!r} {new}"
 
 
@@ -98,6 +104,8 @@ class Mentions:
     changes: dict[str, dict[str, dict[str, str | None]]] = field(default_factory=dict)
     cells: list[Cell] = field(default_factory=list)
     doubtful: list[str] = field(default_factory=list)
+    # Remarks that may mean the speaker, and stay.
+    remarks: list[Cell] = field(default_factory=list)
 
 
 def known_ids(snapshot: Snapshot) -> set[str]:
@@ -137,7 +145,11 @@ def find_mentions(snapshot: Snapshot, staying: Mapping[str, str], names: Names, 
                 mentions.changes.setdefault(table, {})[column] = changed
                 mentions.cells += _cells(snapshot, table, rows, column, changed)
             left = [text for text in found if text not in changed]
-            if any(
+            is_free_text = is_text and column not in _KEYS and not registry.run_of(table)
+            remarks = {text: text for text in left if is_free_text and _may_name(text, names, from_sheet)}
+            if remarks:
+                mentions.remarks += _cells(snapshot, table, rows, column, remarks)
+            if remarks or any(
                 names.occur_in(text) or (lists_ids and len(text) > 2 and names.is_spelling(text))
                 for text in left
             ):
@@ -177,6 +189,13 @@ def _new_cell(text: str, column: str, names: Names, marker: str, of_people: bool
         text = names.redacted(text, marker, _WORD)
     is_prose = re.search(r"[^\W\d]{2,}\s|\s[^\W\d]{2,}\b", text)
     return names.redacted(text, marker, _CODE if is_prose or _ABOUT_PEOPLE.search(column) else _LONG_CODE)
+
+
+def _may_name(text: str, names: Names, from_sheet: bool) -> bool:
+    """Whether an id of any shape stands among words, as in `same as 104`, and is no measurement."""
+    rest = _MEASURED.sub("", text)
+    without = names.redacted(rest, "", ANY_ID)
+    return without != rest and re.search(r"[^\W\d]|#" if from_sheet else r"[^\W\d]{2} ", without) is not None
 
 
 def _cells(

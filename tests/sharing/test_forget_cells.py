@@ -52,7 +52,16 @@ def test_no_measurement_changes_and_the_question_lists_each_cell_that_does(tmp_p
         expected[str(ids[1]), "remark"] = "brother of [forgotten 1]"
     assert changed_cells(before, corpus.sql(SPEAKERS)) == expected
     listed = [line.split(":")[0].strip() for line in question.splitlines() if line.startswith("    ")]
-    assert sorted(listed) == sorted(f"speakers.{column} of {speaker}" for speaker, column in expected)
+    named = {*expected, (str(ids[1]), "remark")}
+    assert sorted(listed) == sorted(f"speakers.{column} of {speaker}" for speaker, column in named)
+
+
+def test_a_remark_that_may_mean_the_speaker_stays_and_is_named(tmp_path):
+    remarks = [None, "same as 104", "weighs 104 kg", "was 104.5", "see 1040"]
+    corpus = study(tmp_path, speaker_id=["104", "1", "2", "3", "4"], remark=remarks, kg=[70, 104, 80, 81, 82])
+    before, erasure = corpus.sql(SPEAKERS), corpus.forget("104")
+    assert list(map(str, erasure.remarks)) == ["speakers.remark of 1: 'same as 104' stays"]
+    assert erasure.doubtful == ["speakers.remark"] and changed_cells(before, corpus.sql(SPEAKERS)) == {}
 
 
 @pytest.mark.parametrize(
