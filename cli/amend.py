@@ -174,6 +174,9 @@ def _losses(erasure: "Erasure") -> Iterator[str]:
     if erasure.cells:
         yield "their id in these other cells:"
         yield from (f"  {cell}" for cell in erasure.cells)
+    if erasure.remarks:
+        yield "but NOT these cells. Correct those in which the id means the speaker:"
+        yield from (f"  {cell}" for cell in erasure.remarks)
 
 
 def _next_steps(erasure: "Erasure", corpus: str) -> Iterator[str]:

@@ -1,8 +1,12 @@
 """Other spellings of what clinics' sheets hold: people, stages, codes, units and listeners."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 import pyreadstat
 import pytest
+import xlsxwriter
 
 from afdb.articulation.phones import phone_features
 from afdb.articulation.wording import phrases
@@ -10,6 +14,7 @@ from afdb.cohort.visits import visit_order
 from afdb.ingest.clinical.sites import read_place
 from afdb.ingest.clinical.tnm import read_tnm
 from afdb.ingest.sheets.identifying import identifies, unfit_as_id
+from testbed.faults.disks import obey_permissions
 from tests.ingest.helpers import as_released, problems, rows, stored_text
 
 PEOPLE = "FROM speakers LEFT JOIN tumours USING (speaker_id) ORDER BY speaker_id"
@@ -137,6 +142,75 @@ def test_small_codes_are_refused(corpus, header, cells, option):
 def test_ratings_in_other_languages(study, sheet, text, expected):
     study.import_("ratings", sheet(text))
     assert rows(study, "SELECT rater, split_part(scale, '_', 1), value FROM ratings ORDER BY 1") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (",,After chemoradiation\nid,cT,pT\na,T4,T1", ("T4", None, "ypT1")),
+        (",After CRT,,\nid,margin,pT,cT\na,free,T1,T4", ("T4", None, "ypT1")),
+        (",Findings after CRT\nid,pT (1=T1; 2=T2)\na,1", ("ypT1", None, "ypT1")),
+        (",Clinical,,,Pathological,,\nid,T,N,M,T,N,M\na,3,0,0,2,1,0", ("T2", "N1", "T2")),
+        ("id,cTNM,,ypTNM,\n,T,N,T,N\na,4,2,1,0", ("T4", "N2", "ypT1")),
+        ("id,sex,age,Tumour,\n,,,T,N\na,f,60,T4,N2", ("T4", "N2", None)),
+        ("Speech after radiotherapy,,\nid,cT,pT\na,T4,T1", ("T1", None, "T1")),
+        ("Speech after radiotherapy,,2024\nid,pT,cT\na,T1,T4", ("T1", None, "T1")),
+        (",Speech after radiotherapy,\nid,sex,pT\na,f,T1", ("T1", None, "T1")),
+        ("Study:,Speech after radiotherapy\nid,pT\na,T1", ("T1", None, "T1")),
+    ],
+)
+def test_a_group_qualifies_its_headers_and_a_title_does_not(corpus, sheet, text, expected):
+    corpus.import_("speakers", sheet(text))
+    assert rows(corpus, "SELECT t_stage, n_stage, pathological_t FROM tumours") == [expected]
+
+
+def test_a_merged_group_qualifies_all_its_headers(corpus, tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "clinic.xlsx") as book:
+        tab = book.add_worksheet()
+        tab.merge_range("A1:A2", "ID")
+        tab.merge_range("B1:C1", "After chemoradiation")
+        tab.write_row("B2", ["pN", "pT"])
+        tab.write_row("A3", ["a", 0, 1])
+    corpus.import_("speakers", path)
+    assert rows(corpus, "SELECT t_stage, n_stage, advanced FROM tumours") == [("ypT1", "ypN0", None)]
+
+
+def test_stages_under_unknown_groups_are_refused_with_the_option(corpus, sheet):
+    path = sheet(",MRI,PET\nid,T,T\na,T3,T2\n")
+    assert "--column 'T (MRI)=t_stage'" in problems(corpus.import_, "speakers", path)[0]
+    corpus.import_("speakers", path, columns={"T (MRI)": "t_stage"})
+    assert rows(corpus, "SELECT t_stage FROM tumours") == [("T3",)]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected", "advice"),
+    [
+        ("file,anna,bob\np1,3,4", {}, [("1", "anna"), ("1", "bob")], "--scale NAME"),
+        ("file,trial,anna,bob\np1,1,3,4", {"scale": "x"}, [("anna", "x"), ("bob", "x")], "'trial=NAME'"),
+        ("file,rater,trial,RT (ms),clarity\np1,a,1,812,4", {}, [("a", "clarity")], "'trial=NAME'"),
+        ("file,rater,lag,clarity\np1,a,812,4", {}, [("a", "clarity"), ("a", "lag")], "--column 'lag='"),
+        ("file,rater,RT,x\np1,a,812,4", {"columns": {"RT": "rt", "x": "y"}}, [("a", "rt"), ("a", "y")], ""),
+        ("file,JB,RT\np1,3,4", {"scale": "x"}, [("JB", "x"), ("RT", "x")], ""),
+        (",Rater 1,Rater 2\nfile,ease,ease\np1,3,4", {}, [("1", "ease"), ("2", "ease")], ""),
+    ],
+)
+def test_no_column_becomes_a_scale_silently(study, sheet, caplog, text, options, expected, advice):
+    study.import_("ratings", sheet(text), **options)
+    assert rows(study, "SELECT rater, scale FROM ratings ORDER BY ALL") == expected
+    assert advice in caplog.text if advice else "--" not in caplog.text
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mode bits")
+def test_a_read_only_corpus_refuses_with_afdbs_error(study, sheet):
+    ages = sheet("id,kg\np1,80\n")
+    study.import_("speakers", ages)
+    study.store.staging()
+    for path in [study.path, *study.path.rglob("*")]:
+        path.chmod(0o555 if path.is_dir() else 0o444)
+    # Root gives up its privileges for this thread alone.
+    with ThreadPoolExecutor(1, initializer=obey_permissions) as pool:
+        for call in ([study.import_, "speakers", ages], [study.forget, "p1"], [study.store.staging]):
+            assert "the corpus cannot be written" in pool.submit(problems, *call).result()[0]
 
 
 def test_the_labels_of_spss_variables_count(corpus, tmp_path):

@@ -33,6 +33,8 @@ _FILE_NAME = r"\.\d?[A-Za-z]\w{1,3}$"
 
 # How many of a row's cells are headers that the caller knows.
 HeaderCount = Callable[[list[str]], int]
+# The headers' names, from the cells above them and their own. An empty cell is `""`.
+Grouping = Callable[[list[str], list[str]], list[str]]
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ class Sheet:
         )
 
 
-def read_sheets(path: str | PathLike[str], known_headers: HeaderCount = lambda cells: 0) -> list[Sheet]:
+def read_sheets(
+    path: str | PathLike[str], known_headers: HeaderCount = lambda cells: 0, grouped: Grouping | None = None
+) -> list[Sheet]:
     """A file's table, or that of each tab that is not empty. `book.xlsx#Patients` names one tab."""
     file, tab = split_tab(Path(path))
     grids = read_grids(file)
@@ -81,9 +85,12 @@ def read_sheets(path: str | PathLike[str], known_headers: HeaderCount = lambda c
             list(grid.rows())  # Raises if the rows cannot be read at all.
         raise AfdbError(f"{path}: the sheet is empty")
     if len(found) > 1 and grids[0].tab:
-        return [replace(_table(f"{path}#{grid.tab}", grid, index), all_tabs=tabs) for _, index, grid in found]
+        return [
+            replace(_table(f"{path}#{grid.tab}", grid, index, grouped), all_tabs=tabs)
+            for _, index, grid in found
+        ]
     _, index, grid = max(found, key=lambda each: each[0])
-    return [replace(_table(str(path), grid, index), all_tabs=tabs)]
+    return [replace(_table(str(path), grid, index, grouped), all_tabs=tabs)]
 
 
 def frame_sheet(name: str, rows: pl.DataFrame) -> Sheet:
@@ -99,10 +106,11 @@ def split_tab(path: Path) -> tuple[Path, str | None]:
 
 def _header(grid: Grid, known_headers: HeaderCount) -> tuple[tuple[int, int], int] | None:
     """How well the likeliest header row fits (its known headers, its width), and its index."""
-    rows = []
+    whole = []
     with suppress(AfdbError):  # Another separator may fit.
         for row in islice(grid.rows(), _TITLE_ROWS if grid.first_row else 1):
-            rows.append(_filled(row))
+            whole.append(row)
+    rows = list(map(_filled, whole))
     if not (widest := max(map(len, rows), default=0)):
         return None
     fits = [(known_headers(row) if row else -1, len(row) > 1) for row in rows]
@@ -110,22 +118,30 @@ def _header(grid: Grid, known_headers: HeaderCount) -> tuple[tuple[int, int], in
         fits = [(0, len(row) == widest) for row in rows]
     index = fits.index(max(fits))
     # The first of two header rows only groups the columns of the second.
-    if (
-        fits[index][0]
-        and fits[index + 1 : index + 2] == [fits[index]]
-        and rows[index + 1][0] == rows[index][0]
-    ):
-        index += 1
+    if fits[index][0] and index + 1 < len(rows):
+        repeats = fits[index + 1] == fits[index] and rows[index + 1][0] == rows[index][0]
+        if repeats or _subdivides(whole[index], whole[index + 1], known_headers):
+            index += 1
     return (fits[index][0], len(rows[index])), index
+
+
+def _subdivides(upper: Row, lower: Row, known_headers: HeaderCount) -> bool:
+    """Whether the lower row holds only headers, none under the first cell and some under an empty one."""
+    return (
+        bool(_filled(upper[:1]) and not _filled(lower[:1]))
+        and any(below and not cell for cell, below in zip(upper, lower, strict=False))
+        and all(known_headers([cell]) for cell in _filled(lower))
+    )
 
 
 def _filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell and cell.strip()]
 
 
-def _table(name: str, grid: Grid, header_index: int) -> Sheet:
+def _table(name: str, grid: Grid, header_index: int, grouped: Grouping | None = None) -> Sheet:
     rows = enumerate(grid.rows(), grid.first_row)
-    titles = [cell for _, row in islice(rows, header_index) for cell in _filled(row)[:1]]
+    above = [row for _, row in islice(rows, header_index)]
+    titles = [cell for row in above for cell in _filled(row)[:1]]
     header: Row = next(rows)[1]
     width = len(header)
     check_size(name, 1, width)
@@ -142,7 +158,10 @@ def _table(name: str, grid: Grid, header_index: int) -> Sheet:
             check_size(name, len(body), width)
     if overlong:
         raise AfdbError("\n  ".join(overlong))
-    cells, row_numbers = _cells(header, body, grid), pl.Series(numbers, dtype=pl.Int64)
+    names = _names(header, grid)
+    if above and grouped:
+        names = grouped(_names([*above[-1], *[None] * width][:width], grid), names)
+    cells, row_numbers = _cells(names, body, grid), pl.Series(numbers, dtype=pl.Int64)
     # Data frames, SPSS and Parquet have no room for a note.
     labels = _row_labels(cells) if grid.first_row and body else pl.Series([None] * len(body), dtype=pl.String)
     headings = labels.forward_fill().fill_null(titles[-1]) if titles else labels.forward_fill()
@@ -161,13 +180,15 @@ def _table(name: str, grid: Grid, header_index: int) -> Sheet:
     return sheet.rows_where(labels.is_null()) if skipped else sheet
 
 
-def _cells(header: Row, body: list[Row], grid: Grid) -> pl.DataFrame:
+def _names(header: Row, grid: Grid) -> list[str]:
+    cells = _trimmed(pl.Series(header, dtype=pl.String), grid.separator is not None)
+    return [" ".join((cell or "").split()) for cell in cells]
+
+
+def _cells(titles: list[str], body: list[Row], grid: Grid) -> pl.DataFrame:
     escaped = grid.separator is not None
-    titles = [
-        " ".join((cell or "").split()) for cell in _trimmed(pl.Series(header, dtype=pl.String), escaped)
-    ]
     names = numbered(title or f"column {place}" for place, title in enumerate(titles, 1))
-    columns = zip(*body, strict=True) if body else [()] * len(header)
+    columns = zip(*body, strict=True) if body else [()] * len(titles)
     cells = [
         _trimmed(pl.Series(each, column, pl.String), escaped)
         for each, column in zip(names, columns, strict=True)

@@ -22,6 +22,7 @@ from afdb.ingest.sheets.cells import (
     short_year_advice,
     without_missing,
 )
+from afdb.ingest.sheets.groups import under_groups
 from afdb.ingest.sheets.headers import (
     Aliases,
     candidates,
@@ -57,7 +58,7 @@ def sheets_in(source: SheetSource, options: SheetOptions, *aliases: Aliases) -> 
         names = [options.peek(cell) for cell in cells if options.columns or not cell.isdigit()]
         return max(len(recognise(names, each)) for each in aliases)
 
-    return read_sheets(source, count)
+    return read_sheets(source, count, under_groups)
 
 
 def known_headers(headers: list[str], options: SheetOptions, aliases: Aliases) -> dict[str, str]:

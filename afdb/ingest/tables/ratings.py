@@ -52,6 +52,12 @@ _SCALE_WORD = re.compile(
     r"speech|phon|reson|compreh|precis|into|accent|stress|ease|pleas|complete|mos|pcc",
     re.IGNORECASE,
 )
+# What a program for listening tests logs beside the answers.
+_LOGGED = re.compile(
+    r"((trial|block|item|stimulus|presentation|row|list)_?(n|nr|no|num|number|index|order)?|order|index"
+    r"|volgorde|reihenfolge|ordre|durchgang|essai|repetition|(n_)?(re)?plays|timestamp|time_elapsed|latency"
+    r"|(.*_)?rt|(reaction|response)_?time|reactietijd|reaktionszeit|temps_de_rea?\w+)(_(ms|s|sec))?"
+)
 _SUMMARY = re.compile(r"(.*_)?(mean|median|average|avg|sd|consensus|gemiddelde?|mittelwert|moyenne)(_.*)?")
 
 
@@ -61,6 +67,8 @@ class RatingSheet:
 
     form: Form
     values: dict[str, tuple[str | None, str | None]]
+    # Says what the headers left open, and how to settle it.
+    doubt: str | None = None
 
 
 def read_ratings(form: Form, options: SheetOptions) -> RatingSheet:
@@ -91,6 +99,7 @@ def read_ratings(form: Form, options: SheetOptions) -> RatingSheet:
         if header not in form.left_out
         and (_has_numbers(form, header) or (_LISTENER.fullmatch(header) and "rater" not in form.known))
     ]
+    headers = _without_logged(form, headers)
     if not headers:
         raise AfdbError(
             f"{form.sheet.name}: no ratings. "
@@ -104,7 +113,8 @@ def read_ratings(form: Form, options: SheetOptions) -> RatingSheet:
                 f"{form.sheet.name}: which of {some(map(repr, headers))} holds the ratings? Call it value."
             )
         return RatingSheet(form, {headers[0]: (None if "scale" in form.known else options.scale, rater)})
-    return RatingSheet(form, {header: (snake_case(header), rater) for header in headers})
+    values = {header: (snake_case(header), rater) for header in headers}
+    return RatingSheet(form, values, None if options.rater else _doubt_about_scales(form, headers))
 
 
 def has_listeners(headers: Sequence[str]) -> bool:
@@ -149,12 +159,42 @@ def _has_numbers(form: Form, header: str) -> bool:
     return numbers(without_missing(form.sheet.cells[header]), form.sheet.separator).count() > 0
 
 
+def _without_logged(form: Form, headers: list[str]) -> list[str]:
+    """Without columns such as `trial` and `RT`, unless the user has named them or they are all there is."""
+    logged = [each for each in headers if each not in form.renamed and _LOGGED.fullmatch(snake_case(each))]
+    rest = [header for header in headers if header not in logged]
+    if "rater" not in form.known and all(re.fullmatch(r"[A-Z]{2,3}|[a-z]{2}", each) for each in rest):
+        # Among initials, RT is a listener.
+        rest = [header for header in headers if header in rest or len(header) == 2]
+    return rest or headers
+
+
+def _doubt_about_scales(form: Form, headers: list[str]) -> str | None:
+    """A note on the columns that are read as scales though nothing shows that they are."""
+    named = (*form.renamed, form.known.get("value"))
+    unsure = [header for header in headers if header not in named and not _SCALE_WORD.search(header)]
+    if not unsure or ("rater" in form.known and len(headers) == 1):
+        return None
+    note = f"{form.sheet.name}: read as scales, though the headers do not show it: {some(map(repr, unsure))}."
+    if "rater" not in form.known:
+        note += " If they are listeners, give --scale NAME. If scales, name the listener with --rater CODE."
+    return f"{note} If one holds no ratings, drop it, as in --column '{unsure[0]}='."
+
+
+def _listener_in(header: str) -> re.Match[str] | None:
+    """In the header's name, or as all of its remark: `clarity (Rater 1)`."""
+    name = without_remark(header)
+    if _LISTENER.fullmatch(remark := header.removeprefix(name).strip(" ()[]")):
+        name = f"{name} {remark}"
+    return _LISTENER.search(name)
+
+
 def _by_listener(
     form: Form, headers: list[str], options: SheetOptions
 ) -> dict[str, tuple[str | None, str | None]]:
     """The scale and rater of headers such as `Rater 1` or `clarity_L2`; nothing if the columns are scales."""
     scale = None if "scale" in form.known else options.scale or _UNNAMED_SCALE
-    found = {header: part for header in headers if (part := _LISTENER.search(without_remark(header)))}
+    found = {header: part for header in headers if (part := _listener_in(header))}
     if len(found) > 1 or any(part[1] for part in found.values()):
         rests = {header: part.string.replace(part[0], " ").strip(" _-.:,") for header, part in found.items()}
         return {
@@ -208,6 +248,10 @@ def _rating_rows(
         report.notes.append(
             f"{form.sheet.name}: not read, since they hold no ratings: {some(map(repr, unread))}"
         )
+        if logged := [header for header in unread if _LOGGED.fullmatch(snake_case(header))]:
+            report.notes[-1] += f". If one does, name it, as in --column '{logged[0]}=NAME'."
+    if sheet.doubt:
+        report.notes.append(sheet.doubt)
     return frames
 
 
