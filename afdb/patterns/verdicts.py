@@ -53,8 +53,8 @@ def store_verdicts(
     store: Store,
     verdicts: Mapping[Judged, Verdict | None],
     replacing: Mapping[Judged, Verdict | None] | None = None,
-) -> None:
-    """Replace the verdicts on these matches. None withdraws one.
+) -> list[Judged]:
+    """Replace the verdicts on these matches. None withdraws one. Returns the matches that keep another.
 
     A match is left alone if its verdict is not the one in `replacing`: somebody else has judged it since.
     """
@@ -73,6 +73,7 @@ def store_verdicts(
             log.warning("Verdicts dropped, since their recording or its verdict has changed: %d", dropped)
         commit.delete("verdicts", valid.select(_KEY))
         commit.append_few("verdicts", valid.drop_nulls("verdict"))
+    return [match for match in verdicts.keys() - taken if stored.get(match) != verdicts[match]]
 
 
 def judge(store: Store, pattern: str, verdicts: Mapping[str, Verdict | None]) -> None:

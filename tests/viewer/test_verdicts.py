@@ -105,6 +105,10 @@ def test_a_verdict_that_the_tab_has_not_seen_is_never_overwritten(api, study):
     [verdict] = stored(study)
     assert [each.search(blind=True)[1][0]["verdict"] for each in (one, other)] == [verdict] * 2
     assert study.store.snapshot().manifest.revisions["verdicts"] == number + 1
+    assert [each.queue.status().lost for each in (one, other)] == [
+        verdict != "accepted",
+        verdict != "rejected",
+    ]
 
 
 @pytest.mark.parametrize("mended", [True, False])

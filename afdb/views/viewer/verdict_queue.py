@@ -24,7 +24,7 @@ class Saving:
     """What became of the verdicts that this server was `given`, whichever tab gave them.
 
     Those `waiting` are not yet in the corpus, and `problem` says why if that may last. Those `lost` never
-    will be, since their recording was replaced or removed.
+    will be, since their recording was replaced or removed, or another server stored its verdict first.
     """
 
     given: int
@@ -42,6 +42,7 @@ class VerdictQueue:
         self._given: dict[Judged, Verdict | None] = {}
         # For each verdict that waits, the stored one that it is meant to replace.
         self._waiting: dict[Judged, Verdict | None] = {}
+        self._overruled: set[Judged] = set()
         self._stored: tuple[int, Verdicts] = (-1, {})
         self._changed = threading.Condition()
         self._closing = False
@@ -74,8 +75,8 @@ class VerdictQueue:
     def status(self) -> Saving:
         with self._changed:
             done = [match for match, verdict in self._given.items() if verdict and match not in self._waiting]
-            lost = len(done and set(done) - self._in_corpus().keys())
-            return Saving(len(self._given), len(self._waiting), lost, self._problem())
+            gone = set(done) - self._in_corpus().keys() if done else set()
+            return Saving(len(self._given), len(self._waiting), len(gone | self._overruled), self._problem())
 
     def close(self) -> None:
         """Make a last attempt, and raise if any verdict is left."""
@@ -120,7 +121,7 @@ class VerdictQueue:
     def _commit(self, batch: Verdicts, replacing: Verdicts) -> None:
         self._committing_since = time.monotonic()
         try:
-            store_verdicts(self._store, batch, replacing)
+            overruled = store_verdicts(self._store, batch, replacing)
         except Exception as error:  # Whatever it is, the listener must hear of it.
             self._failure = f"Verdicts cannot be saved: {getattr(error, 'strerror', None) or error}."
             return
@@ -128,6 +129,7 @@ class VerdictQueue:
             self._committing_since = None
         with self._changed:
             self._failure = None
+            self._overruled = self._overruled.difference(batch).union(overruled)
             self.changes += 1
             for match, verdict in batch.items():
                 if self._given[match] == verdict:

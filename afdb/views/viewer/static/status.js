@@ -50,7 +50,7 @@ export function showSaving(latest) {
     lostAndSeen = lost;
     showSaving(saving);
   };
-  const loss = `${verdicts(lost)} not stored: the recording was replaced or removed. Search again to judge what is there now. `;
+  const loss = `${verdicts(lost)} not stored: somebody else judged first, or the recording was replaced or removed. Search again to judge what is there now. `;
   showProblem(
     problem && `${problem}${waiting ? ` Not saved yet: ${waiting}.` : ""} `,
     lost > lostAndSeen && [loss, element("button", { className: "link", onclick: dismiss }, "Dismiss")],
