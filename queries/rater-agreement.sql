@@ -1,13 +1,16 @@
 -- Intraclass correlations of each scale, for one rater and for the raters' mean. icc_1 (one-way) allows
 -- different raters for each recording; icc_2 (two-way, absolute agreement) needs all raters to rate all.
+-- A recording that only one rater heard says nothing about agreement, and is left out.
 -- The mean squares follow. `afdb agreement` adds intervals, and each rater's agreement with themselves.
-WITH cells AS (
+WITH shared AS (
+    FROM ratings QUALIFY count(*) OVER (PARTITION BY scale, recording_id) > 1
+), cells AS (
     SELECT scale, recording_id, rater, value,
         count(*) OVER recording AS times,
         avg(value) OVER recording AS recording_mean,
         avg(value) OVER (PARTITION BY scale, rater) AS rater_mean,
         avg(value) OVER (PARTITION BY scale) AS grand_mean
-    FROM ratings
+    FROM shared
     WINDOW recording AS (PARTITION BY scale, recording_id)
 ), sums AS (
     SELECT scale, count(*) AS total, count(DISTINCT recording_id) AS n, count(DISTINCT rater) AS raters,
@@ -28,5 +31,5 @@ SELECT scale, n AS recordings, raters,
         / nullif(ms_recordings + (k - 1) * ms_error + k * (ms_raters - ms_error) / n, 0) AS icc_2,
     (ms_recordings - ms_error) / nullif(ms_recordings + (ms_raters - ms_error) / n, 0) AS icc_2k,
     total AS ratings, k, ms_recordings, ms_within, ms_raters, ms_error
-FROM sums
+FROM sums RIGHT JOIN (SELECT DISTINCT scale FROM ratings) USING (scale)
 ORDER BY scale

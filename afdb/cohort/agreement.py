@@ -57,6 +57,8 @@ def intraclass(snapshot: Snapshot, ratings: pl.DataFrame) -> pl.DataFrame:
     those of a jackknife over speakers.
     """
     whole = named_query(snapshot, "rater-agreement", ratings).to_dicts()
+    # The jackknife leaves out only speakers whom the query counts.
+    ratings = ratings.filter(pl.col("recording_id").is_duplicated())
     if ratings["value"].n_unique() < 2 or whole[0]["icc_1"] is None:
         return pl.DataFrame(schema=_MEASURED)
     estimates = _estimates(whole[0])
@@ -106,8 +108,7 @@ def _between(snapshot: Snapshot, scale: str, chosen: pl.DataFrame, answers: pl.D
             FROM (SELECT recording_id, rater, scale, value FROM ratings) JOIN chosen USING (recording_id)
             WHERE scale = ? ORDER BY ALL"""
         ratings, items = snapshot.sql(query, [scale], chosen=chosen), "recordings"
-    shared = ratings.filter(pl.col("recording_id").is_duplicated())
-    return [(*row, items) for row in intraclass(snapshot, shared).rows()]
+    return [(*row, items) for row in intraclass(snapshot, ratings).rows()]
 
 
 def _within(snapshot: Snapshot, answers: pl.DataFrame) -> Iterator[tuple]:

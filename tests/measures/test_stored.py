@@ -137,6 +137,17 @@ def test_agreement_equals_shrout_and_fleisss_example(tmp_path):
     assert consensus.filter(scale="alone")["ewe"].to_list() == [3, 3]
 
 
+def test_a_recording_that_one_rater_heard_is_no_part_of_the_agreement(tmp_path):
+    corpus = frames_corpus(tmp_path / "rated", {f"r{at}": synthetic_scores(3) for at in range(4)})
+    rows = {"recording_id": ["r0", "r1", "r2"] * 2, "rater": list("aaabbb"), "value": [1, 2, 4, 2, 4, 3]}
+    ratings = pl.DataFrame(rows).with_columns(scale=pl.lit("grade"))
+    corpus.import_("ratings", ratings)
+    shared = corpus.sql("rater-agreement").row(0)
+    corpus.import_("ratings", ratings.head(1).with_columns(recording_id=pl.lit("r3"), value=9))
+    assert corpus.sql("SELECT count(*) FROM ratings").item() == 7
+    assert corpus.sql("rater-agreement").row(0) == pytest.approx(shared)
+
+
 def test_a_diphthong_in_two_phones_is_one_syllable():
     rows = phone_tier("a", ["l", "eː", "ʊ", "z", "i", "ə"], np.arange(7) / 10)
     rows = described(rows.with_columns(position=pl.Series([1, 1, 1, 2, 2, 3]), alphabet=pl.lit("ipa")))
