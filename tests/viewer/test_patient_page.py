@@ -159,6 +159,12 @@ def test_dated_recordings_need_no_visit_names(tmp_path, when, course):
     assert float(re.search(rf"{course} the deviation score changed by (\S+)", text)[1]) > 1
 
 
+def test_an_undated_recording_is_not_taken_for_the_later_one(tmp_path):
+    readings = {"a": synthetic_scores(seed=98, noise=0.2), "b": synthetic_scores(seed=99)}
+    text = text_of(study_of(tmp_path, readings, {"visit": [None, "before"]}).report(speaker="pat"))
+    assert "The order of the visits is unknown" in text and "changed by" not in text
+
+
 def test_no_cell_shows_another_speakers_id_and_markup_stays_text(tmp_path):
     readings = {"ctl1-like": synthetic_scores(seed=98), "b": synthetic_scores(seed=99)}
     visits = {"visit": ["with CTL2", MARKUP], "days_since_treatment": [1, 2]}

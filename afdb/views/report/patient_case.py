@@ -38,6 +38,7 @@ _RECORDINGS = """
         audio_file, frames_hash, speech_s, text, language
     FROM cohort LEFT JOIN (SELECT text_id, text, language FROM texts) USING (text_id)
     WHERE speaker_id = ? OR role = 'control' ORDER BY days_since_treatment, recording_id"""
+_UNDATED = "undated"
 _HIDDEN = "[another speaker]"
 # In a text or a visit's name, a shorter id is rather a word or a number.
 _LONG_ID = re.compile(r".{3,}", re.DOTALL)
@@ -170,7 +171,7 @@ def _occasions(when: pl.DataFrame, others: Names) -> tuple[pl.Series, list[str],
             pl.when(days.is_not_null()).then(pl.col("visit").max().over(days)),
             pl.format("day {}", days.round().cast(pl.Int64)),
             pl.col("visit_date").cast(pl.String),
-            pl.lit("undated"),
+            pl.lit(_UNDATED),
         ),
     )
     order, known = visit_order(when)
@@ -179,5 +180,7 @@ def _occasions(when: pl.DataFrame, others: Names) -> tuple[pl.Series, list[str],
             when.with_columns(days_since_treatment=pl.col("visit_date").cast(pl.Int32))
         )
     named = set(when.filter("named")["visit"])
+    # A name such as `before` does not tell when an undated recording was made.
+    known = known and (len(order) < 2 or _UNDATED not in order)
     labels = [others.redacted(visit, _HIDDEN, _LONG_ID) if visit in named else visit for visit in order]
     return when["visit"].replace_strict(order, range(len(order)), return_dtype=pl.Int64), labels, known
