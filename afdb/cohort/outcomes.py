@@ -141,11 +141,13 @@ class Outcome:
         if self.level != "recording":
             return self.of(snapshot, rows).cast(pl.Float64)
         recordings = _recordings_at(snapshot, rows).filter(speech_task=self.task)
-        values = recordings.select(*KEYS["visit"], value=self.of(snapshot, recordings).cast(pl.Float64))
+        # A patient's days are different visits, also where they have no name.
+        unnamed = pl.col("visit").is_null() & pl.col("role").ne_missing("control")
+        day, keys = pl.when(unnamed).then("days_since_treatment").alias("day"), [*KEYS["visit"], "day"]
+        values = recordings.select(*KEYS["visit"], day, value=self.of(snapshot, recordings).cast(pl.Float64))
         # Rounding keeps a tie a tie.
-        return self._joined(
-            rows, values.group_by(KEYS["visit"]).agg(pl.mean("value").round(9)), KEYS["visit"]
-        )
+        means = values.group_by(keys).agg(pl.mean("value").round(9))
+        return self._joined(rows.with_columns(day), means, keys)
 
     def problems(self, snapshot: Snapshot) -> list[str]:
         """Why recordings could not be measured, as far as that is stored."""

@@ -223,8 +223,44 @@ def test_table_1_takes_any_columns_and_groups(sheets, cli, tmp_path):
         ["no", "1 (33%)"],
         ["yes", "2 (67%)"],
     ]
-    assert "first visit: weight (kg)" in docx.Document(path).paragraphs[-1].text
+    assert "visit pre: weight (kg)" in docx.Document(path).paragraphs[-1].text
     assert cells_of(sheets.report(path, by="smoker"))[0] == ["", "smoker: no", "smoker: yes"]
+
+
+def test_table_1_groups_lose_nobody_and_keep_the_controls_apart(tmp_path):
+    corpus = afdb.open(tmp_path / "study", create=True)
+    treatments = ["no treatment", "surgery", "surgery", "Surgery", "<r>a & b</r>", None, None, None]
+    speakers = {"speaker_id": list("abcdefgh"), "role": ["patient"] * 6 + ["control"] * 2}
+    corpus.import_("speakers", pl.DataFrame(speakers | {"treatment": treatments}))
+    names, _, counts, *_ = cells_of(corpus.report(tmp_path / "table.xlsx", by="treatment"))
+    assert dict(zip(names[1:], map(int, counts[1:]), strict=True)) == {
+        "treatment: <r>a & b</r>": 1,
+        "no treatment": 1,
+        "surgery": 3,
+        "treatment unknown": 1,
+        "Controls": 2,
+    }
+    assert ["<r>a & b</r>", "1 (17%)", ""] in cells_of(corpus.report(tmp_path / "table.xlsx"))
+
+
+@pytest.mark.parametrize("column", ["grip_kg", "grade"])
+def test_table_1_takes_no_later_visit_for_a_missed_first_one(tmp_path, column):
+    """`c` missed the first visit, and `d`'s visits have no names."""
+    when = [("pre", -7), ("post", 90), ("pre", -5), ("post", 80), (None, -3), (None, 70)]
+    recordings = pl.DataFrame(when, ["visit", "days_since_treatment"], orient="row").with_columns(
+        recording_id=pl.Series(list("uvwxyz")), speaker_id=pl.Series(list("aabcdd"))
+    )
+    corpus = frames_corpus(
+        tmp_path / "study",
+        {name: synthetic_scores(3) for name in "uvwxyz"},
+        speakers={"speaker_id": list("abcd"), "role": ["patient"] * 4},
+        recordings=recordings,
+    )
+    values = recordings.select("recording_id", value=pl.Series([10, 70, 20, 80, 30, 90]))
+    corpus.import_("recordings", values.rename({"value": "grip_kg"}))
+    corpus.import_("ratings", values.with_columns(rater=pl.lit("r"), scale=pl.lit("grade")))
+    rows = cells_of(corpus.report(tmp_path / "table.xlsx", columns=column))
+    assert ["mean (SD)", "20.0 (10.0)"] in rows and ["unknown", "1 (25%)"] in rows
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ USUAL_COLUMNS = ("age", "sex", "location", "site", "advanced", "t_stage", "n_sta
 _TITLES = {"age": "Age in years", "location": "Tumour location", "site": "Tumour site"}
 _VALUES = {"sex": SEXES, "advanced": {"yes": "T3–4", "no": "below T3"}}
 _UNKNOWN = "unknown"
+_CONTROL = pl.col("role").eq_missing("control")
 # A column of whole numbers with at most this many values, such as a grade, is counted and not averaged.
 _MOST_GRADES = 6
 _MOST_GROUPS = 12
@@ -44,7 +45,7 @@ def characteristics(snapshot: Snapshot, options: TableOptions) -> GroupTable:
         return GroupTable([], {})
     speakers = _Speakers(snapshot, options.where)
     by = column_named(speakers.rows, options.by, "--by")
-    groups = by_group(speakers.first(speakers.rows[by], "--by"))
+    groups = _groups(speakers.first(speakers.rows[by], "--by"), speakers.first(speakers.rows["role"], "--by"))
     if len(groups) > _MOST_GROUPS:
         raise AfdbError(f"--by {by}: it has {len(groups)} values, and a table at most {_MOST_GROUPS} groups")
     masks = list(groups.values())
@@ -59,10 +60,19 @@ def characteristics(snapshot: Snapshot, options: TableOptions) -> GroupTable:
             sections[title] = _rows(values, [values.filter(mask) for mask in masks])
     notes = [
         "Values are numbers of speakers (%), unless the row says otherwise.",
+        *(["Age is each speaker's lowest."] if speakers.ages_differ and _TITLES["age"] in sections else []),
         *([f"The speakers are those with {options.where}."] if options.where else []),
-        *([f"At each speaker's first visit: {', '.join(speakers.varying)}."] if speakers.varying else []),
+        *([f"At {speakers.occasion}: {', '.join(speakers.varying)}."] if speakers.varying else []),
     ]
     return GroupTable(list(groups), sections, " ".join(notes))
+
+
+def _groups(values: pl.Series, roles: pl.Series) -> dict[str, pl.Series]:
+    """Spellings of one value are one group. Controls without a value are not among the unknown."""
+    if values.dtype == pl.String:
+        spellings = _spellings(values)
+        values = pl.Series(values.name, [spellings.get(value) for value in values], pl.String)
+    return by_group(values, roles.eq_missing("control"))
 
 
 class _Speakers:
@@ -70,12 +80,17 @@ class _Speakers:
 
     def __init__(self, snapshot: Snapshot, where: str | None) -> None:
         rows = matching_rows(snapshot, where, unrecorded="visits")
-        visits, self._order_known = visit_order(rows.filter(pl.col("role").ne_missing("control")))
+        visits, self._order_known = visit_order(rows.filter(~_CONTROL))
         number = pl.col("visit").replace_strict(
             visits, range(len(visits)), default=None, return_dtype=pl.Int32
         )
         self.rows = rows.sort("speaker_id", number, "days_since_treatment", "visit", nulls_last=True)
+        starts = self.rows.filter(~_CONTROL).drop_nulls("visit").unique("speaker_id", keep="first")["visit"]
+        # The visit at which most patients start, and of several such the earliest.
+        self._baseline = max(visits, key=Counter(starts).__getitem__, default=None)
+        self.occasion = f"the patients' visit {self._baseline}" if visits else "each speaker's first visit"
         self.varying: list[str] = []
+        self.ages_differ = rows.select((pl.col("age").n_unique().over("speaker_id") > 1).any()).item()
         self._snapshot = snapshot
 
     def titled(self, name: str) -> tuple[str, pl.Series]:
@@ -91,15 +106,19 @@ class _Speakers:
 
     def first(self, values: pl.Series, option: str) -> pl.Series:
         """A later visit never stands in for the first, since it would mix before and after treatment."""
-        value, visit = pl.col("value"), pl.col("visit")
-        rows = self.rows.select("speaker_id", "visit", value=values)
-        at_first = value.filter((visit == visit.first()).fill_null(True)).drop_nulls().first()
-        each = rows.group_by("speaker_id", maintain_order=True).agg(
-            value=value.min() if values.name == "age" else at_first,
-            varies=(value.n_unique() > 1) & (visit.n_unique() > 1),
-        )
-        if each["varies"].any():
-            if not self._order_known and values.name != "age":
+        value, visit, days = pl.col("value"), pl.col("visit"), pl.col("days_since_treatment")
+        rows = self.rows.select("speaker_id", "role", "visit", days, value=values)
+        speakers = rows.group_by("speaker_id", maintain_order=True)
+        occasions = pl.coalesce(visit, days.cast(pl.String)).n_unique()
+        varies = speakers.agg(varies=(value.n_unique() > 1) & (occasions > 1))["varies"].any()
+        is_first = visit == visit.first()
+        if varies:
+            is_first = pl.when(_CONTROL).then(is_first).otherwise(visit == pl.lit(self._baseline, pl.String))
+        # Without a visit's name, the day tells.
+        at_first = value.filter(pl.coalesce(is_first, days == days.min(), True)).drop_nulls().first()
+        each = speakers.agg(value=value.min() if values.name == "age" else at_first)
+        if varies and values.name != "age":
+            if not self._order_known:
                 raise AfdbError(
                     f"{option} {values.name}: it differs between visits, whose order is not known. "
                     "Choose one, as in --where \"visit = 'intake'\"."
@@ -157,14 +176,18 @@ def _measures(values: np.ndarray, everyone: np.ndarray) -> list[str]:
 
 
 def _level_names(values: pl.Series) -> dict[object, str]:
+    words = _VALUES.get(values.name, {})
+    return {value: words.get(text, text) for value, text in _spellings(values).items()}
+
+
+def _spellings(values: pl.Series) -> dict[object, str]:
     """Values that differ only in letter case or spaces are one level, under their commonest spelling."""
     spellings: dict[str, str] = {}
     names = {}
     for value, _ in Counter(values.drop_nulls()).most_common():
         text = " ".join(as_given(value).split())
         if text.casefold() != _UNKNOWN:
-            text = spellings.setdefault(text.casefold(), text)
-            names[value] = _VALUES.get(values.name, {}).get(text, text)
+            names[value] = spellings.setdefault(text.casefold(), text)
     return names
 
 

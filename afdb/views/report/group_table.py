@@ -28,13 +28,19 @@ class GroupTable:
         return [(heading, [_NOT_XML.sub(" ", cell) for cell in cells]) for heading, cells in lines]
 
 
-def by_group(column: pl.Series) -> dict[str, pl.Series]:
+def by_group(column: pl.Series, is_control: pl.Series) -> dict[str, pl.Series]:
     """Which rows each group has, by its name. Patients come first, and those without a value last."""
     by = column.name
-    groups = {}
-    for value in column.unique().sort(descending=by == "role", nulls_last=True):
-        name = f"no {in_words(by)}" if value is None else group_name(by, value)
-        groups[group_title(name)] = column.eq_missing(value)
+    values = column.drop_nulls().unique().sort(descending=by == "role")
+    named = [(group_name(by, value), column.eq_missing(value)) for value in values]
+    named += [
+        ("no role" if by == "role" else f"{in_words(by)} unknown", column.is_null() & ~is_control),
+        ("controls", column.is_null() & is_control),
+    ]
+    groups: dict[str, pl.Series] = {}
+    for name, rows in named:
+        if rows.any():
+            groups[group_title(name)] = rows | groups.get(group_title(name), False)
     return groups
 
 

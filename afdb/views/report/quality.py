@@ -91,7 +91,8 @@ def quality_figure(recordings: pl.DataFrame) -> Figure:
 
 
 def _by_role(recordings: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    return {name: recordings.filter(mask) for name, mask in by_group(recordings["role"]).items()}
+    groups = by_group(recordings["role"], recordings["role"].eq_missing("control"))
+    return {name: recordings.filter(mask) for name, mask in groups.items()}
 
 
 def _measured(recordings: pl.DataFrame) -> dict[str, str]:
