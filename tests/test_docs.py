@@ -1,4 +1,7 @@
-"""The manual's `sh` and `python` blocks run, page by page, on a copy of the demo."""
+"""The manual's `sh` and `python` blocks run, page by page, on a copy of the demo.
+
+Other blocks do not: they are too slow, wait for a person, or need files that the demo lacks.
+"""
 
 import re
 import shlex
