@@ -1,6 +1,7 @@
 -- Praat's mean formants over each whole recording. The view tokens has each vowel's.
 -- @made_by measure praat:formants
 -- @made_from audio, ceiling, set_aside
+-- @version 2
 CREATE TABLE formant_measures (
     recording_id VARCHAR PRIMARY KEY, -- The recording
     f1_hz DOUBLE, -- Mean first formant, pauses included [Hz]. Silence raises it; f1_a_hz is a vowel's

@@ -1,6 +1,7 @@
 -- Praat's pitch and intensity of each recording. Null is Praat's undefined.
 -- @made_by measure praat:pitch
 -- @made_from audio, set_aside
+-- @version 2
 CREATE TABLE pitch_measures (
     recording_id VARCHAR PRIMARY KEY, -- The recording
     pitch_mean_hz DOUBLE, -- Mean pitch [Hz]. Sought from 75 to 600 Hz

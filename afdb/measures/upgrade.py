@@ -3,7 +3,7 @@
 import polars as pl
 
 from afdb.measures.inputs import recordings_for
-from afdb.measures.kinds import KINDS, TRACKS
+from afdb.measures.kinds import TRACKS
 from afdb.store import schema
 from afdb.store.migration import Migration
 from afdb.timebase import FRAMES_PER_SECOND
@@ -12,7 +12,7 @@ _NOW_VIEWS = ("measures", "acoustic_frames", "phone_measures")
 
 
 def split_praat_tables(migration: Migration) -> None:
-    """Keep every value, so that old runs still read theirs. Phones and formants are measured again on use."""
+    """Keep every value, so that old runs still read theirs. What has a newer method is measured again."""
     stamps = migration.table("measured")
     old = stamps.filter(kind="praat")
     if not old.height and not any(name in migration.manifest.tables for name in _NOW_VIEWS):
@@ -31,7 +31,7 @@ def split_praat_tables(migration: Migration) -> None:
     renewed = [
         old.drop("inputs")
         .join(recordings_for(migration.snapshot(), kind, old)["recording_id", "inputs"], "recording_id")
-        .with_columns(kind=pl.lit(kind.name), version=0 if kind is KINDS["formants"] else kind.version)
+        .with_columns(kind=pl.lit(kind.name), version=1)
         for kind in TRACKS
     ]
     kept = stamps.filter(~pl.col("kind").is_in(["praat", "phones"]))

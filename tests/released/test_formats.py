@@ -25,12 +25,9 @@ def test_it_holds_all_that_was_stored(released):
     # The record of what was measured names today's kinds.
     tables = {name: columns for name, columns in expected["tables"].items() if name != "measured"}
     assert contents(corpus, tables) == tables
-    assert (
-        corpus.measure("pitch,hnr", where="recording_id IN (SELECT recording_id FROM measured)")[
-            "computed"
-        ].sum()
-        == 0
-    )
+    # Release 0.1.0 gave a whisper a pitch, jitter and shimmer. HNR has kept its method.
+    for kind, computed in {"hnr": 0, "pitch": 1, "perturbation": 1}.items():
+        assert corpus.measure(kind, where="speaker_id = 'p1'")["computed"].sum() == computed
     assert corpus.query("vowel-plosive")["match_id"].to_list() == expected["matches"]
     assert corpus.query("vowel-plosive", verdicts="accepted").height == 1
     assert corpus.runs()["status"].to_list() == ["current"]
