@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from afdb.acoustics.periodicity import voice_tracks
-from afdb.acoustics.spectrum import HOP
+from afdb.acoustics.spectrum import HOP, RATE
 from afdb.acoustics.stretches import runs_of, widened
 from afdb.acoustics.syllables import Train, find_syllables, find_trains, timbres, usual_level, vowel_level
+from afdb.acoustics.tones import repeats_exactly
 
 # In dB under the usual level: what is surely a voice, a vowel beside louder talk, and how far it may fade.
 _BODY_DB, _QUIET_VOWEL_DB, _FADED_DB = 12, 20, 30
@@ -19,6 +20,8 @@ _SHORTEST_HELD_FRAMES, _PLAINLY_HELD_FRAMES, _LONG_HELD_FRAMES, _BREAK_FRAMES = 
 # so a long one may waver more.
 _STEADY_DB, _WAVERING_DB = 3.5, 4.5
 _TRIED_FRAMES, _VOICED, _SAME_PITCH_SEMITONES = 30, 0.5, 4
+# A ring lies above this. Under it, a voice that goes on stays this periodic, and this near its pitch.
+_UNDER_RINGS_HZ, _CLEARLY_VOICED, _HELD_PITCH_SEMITONES = 600, 0.7, 1.5
 # A train's vowels are the same under the first variety, and differ over the second. Between, rhythm decides.
 _SAME_DB, _VARIED_DB = 1.5, 4.0
 _METRONOMIC, _EVEN = 0.09, 0.16
@@ -112,6 +115,40 @@ class Performance:
             return None
         first, end = max(self._held, key=lambda span: span[1] - span[0])
         return (first, end) if end - first >= _LONG_HELD_FRAMES or self._held_share > 0.5 else None
+
+    def phonation(self, first: int, end: int) -> tuple[int, int]:
+        """A held vowel with as much on each side as its voice goes on under another sound, such as a ring."""
+        from scipy import signal
+
+        frames = np.arange(first, end)[~self.aside[first:end]]
+        sounding = self._level > np.median(self._level[frames]) - _FADED_DB
+        round_it = _run_round(_bridged(sounding | self.aside), frames)
+        low = signal.sosfilt(signal.butter(10, _UNDER_RINGS_HZ, fs=RATE, output="sos"), self.samples)
+        voice = voice_tracks(low.astype(np.float32), round_it)
+        pitch = np.median(voice["pitch"][np.isin(round_it, frames)])
+        goes_on = np.zeros(len(sounding), bool)
+        goes_on[round_it] = (
+            sounding[round_it]
+            & (voice["periodicity_low"] > _CLEARLY_VOICED)
+            & (abs(voice["pitch"] - pitch) < _HELD_PITCH_SEMITONES)
+        )
+        goes_on[first:end] = True
+        # Only the click of a sound's start is bridged, and talk has brief moments at the vowel's pitch.
+        run = _run_round(~widened(~widened(goes_on, 2), 2), frames)
+        before, after = first - int(run[0]), int(run[-1]) + 1 - end
+        return (
+            first - before if before >= _SHORTEST_PIECE_FRAMES else first,
+            end + after if after >= _SHORTEST_PIECE_FRAMES else end,
+        )
+
+    def may_be_buzzer(self, first: int, end: int) -> bool:
+        """Whether a held vowel is a machine's, beside one that is not. Alone, it is an electrolarynx's."""
+        return self._is_machine(first, end) and not all(self._is_machine(*span) for span in self._held)
+
+    def _is_machine(self, first: int, end: int) -> bool:
+        middle = (first + end) // 2
+        reach = min(middle - first - _BREAK_FRAMES, _PLAINLY_HELD_FRAMES)
+        return repeats_exactly(self.samples[(middle - reach) * HOP : (middle + reach) * HOP])
 
     @cached_property
     def repetitions(self) -> list[Train]:

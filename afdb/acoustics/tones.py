@@ -101,11 +101,11 @@ def _buzzes(samples: np.ndarray, levels: np.ndarray, faintest_db: float) -> np.n
             end - first <= _LONGEST_BUZZ
             and max(around, default=np.inf) < crests[first:end].max() - _SWITCHED_DB
         ):
-            buzzes[first:end] = _repeats(samples[(first + 4) * HOP : (end - 4) * HOP])
+            buzzes[first:end] = repeats_exactly(samples[(first + 4) * HOP : (end - 4) * HOP])
     return buzzes
 
 
-def _repeats(sound: np.ndarray) -> bool:
+def repeats_exactly(sound: np.ndarray) -> bool:
     """Whether a sound's first waveform comes again at its end and, unlike under a vibrato, 0.1 s before."""
     sound, reach = sound - sound.mean(), 5 * HOP
     start = sound[: (len(sound) - 3 * reach) // 2]

@@ -9,20 +9,22 @@ import polars as pl
 
 from afdb.acoustics import cepstrum, harmonicity, praat
 from afdb.acoustics.spectrum import resample
+from afdb.acoustics.stretches import runs_of
 from afdb.acoustics.tasks import Performance
+from afdb.acoustics.turns import other_turns
 from afdb.formats.audio import Audio
 from afdb.measures.clips.posteriorgram import Posteriorgram
 from afdb.measures.kinds import OTHER_TASK, Computed, Kind
 from afdb.measures.praat import is_long, praat_problems
-from afdb.measures.timing import in_speakers_time, timing
+from afdb.measures.timing import timing
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.phones import described
-from afdb.recordings.posteriors import stored_posteriors
+from afdb.recordings.posteriors import Posteriors, stored_posteriors
 from afdb.recordings.scores import stored_scores
 from afdb.recordings.speech import SetAside, set_aside
 from afdb.recordings.tasks import MISMATCH, NOT_ITS_TASK
 from afdb.store.snapshot import Snapshot
-from afdb.timebase import seconds_at
+from afdb.timebase import frame_at, seconds_at
 from afdb.workers import parallel_map
 
 # The voice needs this long to settle and to stop, but never more than this share of a short vowel.
@@ -32,6 +34,7 @@ _CLOSED_DB, _DEEPEST_DB = 15, 40
 _FEWEST_FREE_SYLLABLES = 5
 
 _ADVICE = "; check its `task`"
+_MARK = "mark what is not the speaker on a tier `set_aside`"
 
 # A recording's columns, or why it has none.
 Result = dict[str, float] | str
@@ -48,15 +51,12 @@ def syllables(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Compu
 
 def free(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Computed:
     results = _results(snapshot, recordings, kind.name, None)
-    if ids := [key for key, result in results.items() if not isinstance(result, str)]:
-        rows = timing(in_speakers_time(snapshot, _decoded(snapshot, ids)), "recording_id")
-        rows = (
-            rows.filter(pl.col("syllables") >= _FEWEST_FREE_SYLLABLES)
-            .drop("mean_vowel_s")
-            .with_columns(pauses_per_minute=60 * pl.col("pauses") / pl.col("span_s"))
-        )
-        results |= dict.fromkeys(ids, f"it has fewer than {_FEWEST_FREE_SYLLABLES} syllables{_ADVICE}")
-        results |= rows.rows_by_key("recording_id", named=True, unique=True)
+    ids = [key for key, result in results.items() if not isinstance(result, str)]
+    files, marked = dict(recordings["recording_id", "audio_file"].rows()), set_aside(snapshot, ids)
+    scores = dict(stored_scores(snapshot, ids))
+    for key, posteriors in zip(ids, stored_posteriors(snapshot, ids), strict=True):
+        phones = _decoded(key, scores[key], posteriors)
+        results[key] = _free(phones, stored_audio(snapshot.root, files[key]), marked[key], len(scores[key]))
     return _computed(kind, results)
 
 
@@ -111,6 +111,11 @@ def _vowel(performance: Performance, audio: Audio, aside: SetAside, ceiling_hz: 
     if performance.held_vowel is None:
         return f"no vowel is held for half a second{_ADVICE}"
     start_s, end_s = (seconds_at(frame) for frame in performance.held_vowel)
+    if performance.may_be_buzzer(*performance.held_vowel):
+        return (
+            f"a buzzer or an electrolarynx sounds from {start_s:.1f} to {end_s:.1f} s, "
+            f"and a voice holds a vowel too; {_MARK}"
+        )
     edge_s = min(_UNSTEADY_S, _UNSTEADY_SHARE * (end_s - start_s))
     edges = np.array([start_s + edge_s, end_s - edge_s])
     first, end = np.rint((edges - aside.seconds_before(edges)) * audio.rate).astype(int)
@@ -118,7 +123,7 @@ def _vowel(performance: Performance, audio: Audio, aside: SetAside, ceiling_hz: 
     if end - first < praat.SHORTEST_S * audio.rate:
         return "the middle of its vowel is set aside"
     return {
-        "phonation_time_s": end_s - start_s,
+        "phonation_time_s": seconds_at(np.ptp(performance.phonation(*performance.held_vowel))),
         "steady_start_s": edges[0],
         "steady_end_s": edges[1],
         **praat.pitch_and_intensity(*steady).summary,
@@ -144,19 +149,45 @@ def _syllables(performance: Performance, *_: object) -> Result:
     }
 
 
-def _decoded(snapshot: Snapshot, recording_ids: list[str]) -> pl.DataFrame:
-    """The phones that are heard, `described`. Those that touch what is set aside are of unknown manner."""
-    scores, aside = dict(stored_scores(snapshot, recording_ids)), set_aside(snapshot, recording_ids)
-    parts = []
-    for key, posteriors in zip(recording_ids, stored_posteriors(snapshot, recording_ids), strict=True):
-        heard = Posteriorgram(scores[key], posteriors.log, posteriors.phones).decoded
-        start_s, end_s = seconds_at(heard.first), seconds_at(heard.end)
-        columns = {"start_s": start_s, "end_s": end_s, "counts": ~aside[key].overlaps(start_s, end_s)}
-        labels = pl.Series("label", posteriors.phones).gather(heard.column)
-        parts.append(pl.DataFrame(columns).with_columns(labels, recording_id=pl.lit(key)))
-    phones = described(pl.concat(parts).with_columns(alphabet=pl.lit("ipa"), position=pl.lit(None, pl.Int32)))
+def _free(phones: pl.DataFrame, audio: Audio, marked: SetAside, frame_count: int) -> Result:
+    """Phones that touch what is set aside, or another voice's turn, are of unknown manner."""
+    start_s, end_s = phones["start_s"].to_numpy(), phones["end_s"].to_numpy()
+    first, end = frame_at(start_s), frame_at(end_s)
+    counts, spoken = ~marked.overlaps(start_s, end_s), np.zeros(frame_count, bool)
+    for span in zip(first[counts], end[counts], strict=True):
+        spoken[slice(*span)] = True
+    nuclei = first[counts & phones["syllabic"].fill_null(False).to_numpy()]
+    if (other := other_turns(resample(*marked.silenced(audio)), spoken, nuclei)) is None:
+        return f"it holds a louder and a fainter voice, and either may be the speaker's; {_MARK}"
+    aside = marked.with_spans(runs_of(other))
+    own = pl.Series(~aside.overlaps(start_s, end_s))
+    phones = phones.with_columns(
+        start_s=start_s - aside.seconds_before(start_s),
+        end_s=end_s - aside.seconds_before(end_s),
+        manner=pl.when(own).then("manner"),
+        syllabic=pl.col("syllabic") & own,
+    ).filter(pl.col("end_s") - pl.col("start_s") > 1e-6)
+    rows = timing(phones, "recording_id").filter(pl.col("syllables") >= _FEWEST_FREE_SYLLABLES)
+    if rows.is_empty():
+        return f"it has fewer than {_FEWEST_FREE_SYLLABLES} syllables{_ADVICE}"
+    row = rows.drop("recording_id", "mean_vowel_s").row(0, named=True)
+    return row | {
+        "pauses_per_minute": 60 * row["pauses"] / row["span_s"],
+        "other_voice_s": seconds_at(np.sum(other & ~marked.mask(frame_count))),
+    }
+
+
+def _decoded(recording_id: str, scores: np.ndarray, posteriors: Posteriors) -> pl.DataFrame:
+    """The phones that are heard, `described`."""
+    heard = Posteriorgram(scores, posteriors.log, posteriors.phones).decoded
+    labels = pl.Series(posteriors.phones).gather(heard.column)
+    phones = described(
+        pl.DataFrame(
+            {"start_s": seconds_at(heard.first), "end_s": seconds_at(heard.end), "label": labels}
+        ).with_columns(
+            recording_id=pl.lit(recording_id), alphabet=pl.lit("ipa"), position=pl.lit(None, pl.Int32)
+        )
+    )
     # A diphthong, or a vowel that the estimator is unsure of, is heard as several in a row.
     goes_on = (pl.col("syllabic").shift() & (pl.col("start_s") == pl.col("end_s").shift())).fill_null(False)
-    return phones.with_columns(
-        manner=pl.when("counts").then("manner"), syllabic=pl.col("syllabic") & ~goes_on & pl.col("counts")
-    )
+    return phones.with_columns(syllabic=pl.col("syllabic") & ~goes_on)

@@ -114,6 +114,40 @@ def test_a_vowel_ends_where_the_room_a_cough_or_the_clinician_takes_over():
         assert np.ptp(performed(sound).held_vowel) == pytest.approx(300, abs=10)
 
 
+def test_a_ring_does_not_shorten_a_vowel_and_a_buzzer_is_not_measured_for_it(tmp_path):
+    vowel, time = held_vowel(4.5, np.random.default_rng(0)), np.arange(5 * RATE) / RATE
+    ring = 2 * np.sin(2 * np.pi * np.cumsum(np.where(time[:RATE] * 16 % 2 < 1, 1000, 1300)) / RATE)
+    buzz = resonated(130 * time % 1 - 0.5, [(700, 300)])
+    sounds = {
+        "ring": vowel + np.pad(ring, (2 * RATE, RATE * 3 // 2)),
+        "buzzer": np.concatenate([buzz, np.zeros(RATE), vowel]),
+        "electrolarynx": np.concatenate([said(TALK), np.zeros(RATE), buzz]),
+    }
+    corpus = ingested(tmp_path, {(name, "a"): sound for name, sound in sounds.items()})
+    times = dict(corpus.sql("SELECT recording_id, phonation_time_s FROM vowel_measures").rows())
+    assert times == pytest.approx({"ring_a": 4.5, "electrolarynx_a": 5}, abs=0.06)
+    assert "a buzzer" in corpus.sql("SELECT problem FROM measured WHERE recording_id = 'buzzer_a'").item()
+
+
+def test_a_fainter_or_louder_interviewer_does_not_count(tmp_path):
+    answer, pause = said(TALK, words_per_minute=120), np.zeros(RATE // 2)
+    question = said("En wat heeft u daar allemaal gedaan?", variant="f2", words_per_minute=220)
+    turns = {
+        "alone": [answer, answer],
+        "fainter": [question / 4, answer, answer],
+        "tiring": [answer, answer / 4],
+        "louder": [answer, answer, question * 4],
+        "unclear": [answer, said(TALK, variant="f2") * 4],
+    }
+    sounds = {(name, "talk"): np.hstack([np.r_[turn, pause] for turn in own]) for name, own in turns.items()}
+    corpus = ingested(tmp_path, sounds | {("silent", "talk"): np.random.default_rng(0).normal(size=RATE)})
+    rows = corpus.sql("FROM free_measures ORDER BY recording_id")
+    assert (rows["other_voice_s"] > 0).to_list() == [False, True, True, False]
+    for name in ("speaking_rate", "articulation_rate"):
+        assert rows[name].to_list() == pytest.approx([rows[name][0]] * 4, rel=0.05)
+    assert "either" in corpus.sql("SELECT problem FROM measured WHERE recording_id = 'unclear_talk'").item()
+
+
 def test_poor_slow_speech_is_never_taken_for_another_task():
     for pace in (80, 170):
         samples = resample(*impaired(*speak_phones(STORY, words_per_minute=pace), Severity(1, 1)))
