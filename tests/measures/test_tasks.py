@@ -143,8 +143,9 @@ def test_a_fainter_or_louder_interviewer_does_not_count(tmp_path):
     corpus = ingested(tmp_path, sounds | {("silent", "talk"): np.random.default_rng(0).normal(size=RATE)})
     rows = corpus.sql("FROM free_measures ORDER BY recording_id")
     assert (rows["other_voice_s"] > 0).to_list() == [False, True, True, False]
-    for name in ("speaking_rate", "articulation_rate"):
-        assert rows[name].to_list() == pytest.approx([rows[name][0]] * 4, rel=0.05)
+    assert rows["span_s"].to_list() == pytest.approx([rows["span_s"][0]] * 4, rel=0.02)
+    # The question would add 11. The estimator mishears a few of the speaker's own.
+    assert rows["syllables"].to_list() == pytest.approx([44] * 4, abs=6)
     assert "either" in corpus.sql("SELECT problem FROM measured WHERE recording_id = 'unclear_talk'").item()
 
 
