@@ -176,7 +176,7 @@ def _tabs(speakers: Rows, visits: list[_Visit], rng: np.random.Generator) -> dic
             for each in visits
             if each.days_since_treatment is not None
         ],
-        "Recordings": [each.row(text["text_id"]) for each in visits for text in TEXTS],
+        "Recordings": [each.row(str(text["text_id"])) for each in visits for text in TEXTS],
         "Texts": TEXTS,
     }
 

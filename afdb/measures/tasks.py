@@ -93,7 +93,9 @@ def _results(
         found = list(parallel_map(work, jobs, description="Measuring vowels", processes=True))
     else:
         found = list(map(work, jobs))
-    return results | problems | {job["recording_id"]: each for job, each in zip(jobs, found, strict=True)}
+    return (
+        results | problems | {str(job["recording_id"]): each for job, each in zip(jobs, found, strict=True)}
+    )
 
 
 def _result(root: Path, task: str, analyse: Analyse | None, job: dict) -> Result:

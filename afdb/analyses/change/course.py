@@ -99,7 +99,7 @@ class Course:
     def _mixed_model(self) -> list[Estimate]:
         members = self.patients.members
         later = np.column_stack([(members["visit"] == visit).to_numpy() for visit in self.visits[1:]])
-        if any(self.patients.confounder(visit, ~later.any(axis=1)) for visit in later.T):
+        if any(self.patients.confounder(visit, later.sum(axis=1) == 0) for visit in later.T):
             return [Estimate(None)] * later.shape[1]
         speakers = members["speaker_id"].rank("dense").to_numpy().astype(int) - 1
         return visit_effects(self.patients.scores, speakers, later, self.patients.covariates)

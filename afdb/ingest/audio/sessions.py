@@ -25,7 +25,8 @@ def cut_by_tier(
 
     A label is a task or a text's id, in any letter case.
     """
-    parts, part_paths, whole, tiers = [], [], [], set()
+    parts, part_paths, whole = [], [], []
+    tiers: set[str] = set()
     for row, path in zip(rows.iter_rows(named=True), paths, strict=True):
         own = [row]
         try:

@@ -49,8 +49,8 @@ def tumour_rows(
     doubts = defaultdict(list)
     for form in forms:
         given = [without_missing(form.text(column)) for column in COLUMNS if column in form.known]
-        rows = pl.DataFrame([form.places, form.text("speaker_id"), _pretreated(form), *given])
-        for cells in rows.iter_rows(named=True):
+        table = pl.DataFrame([form.places, form.text("speaker_id"), _pretreated(form), *given])
+        for cells in table.iter_rows(named=True):
             place, speaker_id, pretreated = cells.pop(PLACE), cells.pop("speaker_id"), cells.pop("pretreated")
             if any(cells.values()) or (correcting and cells):
                 by_speaker[speaker_id].append(row := _Row(place, cells, form.known, pretreated))

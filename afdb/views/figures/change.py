@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -117,7 +118,7 @@ def _patients_lines(axes: Axes, run: Run, outcome: ShownOutcome) -> None:
 
 
 def _key(figure: Figure) -> None:
-    handles = {}
+    handles: dict[str, Artist] = {}
     for axes in figure.axes:
         artists, labels = axes.get_legend_handles_labels()
         handles |= dict(zip(labels, artists, strict=True))

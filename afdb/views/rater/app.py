@@ -59,7 +59,7 @@ def create_app(session: Session, token: str) -> Flask:
     @app.post("/api/answer/<handle>")
     def answer(handle: str) -> dict[str, Any]:
         given = request.json if isinstance(request.json, dict) else {}
-        answers, plays = given.get("answers"), given.get("plays")
+        answers, plays = given.get("answers"), given.get("plays", 0)
         if handle not in played or not isinstance(answers, dict) or plays not in range(1, _MOST_PLAYS):
             abort(400, "Listen first, and then answer.")
         session.answer(played[handle], answers, int(plays))
