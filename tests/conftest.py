@@ -1,11 +1,14 @@
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import espeakng_loader
 import pytest
 from hypothesis import HealthCheck, settings
 
 from afdb.cli.main import invoke
+from afdb.demo import voices
 
 pytest_plugins = ["tests.browser"]
 
@@ -51,3 +54,16 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _fresh_synthesiser(tmp_path_factory):
+    """eSpeak NG's waveform depends on all that it said before, so each file gets a copy of the library."""
+
+    def copy(original=espeakng_loader.get_library_path()):  # noqa: B008
+        return shutil.copy(original, tmp_path_factory.mktemp("espeak"))
+
+    voices._library.cache_clear()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(espeakng_loader, "get_library_path", copy)
+        yield

@@ -58,7 +58,7 @@ def test_a_runs_score_serves_as_a_scale_and_as_a_covariate(study):
         study.run("tumour", score="clarity", visit="post", scale="deviation")
     study.run("deviation", each_visit=True, permutations=19)
     run = study.run("tumour", score="clarity", visit="post", scale="deviation", adjust="1:nasality")
-    assert run.table("correlations")["rho"].item() < -0.5
+    assert run.table("correlations")["rho"].item() < -0.4
     assert "adjusted for 1:nasality" in run.methods
 
 
