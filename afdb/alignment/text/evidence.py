@@ -100,7 +100,9 @@ def words_before_talk(
         return None
     after = weigh_text(log_posteriors[end:], phones, rest, TextAlignment([], [], 0.0), hidden[end:])
     is_clear = after.sureness >= _SURENESS_SHARE * sure[:end][speech[:end]].mean()
-    return read if is_clear and after.margin < _by_luck(sum(len(word.phones) for word in rest)) else None
+    # A poor reading of the last words can fit as little as a lucky wrong text, and must not be lost.
+    is_unrelated = after.margin < _by_luck(sum(len(word.phones) for word in rest)) / 2
+    return read if is_clear and is_unrelated else None
 
 
 def _by_luck(phone_count: int) -> float:
