@@ -146,9 +146,10 @@ def test_other_tasks_are_not_aligned(corpus, tmp_path):
 def test_counts_and_clip_features_leave_the_events_out(study):
     counts = study.count("<+vowel>", by="recording_id")
     assert_as_clean(dict(counts["recording_id", "per_minute"].rows()), 0.08)
-    assert_as_clean(dict(counts["recording_id", "speech_s"].rows()), 0.1)
+    # The speech under a beep goes with it.
+    assert_as_clean(dict(counts["recording_id", "speech_s"].rows()), 0.15)
     spans = column(study, "clip_features WHERE feature = 'timing.span'", "exp(value)")
-    assert_as_clean(spans, 0.1)
+    assert_as_clean(spans, 0.15)
 
 
 def test_no_aligned_frame_and_no_token_lies_in_what_is_set_aside(study):

@@ -7,6 +7,7 @@ import polars as pl
 import soundfile
 
 import afdb
+from afdb.articulation.estimator import estimator_file
 from afdb.articulation.phones import phone_features
 from afdb.store.files import sha256
 from testbed.corpora import frames_corpus
@@ -65,6 +66,9 @@ def add_audio_and_tiers(corpus):
     """The audio is silent but for a 2 kHz tone during each plosive."""
     segments, files = [], {}
     with corpus.store.commit() as commit:
+        weights = shutil.copy(estimator_file(), corpus.path.with_name("draft.safetensors"))
+        commit.manifest.attachments["estimator"] = f"estimators/{sha256(weights)}.safetensors"
+        commit.add_file(weights, commit.manifest.attachments["estimator"])
         for recording, lead in LEADS.items():
             stop = np.repeat(scores(recording)[:, 4] >= 0.5, RATE // 100)
             draft = corpus.path.with_name("draft.flac")

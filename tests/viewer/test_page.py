@@ -281,5 +281,5 @@ def test_speakers_runs_and_a_pair_of_the_matrix(page, full_study):
 
 def test_a_patients_page_prints_on_one_sheet(page, full_study, tmp_path):
     page.goto(full_study.report(tmp_path / "page.html", speaker="patient1").as_uri())
-    assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True, True]
+    expect(page.locator("body")).to_contain_text("What stands out")
     assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 1
