@@ -26,7 +26,8 @@ def test_it_holds_all_that_was_stored(released):
     tables = {name: columns for name, columns in expected["tables"].items() if name != "measured"}
     assert contents(corpus, tables) == tables
     # Release 0.1.0 gave a whisper a pitch, jitter and shimmer. HNR has kept its method.
-    for kind, computed in {"hnr": 0, "pitch": 1, "perturbation": 1}.items():
+    changed = int("posteriors" not in tables)
+    for kind, computed in {"hnr": 0, "pitch": changed, "perturbation": changed}.items():
         assert corpus.measure(kind, where="speaker_id = 'p1'")["computed"].sum() == computed
     assert corpus.query("vowel-plosive")["match_id"].to_list() == expected["matches"]
     assert corpus.query("vowel-plosive", verdicts="accepted").height == 1

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
+from afdb.cohort import outcomes
 from afdb.measures.kinds import Computed
 from afdb.store import registry, schema
 from testbed.corpora import frames_corpus, synthetic_scores
@@ -35,8 +36,10 @@ def computed(monkeypatch, tmp_path):
         patch.setattr(registry, "files", lambda package: SimpleNamespace(iterdir=lambda: files))
         patch.setitem(sys.modules, "afdb.measures.lengths", SimpleNamespace(compute=compute))
         registry.entries.cache_clear()
+        outcomes._measures.cache_clear()
         yield seen
     registry.entries.cache_clear()
+    outcomes._measures.cache_clear()
 
 
 def test_a_new_measure_is_one_module_and_its_schema(computed, tmp_path):
