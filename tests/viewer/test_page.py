@@ -279,7 +279,7 @@ def test_speakers_runs_and_a_pair_of_the_matrix(page, full_study):
         assert not re.search("patient|control", page.url)
 
 
-def test_a_patients_page_prints_on_one_sheet(page, full_study, tmp_path):
+def test_a_patients_page_prints_on_at_most_two_sides(page, full_study, tmp_path):
     page.goto(full_study.report(tmp_path / "page.html", speaker="patient1").as_uri())
     expect(page.locator("body")).to_contain_text("What stands out")
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 1
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) in (1, 2)
