@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from afdb.analyses.deviation.norms import Readings, high_outliers
+from afdb.analyses.deviation.norms import Readings, high_outliers, mean_of_readers
 from afdb.statistics.intervals import ALPHA, finite
 from afdb.statistics.testing import holm
 
@@ -69,8 +69,7 @@ def single_cases(
     are harder than others, and readers leave out different ones.
     """
     read = (weights[in_norm] > 0).astype(float)
-    typical = (distances[in_norm] * read).sum(axis=0) / np.maximum(read.sum(axis=0), 1)
-    beyond = distances - typical
+    beyond = distances - mean_of_readers(distances[in_norm], read)
     shared = weights @ read.T
     shared[np.flatnonzero(in_norm), np.arange(len(read))] = 0
     compared = (shared > 0) & (shared >= _LEAST_OVERLAP * shared.max(axis=1, keepdims=True))

@@ -71,7 +71,7 @@ class Readings:
     def outlying(self, distances: np.ndarray, is_control: np.ndarray) -> np.ndarray:
         """Which recordings are controls far beyond the others, overall or in one class of sounds."""
         weights, own = self.weights(is_control)[is_control], distances[is_control]
-        typical = (own * (weights > 0)).sum(axis=0) / np.maximum((weights > 0).sum(axis=0), 1)
+        typical = mean_of_readers(own, weights > 0)
         parts = np.column_stack([np.ones(len(typical)), self.classes])
         with np.errstate(divide="ignore", invalid="ignore"):
             means = ((own - typical) * weights) @ parts / (weights @ parts)
@@ -84,6 +84,11 @@ class Readings:
         for part in by_class:
             found[is_control] |= raised & high_outliers(part, _OUTLIER_ALPHA / len(by_class))
         return found if found.sum() <= _MOST_OUTLIERS * is_control.sum() else np.zeros_like(found)
+
+
+def mean_of_readers(distances: np.ndarray, read: np.ndarray) -> np.ndarray:
+    """Each bin's mean over the recordings that have read it; zero if none has."""
+    return (distances * read).sum(axis=0) / np.maximum(read.sum(axis=0), 1)
 
 
 def high_outliers(values: np.ndarray, alpha: float = _OUTLIER_ALPHA, surely: float = np.inf) -> np.ndarray:
