@@ -107,11 +107,12 @@ class Encoder:
         parts = []
         for window in np.array_split(np.arange(rows), -(-rows // _WINDOW_ROWS)):
             first, end = max(window[0] - _MARGIN_ROWS, 0), window[-1] + 1 + _MARGIN_ROWS
-            steps = self._steps(samples[first * _ROW_SAMPLES : end * _ROW_SAMPLES])
+            steps = self.steps(samples[first * _ROW_SAMPLES : end * _ROW_SAMPLES])
             parts.append((steps[2 * (window - first)] + steps[2 * (window - first) + 1]) / 2)
         return np.concatenate(parts)
 
-    def _steps(self, samples: np.ndarray) -> np.ndarray:
+    def steps(self, samples: np.ndarray) -> np.ndarray:
+        """(steps, channels) for at most 30 s of samples, heard at once. A step lasts 20 ms."""
         from torch.nn.functional import gelu
 
         heard = self._front_end(samples, sampling_rate=RATE, padding="longest", return_tensors="pt")
