@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns errors into messages."""
 
+import gc
 import logging
 import os
 import sys
@@ -109,7 +110,11 @@ def main() -> None:
     # Windows would otherwise fail on IPA when the output goes to a file.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    sys.exit(invoke(sys.argv[1:]))
+    # Libraries make many objects that last. Looking for garbage among them slows each start and exit.
+    gc.set_threshold(100_000)
+    status = invoke(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def _print_version(wanted: bool) -> None:

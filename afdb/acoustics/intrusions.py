@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from afdb.acoustics.periodicity import voice_tracks
+from afdb.acoustics.periodicity import periodicity
 from afdb.acoustics.spectrum import HOP
 from afdb.acoustics.stretches import running_peak, runs_of, widened
 from afdb.acoustics.tones import find_tones
@@ -88,4 +88,4 @@ def _periodicity(samples: np.ndarray, frames: np.ndarray, count: int) -> np.ndar
         frames[np.linspace(0, len(frames) - 1, count + 2)[1:-1].astype(int)],
         max(frames[0] - 3, 0),
     )
-    return voice_tracks(samples[start * HOP : (frames[-1] + 4) * HOP], frames - start)["periodicity_low"]
+    return periodicity(samples[start * HOP : (frames[-1] + 4) * HOP], frames - start)

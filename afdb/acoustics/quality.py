@@ -3,7 +3,7 @@
 import numpy as np
 
 from afdb.acoustics.spectrum import typical_power
-from afdb.acoustics.voices import find_voices, has_pause
+from afdb.acoustics.voices import Voices, has_pause
 from afdb.timebase import FRAMES_PER_SECOND, frame_count
 
 _FULL_SCALE = 0.99
@@ -49,10 +49,10 @@ class QualityMeter:
         """Whether it holds nothing but rounding noise or dither."""
         return bool(np.concatenate(self._powers).max(initial=0) < (2 * self._step) ** 2)
 
-    def figures(self, resampled: np.ndarray) -> dict[str, float | None]:
+    def figures(self, resampled: np.ndarray, voices: Voices) -> dict[str, float | None]:
         """The figures of the main voice, given all the samples again at 16 kHz. Silence has none."""
         frames = frame_count(self.samples, self.rate)
-        counts = find_voices(resampled, frames).main
+        counts = voices.main[:frames]
 
         def counted(starts: list[np.ndarray], length: float = 0) -> np.ndarray:
             first, last = (

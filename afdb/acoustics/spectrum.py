@@ -99,11 +99,13 @@ def speech_level(frame_power: np.ndarray, voices: Voices) -> np.ndarray:
     return np.array(levels, np.float32)[voices.voice]
 
 
-def log_mel_blocks(samples: np.ndarray, frames: int, size: int, margin: int) -> Iterator[np.ndarray]:
+def log_mel_blocks(
+    samples: np.ndarray, frames: int, size: int, margin: int, voices: Voices | None = None
+) -> Iterator[np.ndarray]:
     """`log_mel` of the first `frames` frames, `size` at a time, with `margin` more on each side."""
     kept = mel_power(samples, -margin, frames + margin) if frames <= _KEPT_FRAMES else None
     power = speech_power(samples, frames) if kept is None else kept[margin : margin + frames] @ _SPEECH_BANDS
-    level = speech_level(power, find_voices(samples, frames))
+    level = speech_level(power, voices or find_voices(samples, frames))
     for start in range(0, frames, size):
         first, end = start - margin, min(start + size, frames) + margin
         block = mel_power(samples, first, end) if kept is None else kept[start : end + margin]

@@ -1,12 +1,15 @@
 """Syllables as swells of loudness, and how alike they sound. No phone needs to be recognised."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from afdb.acoustics.periodicity import voice_tracks
+from afdb.acoustics.periodicity import periodicity
 from afdb.acoustics.spectrum import HOP, cosine_basis, mel_filters
 from afdb.acoustics.windows import windowed_blocks
 
@@ -68,7 +71,7 @@ class Train:
     dips_db: np.ndarray
     variety_db: float
 
-    @property
+    @cached_property
     def unevenness(self) -> float:
         """How much an interval usually differs from the same one of the next repetition, as a log ratio."""
         return _variety(np.log(np.diff(self.onsets))[:, None])
@@ -79,7 +82,10 @@ def find_trains(samples: np.ndarray, level: np.ndarray, peaks: np.ndarray, aside
     if len(peaks) < SHORTEST_TRAIN:
         return []
     troughs = _troughs(level, peaks)
-    onsets = np.array([_onset(level, *pair) for pair in zip(troughs, peaks, strict=False)])
+    amplitude = 10 ** (level / 20)
+    onsets = troughs[:-1] + np.array(
+        [_onset(amplitude[trough : peak + 1].tolist()) for trough, peak in zip(troughs, peaks, strict=False)]
+    )
     dips = np.minimum(level[peaks[:-1]], level[peaks[1:]]) - level[troughs[1:-1]]
     vowels = timbres(samples, _centres(level, troughs))
     intervals = np.diff(onsets)
@@ -123,14 +129,14 @@ def find_syllables(samples: np.ndarray, level: np.ndarray) -> np.ndarray:
     centres = _centres(level, _troughs(level, peaks))
     sure = centres[evidence > 0]
     nearby = sliding_window_view(np.pad(np.diff(sure), _NEARBY, "symmetric"), 2 * _NEARBY + 1)
-    return peaks[_in_rhythm(centres, evidence, np.interp(centres, sure[1:], np.median(nearby, axis=1)))]
+    periods = np.interp(centres, sure[1:], np.median(nearby, axis=1))
+    return peaks[_in_rhythm(centres.tolist(), evidence.tolist(), periods.tolist())]
 
 
 def _are_aspirations(samples: np.ndarray, level: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     """One can be as loud as its vowel. But it follows a closure, and leads into a swell with more voice."""
-    periodicity = voice_tracks(samples, peaks)["periodicity_low"]
     rises = np.diff(level[_troughs(level, peaks)])
-    return (np.diff(periodicity, append=0) > _LESS_VOICE) & (rises > _LESS_DIP_DB)
+    return (np.diff(periodicity(samples, peaks), append=0) > _LESS_VOICE) & (rises > _LESS_DIP_DB)
 
 
 def _swells(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -158,14 +164,14 @@ def _falls(heights: list[float], lows_before: list[float]) -> list[float]:
     return falls
 
 
-def _in_rhythm(times: np.ndarray, evidence: np.ndarray, periods: np.ndarray) -> list[int]:
+def _in_rhythm(times: list[int], evidence: list[float], periods: list[float]) -> list[int]:
     """The swells with the most evidence in all, less a cost for each interval that is off the period."""
-    totals, previous = np.empty(len(times)), np.empty(len(times), int)
+    totals, previous = [0.0] * len(times), [0] * len(times)
     best = (-np.inf, -1)
-    for at, time in enumerate(times.tolist()):
+    for at, time in enumerate(times):
         options = [(0.0, -1), (best[0] - _BREAK_COST, best[1])]
         for earlier in range(max(at - 4, 0), at):
-            cost = _OCTAVE_COST * np.log2(max(time - times[earlier], 1) / max(periods[at], 1)) ** 2
+            cost = _OCTAVE_COST * math.log2(max(time - times[earlier], 1) / max(periods[at], 1)) ** 2
             options.append((totals[earlier] - min(cost, _BREAK_COST), earlier))
         total, previous[at] = max(options)
         totals[at] = total + evidence[at]
@@ -192,20 +198,19 @@ def _centres(level: np.ndarray, troughs: np.ndarray) -> np.ndarray:
     return np.searchsorted(energy, (energy[troughs[:-1]] + energy[troughs[1:]]) / 2)
 
 
-def _onset(level: np.ndarray, trough: int, peak: int) -> float:
-    """Where the amplitude last rises through half of its way from the trough to the peak."""
-    rise = 10 ** (level[trough : peak + 1] / 20)
+def _onset(rise: list[float]) -> float:
+    """Where the amplitudes from a trough to a peak last rise through half of their way."""
     half = (rise[0] + rise[-1]) / 2
-    under = np.flatnonzero(rise[:-1] <= half)
-    if not len(under):
-        return float(trough)
-    return float(trough + under[-1] + np.interp(half, rise[under[-1] : under[-1] + 2], [0, 1]))
+    for at, (under, over) in reversed(list(enumerate(pairwise(rise)))):
+        if under <= half:
+            return at + ((half - under) / (over - under) if over > half else 1)
+    return 0
 
 
 def _variety(rows: np.ndarray) -> float:
     """The median distance between repetitions, which have one, two or three rows."""
-    lags = range(1, np.clip(len(rows) - 3, 1, 3) + 1)
-    return float(min(np.median(np.linalg.norm(rows[lag:] - rows[:-lag], axis=1)) for lag in lags))
+    lags = range(1, min(max(len(rows) - 3, 1), 3) + 1)
+    return min(median(np.linalg.norm(rows[lag:] - rows[:-lag], axis=1).tolist()) for lag in lags)
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:

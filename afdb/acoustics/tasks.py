@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from afdb.acoustics.periodicity import voice_tracks
+from afdb.acoustics.periodicity import periodicity, voice_tracks
 from afdb.acoustics.spectrum import HOP, RATE
 from afdb.acoustics.stretches import runs_of, widened
 from afdb.acoustics.syllables import Train, find_syllables, find_trains, timbres, usual_level, vowel_level
@@ -198,8 +198,7 @@ class Performance:
         return bool(spread < (_STEADY_DB if len(frames) < 2 * _LONG_HELD_FRAMES else _WAVERING_DB))
 
     def _is_voiced(self, frames: np.ndarray) -> bool:
-        periodicity = voice_tracks(self.samples, _spread(frames))["periodicity_low"]
-        return bool(np.median(periodicity) > _VOICED)
+        return bool(np.median(periodicity(self.samples, _spread(frames))) > _VOICED)
 
     def _may_be_syllables(self) -> bool:
         """Whether the swells of what seems a held vowel could be closures that hardly form."""

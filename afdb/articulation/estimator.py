@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from afdb.acoustics.voices import Voices
 from afdb.articulation.mel.estimator import MelEstimator
 from afdb.articulation.mel.weights import NotAModelError
 from afdb.errors import AfdbError, did_you_mean
@@ -30,8 +31,13 @@ class Estimator(Protocol):
         """Scores from 0 to 1, in the order of `FEATURES`: float32, (frames, 28)."""
         ...
 
-    def outputs(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
-        """`scores`, and the natural log posteriors of `phones`: float32, (frames, phones)."""
+    def outputs(
+        self, samples: np.ndarray, rate: int, voices: Voices | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`scores`, and the natural log posteriors of `phones`: float32, (frames, phones).
+
+        A caller that has found the samples' `voices` gives them, to spare finding them again.
+        """
         ...
 
 

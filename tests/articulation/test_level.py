@@ -46,7 +46,7 @@ def takes():
 def figures(samples):
     meter = QualityMeter(RATE, 24)
     meter.add(samples := quantised(samples, 24))
-    return meter.figures(samples)
+    return meter.figures(samples, find_voices(samples, len(samples) // HOP))
 
 
 def assert_unmoved(clean, sound, frame):

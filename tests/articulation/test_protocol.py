@@ -28,7 +28,7 @@ class WaveformEstimator:
     def scores(self, samples, rate):
         return self.outputs(samples, rate)[0]
 
-    def outputs(self, samples, rate):
+    def outputs(self, samples, rate, voices=None):
         frames = frame_count(len(samples), rate)
         steps = np.resize(soxr.resample(samples, rate, 12_000), (frames // 2 + 1, 240))
         hissing = np.diff(np.sign(steps)).astype(bool).mean(axis=1) > 0.4

@@ -7,6 +7,7 @@ from scipy import signal
 
 from afdb import AfdbError
 from afdb.acoustics.quality import QualityMeter
+from afdb.acoustics.voices import find_voices
 from afdb.demo.voices import speak
 from afdb.formats import audio, decoding
 from afdb.formats.audio import read_audio
@@ -158,7 +159,8 @@ def figures(samples, rate):
     meter = QualityMeter(rate, 16)
     for block in np.array_split(np.round(samples * 2**15).astype(np.float32) / 2**15, 3):
         meter.add(block)
-    return meter.figures(soxr.resample(samples, rate, 16_000).astype(np.float32))
+    resampled = soxr.resample(samples, rate, 16_000).astype(np.float32)
+    return meter.figures(resampled, find_voices(resampled, len(resampled) // 160))
 
 
 def bursts(rate=48_000):

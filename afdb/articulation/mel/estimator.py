@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from afdb.acoustics.spectrum import log_mel_blocks, resample
+from afdb.acoustics.voices import Voices
 from afdb.articulation.features import FEATURES
 from afdb.articulation.mel.weights import NotAModelError, read_weights
 from afdb.articulation.mel.winograd import WinogradNetwork
@@ -39,13 +40,15 @@ class MelEstimator:
     def scores(self, samples: np.ndarray, rate: int) -> np.ndarray:
         return self.outputs(samples, rate)[0]
 
-    def outputs(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    def outputs(
+        self, samples: np.ndarray, rate: int, voices: Voices | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         frames = frame_count(len(samples), rate)
         scores = np.empty((frames, len(FEATURES)), dtype=np.float32)
         posteriors = np.empty((frames, len(self.phones)), dtype=np.float32)
         # Blocks of one size, since a short last one would be slow.
         size = -(-frames // -(-frames // self._block_frames)) if frames else 1
-        blocks = log_mel_blocks(resample(samples, rate), frames, size, self.context)
+        blocks = log_mel_blocks(resample(samples, rate), frames, size, self.context, voices)
         for first, block in zip(range(0, frames, size), blocks, strict=True):
             features, phones = np.hsplit(self._network(block), [len(FEATURES)])
             scores[first : first + size] = np.tanh(features / 2) / 2 + 0.5

@@ -17,6 +17,7 @@ from afdb.acoustics.quality import QualityMeter
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.stretches import runs_of
 from afdb.acoustics.tasks import Performance
+from afdb.acoustics.voices import find_voices
 from afdb.articulation.estimator import Estimator
 from afdb.articulation.features import COLUMN, PRESENT
 from afdb.formats.audio import Channel, open_channel
@@ -112,11 +113,12 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
             duration_s=duration_s,
         )
         samples = resampled.finish()
-        facts.update(cast(AudioFacts, meter.figures(samples)))
+        voices = find_voices(samples, frame_count(len(samples), RATE))
+        facts.update(cast(AudioFacts, meter.figures(samples, voices)))
         if estimator is None:
             return Extraction(facts, np.empty(0, np.uint8))
         frames = frame_count(meter.samples, channel.rate)
-        scores, posteriors = (output[:frames] for output in estimator.outputs(samples, RATE))
+        scores, posteriors = (output[:frames] for output in estimator.outputs(samples, RATE, voices))
         facts["phones"] = estimator.phones
         facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
         speech = scores[:, COLUMN["manner_null"]] < PRESENT

@@ -5,6 +5,7 @@ and a FileNotFoundError makes the run plan again.
 """
 
 import json
+import operator
 import time
 import uuid
 import zlib
@@ -85,8 +86,9 @@ class StagingArea:
                 staged = self._read(key)
                 yield name, staged.facts["phones"], staged.codes[:, len(FEATURES) :].copy()
 
-        append_scores(commit, scores())
-        append_posteriors(commit, posteriors())
+        # Each of the two large tables keeps one core busy.
+        appends = partial(append_scores, commit, scores()), partial(append_posteriors, commit, posteriors())
+        list(parallel_map(operator.call, appends, description="Storing"))
         commit.append("intrusions", pl.DataFrame(intrusions, schema.table("intrusions").types, orient="row"))
 
     def clear(self, keys: Collection[str]) -> None:
