@@ -17,6 +17,7 @@ from afdb.measures.upkeep import measure_named, require_measured
 from afdb.patterns.language.parser import parse
 from afdb.patterns.search import Search, group_columns
 from afdb.store import maintenance
+from afdb.store.commit import Commit
 from afdb.store.library import resolve
 from afdb.store.migration import Upgrade
 from afdb.store.runs import Run, find_run
@@ -44,7 +45,7 @@ class Corpus:
 
     def __init__(self, path: Folder, *, create: bool = False) -> None:
         checks: dict[str, FreshnessCheck] = {"align": require_aligned, "measure": require_measured}
-        self.store = Store(path, create=create, checks=checks, upgrades=_upgrades)
+        self.store = Store(path, create=create, checks=checks, upgrades=_upgrades, upkeep=_upkeep)
 
     def __repr__(self) -> str:
         return f"afdb.open({str(self.path)!r})"
@@ -578,6 +579,14 @@ def _upgrades() -> Sequence[Upgrade]:
     from afdb.upgrades import UPGRADES
 
     return UPGRADES
+
+
+def _upkeep(commit: Commit) -> None:
+    """Whichever command changes what is set aside, the stored scores follow."""
+    if commit.changes_any("recordings", "intrusions", "segments"):
+        from afdb.recordings.levelling import level_scores
+
+        level_scores(commit)
 
 
 def _names(names: Sequence[str]) -> Sequence[str]:

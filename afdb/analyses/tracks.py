@@ -17,8 +17,8 @@ from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError, did_you_mean
 from afdb.measures.encodings import encodings
 from afdb.recordings.audio import stored_audio
-from afdb.recordings.own_level import levelled_outputs
 from afdb.recordings.posteriors import stored_posteriors
+from afdb.recordings.scores import stored_scores
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
 from afdb.workers import parallel_map
@@ -182,8 +182,9 @@ def estimator_source(snapshot: Snapshot, cohort: Cohort, *, phones: bool) -> Sou
         labels = next(stored_posteriors(snapshot, ids[:1])).phones
 
     def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
-        outputs = levelled_outputs(snapshot, ids, phones=bool(labels))
-        for (scores, posteriors), own in zip(outputs, frames, strict=True):
+        stored, heard = dict(stored_scores(snapshot, ids)), stored_posteriors(snapshot, ids if labels else [])
+        for recording_id, own in zip(ids, frames, strict=True):
+            scores, posteriors = stored.pop(recording_id), next(heard, None)
             yield np.hstack([scores[own], np.exp(posteriors.log[own])]) if posteriors else scores[own]
 
     return Source(
@@ -242,9 +243,7 @@ def precision_source(snapshot: Snapshot, cohort: Cohort) -> Source:
         )
 
     def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
-        outputs = levelled_outputs(snapshot, ids, phones=True)
-        for recording_id, (_, posteriors), own in zip(ids, outputs, frames, strict=True):
-            assert posteriors is not None
+        for recording_id, posteriors, own in zip(ids, stored_posteriors(snapshot, ids), frames, strict=True):
             expected = np.full(len(posteriors.log), np.nan)
             for _, start_s, end_s, label in tiers.filter(recording_id=recording_id).rows():
                 if (phone := nearest_phone(label, posteriors.phones)) is not None:

@@ -45,6 +45,9 @@ class Commit:
         """The corpus with the changes so far."""
         return Snapshot(self.root, deepcopy(self.manifest))
 
+    def changes_any(self, *tables: str) -> bool:
+        return any(self.manifest.revisions.get(table, 0) > self.base.number for table in tables)
+
     def append(self, table: str, rows: Rows) -> None:
         """Add rows: one frame, or many that are written as they come. The caller keeps keys unique."""
         batches = (schema.conform(table, batch) for batch in _batches(rows) if batch.height)

@@ -42,7 +42,8 @@ class NotComputedError(AfdbError):
 class Store:
     """With `create`, an absent corpus reads as empty, and the first write makes its folder.
 
-    The layers that own tables give the `checks` of their freshness, and the `upgrades` of older formats.
+    The layers that own tables give the `checks` of their freshness, the `upgrades` of older formats, and
+    the `upkeep` that adds to each commit what must change with it.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Store:
         create: bool = False,
         checks: Mapping[str, FreshnessCheck] | None = None,
         upgrades: Callable[[], Sequence[Upgrade]] = list,
+        upkeep: Callable[[Commit], None] = lambda _: None,
     ) -> None:
         self.root = Path(path).expanduser().resolve()
         if not is_utf8(str(self.root)):
@@ -59,6 +61,7 @@ class Store:
         self._create = create
         self._checks = checks
         self._upgrades = upgrades
+        self._upkeep = upkeep
         self._latest: tuple[bytes, Snapshot] | None = None
         self.snapshot()
 
@@ -137,6 +140,7 @@ class Store:
             try:
                 commit.save_migration()
                 yield commit
+                self._upkeep(commit)
                 commit.publish()
             finally:
                 commit.abandon()

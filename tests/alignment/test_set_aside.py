@@ -19,7 +19,7 @@ from afdb.cohort.paces import reading_paces
 from afdb.demo.voices import speak
 from afdb.errors import AfdbError
 from afdb.formats.audio import Audio
-from afdb.recordings.own_level import levelled_outputs
+from afdb.recordings.posteriors import stored_posteriors
 from afdb.recordings.scores import stored_scores
 from afdb.recordings.speech import SetAside
 from testbed.corpora import spoken_sources
@@ -117,17 +117,29 @@ def test_talk_after_an_early_stop_is_not_the_rest_of_the_text(study):
     assert (coverage, words) == (pytest.approx(0.42, abs=0.08), 14)
 
 
-def test_analyses_hear_a_reading_at_its_own_level_beside_a_louder_voice(tmp_path):
+def test_stored_scores_have_the_speakers_own_level_for_as_long_as_a_louder_voice_is_set_aside(tmp_path):
     clean = resample(*speak(TALK, "nl", variant="m1", words_per_minute=150))
     loud = inserted(clean, np.pad(1.6 * clean[-80000:-32000], (0, 16000)), 0)
     corpus = afdb.open(tmp_path / "study", create=True)
     add(corpus, tmp_path, {"clean": clean, "loud": loud}, 16000)
-    mark = {"recording_id": "loud", "tier": "set_aside", "start_s": 0.0, "end_s": 3.5, "label": "clinician"}
-    corpus.import_("segments", pl.DataFrame([mark]))
-    snapshot = corpus.store.snapshot()
-    (own, _), (mended, _) = levelled_outputs(snapshot, ["clean", "loud"], phones=False)
-    [(_, stored)] = stored_scores(snapshot, ["loud"])
-    assert abs(mended[500:] - own[100:]).mean() < abs(stored[500:] - own[100:]).mean() / 3
+
+    def stored(name):
+        [(_, scores)] = stored_scores(corpus.store.snapshot(), [name])
+        [posteriors] = stored_posteriors(corpus.store.snapshot(), [name])
+        return np.hstack([scores, np.exp(posteriors.log)])
+
+    def marked(label):
+        mark = {"recording_id": "loud", "tier": "set_aside", "start_s": 0.0, "end_s": 3.5, "label": label}
+        corpus.import_("segments", pl.DataFrame([mark]), replace=True)
+        return stored("loud")
+
+    own, first, mended = stored("clean")[100:], stored("loud"), marked("clinician")
+    for part in (slice(28), slice(28, None)):
+        assert abs(mended[500:] - own)[:, part].mean() < abs(first[500:] - own)[:, part].mean() / 3
+    assert np.array_equal(mended[:350], first[:350])
+    counted = corpus.sql("SELECT count_if(manner_null < 0.5) / 100 FROM frames WHERE recording_id = 'loud'")
+    assert column(corpus, "recordings", "speech_s")["loud"] == pytest.approx(counted.item())
+    assert abs(marked("keep") - first).mean() < 1e-4
 
 
 def test_an_exported_textgrid_has_the_tier_to_correct(study, tmp_path):

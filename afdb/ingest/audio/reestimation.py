@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from afdb.acoustics.spectrum import resample, speech_level, speech_power, typical_power
@@ -18,7 +17,7 @@ from afdb.ingest.tables.recordings import IMPORTED
 from afdb.progress import log
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.estimator import corpus_weights
-from afdb.recordings.own_level import NOTICEABLE_DB
+from afdb.recordings.levelling import is_noticeable
 from afdb.store.files import sha256
 from afdb.store.snapshot import Snapshot
 from afdb.store.store import Store
@@ -45,9 +44,7 @@ def wrongly_levelled(snapshot: Snapshot) -> list[str]:
         if voices.main.all():
             return False
         power = speech_power(samples, frames)
-        level = speech_level(power, voices)
-        off_db = 10 * np.log10(level[power > level / 100] / typical_power(power))
-        return bool(np.sqrt(np.mean(off_db**2)) > NOTICEABLE_DB)
+        return is_noticeable(power, speech_level(power, voices), typical_power(power))
 
     off = list(parallel_map(is_off, rows.rows(), description="Checking levels"))
     return rows["recording_id"].filter(pl.Series(off, dtype=pl.Boolean)).to_list()
