@@ -141,7 +141,8 @@ def test_verdicts_on_a_replaced_recording_are_said_to_be_lost(page, study):
         expect(page.locator("#saving")).to_have_text("2 verdicts not stored")
         expect_marks(page, "–" * 7)
         expect(page.locator("#match")).to_contain_text("search again for new ones")
-        page.locator("#matches li").nth(3).click()
+        # A real click is lost if the list is drawn anew between its press and its release.
+        page.locator("#matches li").nth(3).dispatch_event("click")
         expect(page.locator("#match .error")).to_contain_text("Search again")
         page.keyboard.press("a")
         expect(page.locator("#hint")).to_contain_text("Not judged")
@@ -193,7 +194,71 @@ def test_the_page_follows_the_corpus(page, study, monkeypatch):
         expect(page.locator("#corpus")).to_contain_text("9 speakers, 10 recordings")
         page.click("nav >> text=Runs")
         expect(page.locator("#run")).to_contain_text("erased")
-        expect(page.locator("body")).not_to_contain_text("patient2")
+        expect(page.locator("#counts td")).to_contain_text(["patient", "28"])
+        # In the body's plain text, those two cells would read as the speaker's id.
+        assert "patient2" not in page.content()
+
+
+# After `hold`, the page gets only the status. Other replies wait, as the server gave them, until `release`.
+HOLD_REPLIES = """() => {
+    const fetchNow = fetch;
+    let gate;
+    window.held = [];
+    window.hold = () => (gate = new Promise((open) => (window.release = open)));
+    window.fetch = async (url, options) => {
+        const waitFor = !url.includes("/status") && gate;
+        const response = await fetchNow(url, options);
+        if (waitFor) held.push(url.split("?")[0]);
+        await waitFor;
+        return response;
+    };
+    window.watch = (text) => {
+        const look = () => (window.leaked ||= document.body.innerHTML.includes(text));
+        new MutationObserver(look).observe(document.body, { subtree: true, childList: true });
+        look();
+    };
+    addEventListener("corpus-changed", () => (window.told = true));
+}"""
+
+
+def test_an_erased_speaker_leaves_every_tab_at_once_and_no_late_reply_brings_them_back(page, study):
+    with study.serve() as viewer:
+        search(page, viewer.url, where="age BETWEEN 61 AND 66")
+        page.select_option("[name=by]", "speaker_id")
+        for part in ("#counts", "#curves", "#matches"):
+            expect(page.locator(part)).to_contain_text("patient2")
+        page.locator("#matches li", has_text="patient2").first.dispatch_event("click")
+        expect(page.locator("#match")).to_contain_text("patient2")
+        page.click("nav >> text=Speakers")
+        expect(page.locator("#speaker .scene")).to_have_count(2)
+
+        page.evaluate(HOLD_REPLIES)
+        page.evaluate("void hold()")
+        page.click("#speaker-list td:text('patient2')")
+        page.locator("#search").evaluate("(form) => form.requestSubmit()")
+        page.wait_for_function("() => ['/api/speaker', '/api/searches'].every((url) => held.includes(url))")
+        study.forget("patient2")
+        page.wait_for_function("() => window.told")
+        page.evaluate("watch('patient2'), release()")
+        expect(page.locator("#counts td:first-child")).to_have_text(["control6", "patient3"])
+        expect(page.locator("#speaker .title")).to_have_text("control1")
+        assert page.evaluate("leaked") is False
+
+
+def test_a_late_reply_shows_a_listener_nothing_of_an_erased_speaker(page, study):
+    with study.serve() as viewer:
+        start_judging(page, viewer.url, ONE_RECORDING)
+        expect(page.locator("#page-title")).to_have_text("Matches 1–7 of 7")
+        page.evaluate(HOLD_REPLIES)
+        page.evaluate("void hold()")
+        page.locator("#matches li").nth(4).dispatch_event("click")
+        page.wait_for_function("() => held.some((url) => url.endsWith('-4'))")
+        study.forget("patient2")
+        page.wait_for_function("() => window.told")
+        page.evaluate("watch('Match 5</strong>'), release()")
+        expect_marks(page, "–" * 7)
+        expect(page.locator("#match")).to_contain_text("search again for new ones")
+        assert page.evaluate("leaked") is False
 
 
 def test_the_list_follows_a_change_beyond_its_page_and_keeps_its_place(page, study):
@@ -212,6 +277,16 @@ def test_the_list_follows_a_change_beyond_its_page_and_keeps_its_place(page, stu
         expect(page.locator("#matches .who").last).to_contain_text("patient2")
 
 
+def open_speaker(page, url, find, speaker):
+    """The tab opens a speaker by itself, which must not be mistaken for the answer to the click."""
+    page.goto(url + "#speakers")
+    expect(page.locator("#speaker .title")).to_have_text("control1")
+    page.fill("#speaker-filter", find)
+    expect(page.locator("#speaker-list tbody tr")).to_have_count(1)
+    page.click(f"#speaker-list td:text('{speaker}')")
+    expect(page.locator("#speaker .title")).to_have_text(speaker)
+
+
 def test_a_word_is_marked_and_played_in_both_panes_beside_what_is_left_out(page, study):
     start_s = LEADS["patient3-pre"] / 100
     cough = {
@@ -224,10 +299,7 @@ def test_a_word_is_marked_and_played_in_both_panes_beside_what_is_left_out(page,
     study.import_("segments", pl.DataFrame(cough))
     study.align()
     with study.serve() as viewer:
-        page.goto(viewer.url + "#speakers")
-        page.fill("#speaker-filter", "patient3-pre")
-        expect(page.locator("#speaker-list tbody tr")).to_have_count(1)
-        page.click("#speaker-list td:text('patient3')")
+        open_speaker(page, viewer.url, "patient3-pre", "patient3")
         expect(page.locator(".recording")).to_contain_text("Left out of every number: 0.3 of")
         page.click(".words span:text('mik')")
         expect(page.locator("#speaker .extent")).to_have_count(2)
@@ -260,14 +332,14 @@ def test_stepping_through_sounds(page, bare_study, tmp_path):
 
 def test_speakers_runs_and_a_pair_of_the_matrix(page, full_study):
     with full_study.serve() as viewer:
-        page.goto(viewer.url + "#speakers")
-        page.fill("#speaker-filter", "mobile")
-        page.click("#speaker-list td:text('patient2')")
+        open_speaker(page, viewer.url, "mobile", "patient2")
         expect(page.locator("#speaker .facts")).to_contain_text(MARKUP)
         expect(page.locator("#speaker .scene")).to_have_count(2)
 
         page.click("nav >> text=Runs")
         page.click("#run-list td:text('separability')")
+        expect(page.locator("#run .title")).to_contain_text("separability")
+        page.wait_for_selector(".run-table table")  # It pushes the matrix down.
         page.locator(".matrix").click(position={"x": 28 * 2.5, "y": 18 * 3.5})
         ranked = full_study.results(1).table("speakers").sort("rank")
         patient = ranked.filter(role="patient")["speaker_id"][2]

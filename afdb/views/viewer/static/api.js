@@ -19,7 +19,21 @@ async function answer(url, options) {
   return body;
 }
 
-export const get = (path, parameters) => answer(address(path, parameters));
+// How often the page has heard that the corpus changed. What dates from before may show an erased speaker.
+export let corpusChanges = 0;
+
+export function announceChange() {
+  corpusChanges++;
+  dispatchEvent(new Event("corpus-changed"));
+}
+
+// An answer that a change of the corpus has overtaken is asked for again.
+export async function get(path, parameters) {
+  const before = corpusChanges;
+  const asked = answer(address(path, parameters));
+  await asked.catch(() => {});
+  return before === corpusChanges ? asked : get(path, parameters);
+}
 
 export const post = (path, body) =>
   answer(address(path), {

@@ -1,7 +1,7 @@
 // Moving through the matches, hearing them and judging them.
 
 import { get, post } from "./api.js";
-import { byId, load, note } from "./dom.js";
+import { byId, clear, load, note } from "./dom.js";
 import { Listing } from "./listing.js";
 import { showMeasures } from "./overview.js";
 import { stop } from "./player.js";
@@ -13,6 +13,8 @@ const NONE_LEFT = "No unjudged match is left. Press B to stop judging and see th
 const NONE_LEFT_OF_OLD = "No unjudged match is left in this list. The corpus has changed since: search again for new ones.";
 
 let listing;
+// The place of the last match that was chosen, which a repeated search goes back to.
+let place = 0;
 let scenes = [];
 let fetched = {};
 // The places of the verdicts that were given in this listing, for U to go back through.
@@ -30,10 +32,10 @@ function hint(text) {
 
 // Resolves once the matches are on the screen. Until then the server is asked for nothing else.
 export function listenTo(firstPage, keepPlace) {
-  let place = 0;
+  const arrived = new Listing(firstPage, (index) => inTurn(() => select(index)));
   const listed = actions.then(() => {
-    if (keepPlace) place = Math.max(listing.current, 0);
-    listing = new Listing(firstPage, (index) => inTurn(() => select(index)));
+    if (!keepPlace) place = 0;
+    listing = arrived;
     judgedHere = [];
     clearStage([]);
     listing.draw();
@@ -61,7 +63,7 @@ function clearStage(content) {
 
 async function select(index, { aloud = true } = {}) {
   if (!(await listing.has(index))) return;
-  listing.current = index;
+  listing.current = place = index;
   listing.finished = false;
   listing.draw();
   clearStage();
@@ -164,10 +166,13 @@ export function refresh() {
   return actions;
 }
 
-// While judging, after the corpus has changed.
-export function skipWhatIsGone() {
+// After the corpus has changed. Only a listener who is judging keeps the list, without what is gone.
+export function dropWhatIsGone() {
   fetched = {};
-  inTurn(() => (listing.outdated = true));
+  if (listing?.withdrawn) {
+    clearStage([]);
+    for (const id of ["matches", "page-title"]) clear(byId(id));
+  }
   refresh();
   inTurn(() => listing.match?.gone && select(listing.current, { aloud: false }));
 }

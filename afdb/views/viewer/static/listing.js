@@ -1,15 +1,26 @@
 // The matches of one search. They are fetched a page at a time, and shown a page at a time.
 
-import { get } from "./api.js";
+import { corpusChanges, get } from "./api.js";
 import { byId, element, fill, note, number } from "./dom.js";
 
 const MARKS = { accepted: "✓", rejected: "✗", gone: "–" };
 
 export class Listing {
+  #listedAt = corpusChanges;
+
   constructor({ search, blind, sounds, page_size, matches, more }, choose) {
     Object.assign(this, { search, blind, sounds, pageSize: page_size, matches, more, total: null, choose });
     this.current = -1;
-    this.finished = this.outdated = false;
+    this.finished = false;
+  }
+
+  get outdated() {
+    return this.#listedAt !== corpusChanges;
+  }
+
+  // A list that names speakers is not shown once the corpus has changed. A new search takes its place.
+  get withdrawn() {
+    return this.outdated && !this.blind;
   }
 
   get match() {
@@ -26,7 +37,7 @@ export class Listing {
       this.fetching ??= this.#fetchPage().finally(() => (this.fetching = undefined));
       await this.fetching;
     }
-    return index >= 0 && index < this.matches.length;
+    return !this.withdrawn && index >= 0 && index < this.matches.length;
   }
 
   async #fetchPage() {
@@ -53,6 +64,7 @@ export class Listing {
   }
 
   draw() {
+    if (this.withdrawn) return;
     const start = this.pageStart;
     const page = this.matches.slice(start, start + this.pageSize);
     const total = this.total === null ? "" : ` of ${number(this.total)}`;

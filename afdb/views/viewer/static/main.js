@@ -37,13 +37,12 @@ addEventListener("corpus-changed", () => {
   describeCorpus().catch(check);
 });
 
+await follow();
 addEventListener("hashchange", () => {
   stop();
   drawTab();
   check();
 });
-
-await follow();
 // If this fails, the status says why.
 const corpus = await describeCorpus().catch(check);
 drawTab();

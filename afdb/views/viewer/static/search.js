@@ -1,9 +1,9 @@
 // The search tab: its form and its keys.
 
 import { get, post } from "./api.js";
-import { byId, element, fill, load, note } from "./dom.js";
+import { byId, clear, element, fill, note } from "./dom.js";
 import {
-  judge, listenTo, next, playMatch, playScene, previous, refresh, showTotal, skipWhatIsGone, turnPage, withdraw,
+  dropWhatIsGone, judge, listenTo, next, playMatch, playScene, previous, refresh, showTotal, turnPage, withdraw,
 } from "./listening.js";
 import { showGroups, showPrecision } from "./overview.js";
 
@@ -11,6 +11,7 @@ const form = byId("search");
 let wanted;
 let shown;
 let searches = 0;
+let answering;
 
 const KEYS = {
   arrowdown: next,
@@ -73,15 +74,22 @@ async function restore() {
 }
 
 async function followVerdicts() {
+  await answering; // A list that is on its way may lack the verdict too.
   if (!shown || shown.sounds) return;
   await refresh();
   showPrecision(shown.search);
 }
 
-// Any change may bear on the list, also on its later pages. Only a listener is not interrupted.
+// What is shown goes at once, since the new search may be slow or fail. Only a listener is not interrupted.
 function followCorpus() {
-  if (wanted && !wanted.blind) search(wanted, { again: true });
-  else if (shown) skipWhatIsGone();
+  if (!shown?.blind) clearNumbers();
+  dropWhatIsGone();
+  const judging = shown?.blind && shown.asked === wanted;
+  if (wanted && !judging) search(wanted, { again: true });
+}
+
+function clearNumbers() {
+  for (const id of ["counts", "curves", "precision", "notes", "measures"]) clear(byId(id));
 }
 
 const findsSounds = () => form.elements.find.value === "sounds";
@@ -115,7 +123,8 @@ async function search(asked, { again = false } = {}) {
   wanted = asked;
   const turn = ++searches;
   byId("results").ariaBusy = "true";
-  const answer = await post("searches", asked).catch((error) => ({ error }));
+  answering = post("searches", asked).catch((error) => ({ error }));
+  const answer = await answering;
   if (turn !== searches) return;
   byId("results").ariaBusy = "false";
   Object.assign(byId("search-error"), { textContent: answer.error?.message, hidden: !answer.error });
@@ -138,7 +147,7 @@ async function search(asked, { again = false } = {}) {
 function showMode({ blind, sounds }) {
   byId("welcome").hidden = true;
   // The last search's numbers must not stand beside this one's matches.
-  for (const id of ["counts", "curves", "precision", "notes", "measures"]) load(byId(id), () => []);
+  clearNumbers();
   byId("counts-card").hidden = blind;
   byId("curves-card").hidden = blind || sounds;
   byId("precision-card").hidden = sounds;

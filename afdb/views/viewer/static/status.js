@@ -1,7 +1,7 @@
 // Following the server: whether verdicts are stored, and whether the corpus has changed.
 // The window hears "corpus-changed" and "verdicts-changed", whichever tab or command made the change.
 
-import { get } from "./api.js";
+import { announceChange, get } from "./api.js";
 import { byId, element, fill, number } from "./dom.js";
 
 const POLL_MS = 500;
@@ -15,8 +15,8 @@ let turns = 0;
 export let outage;
 
 export async function follow() {
-  addEventListener("focus", check);
   await check();
+  addEventListener("focus", check);
   (async () => {
     for (;;) {
       await new Promise((resume) => setTimeout(resume, POLL_MS));
@@ -35,7 +35,7 @@ export async function check() {
   showSaving(status.saving);
   const before = last;
   last = status;
-  if (before && before.data !== status.data) dispatchEvent(new Event("corpus-changed"));
+  if (before && before.data !== status.data) announceChange();
   if (before && before.verdicts !== status.verdicts) dispatchEvent(new Event("verdicts-changed"));
 }
 
