@@ -1,6 +1,6 @@
 """How well raters agree with each other, and with their own first answer when an item comes again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from afdb.cohort.ratings import named_query, rating_scales
 from afdb.cohort.selection import matching_rows
 from afdb.errors import AfdbError, did_you_mean
-from afdb.statistics.agreement import of_mean, one_way, two_way
+from afdb.statistics.agreement import of_mean, one_way, repeated, two_way
 from afdb.statistics.intervals import ROUNDING, Estimate, jackknife, mean
 from afdb.store.snapshot import Snapshot
 
@@ -50,7 +50,9 @@ def agreement(snapshot: Snapshot, scale: str | None = None, where: str | None = 
     return pl.DataFrame(rows, _COLUMNS, orient="row")
 
 
-def intraclass(snapshot: Snapshot, ratings: pl.DataFrame) -> pl.DataFrame:
+def intraclass(
+    snapshot: Snapshot, ratings: pl.DataFrame, icc_2: Callable[..., Estimate] = two_way
+) -> pl.DataFrame:
     """The intraclass correlations of one scale's `ratings`, which also have a `speaker_id`.
 
     The usual intervals take each item as independent. Where a speaker has several, they are widened to
@@ -61,7 +63,7 @@ def intraclass(snapshot: Snapshot, ratings: pl.DataFrame) -> pl.DataFrame:
     ratings = ratings.filter(pl.col("recording_id").is_duplicated())
     if ratings["value"].n_unique() < 2 or whole[0]["icc_1"] is None:
         return pl.DataFrame(schema=_MEASURED)
-    estimates = _estimates(whole[0])
+    estimates = _estimates(whole[0], icc_2)
     if 1 < ratings["speaker_id"].n_unique() < whole[0]["recordings"]:
         groups = (ratings["speaker_id"].rank("dense") - 1) % _JACKKNIFE_GROUPS
         # The query treats each scale apart, so one call gives every sample of the jackknife.
@@ -75,11 +77,11 @@ def intraclass(snapshot: Snapshot, ratings: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, _MEASURED, orient="row")
 
 
-def _estimates(row: dict[str, Any]) -> dict[str, Estimate]:
+def _estimates(row: dict[str, Any], icc_2: Callable[..., Estimate]) -> dict[str, Estimate]:
     between, items, k = row["ms_recordings"], row["recordings"], row["k"]
     singles = {"icc_1": one_way(between, row["ms_within"], items, k, row["ratings"] - items)}
     if row["icc_2"] is not None:
-        singles["icc_2"] = two_way(between, row["ms_raters"], row["ms_error"], items, k)
+        singles["icc_2"] = icc_2(between, row["ms_raters"], row["ms_error"], items, row["raters"])
     # Where no two answers differ, the formulas give an interval without any width.
     differ = row["ms_within"] > ROUNDING * between
     singles = {name: each if differ else Estimate(each.value) for name, each in singles.items()}
@@ -113,13 +115,12 @@ def _between(snapshot: Snapshot, scale: str, chosen: pl.DataFrame, answers: pl.D
 
 def _within(snapshot: Snapshot, answers: pl.DataFrame) -> Iterator[tuple]:
     """The two presentations stand in for two raters."""
-    repeated = answers.filter(pl.struct("rater", "recording_id").is_duplicated()).sort(
-        "rater", "recording_id"
-    )
-    for (rater,), own in repeated.partition_by("rater", as_dict=True).items():
+    again = answers.filter(pl.struct("rater", "recording_id").is_duplicated()).sort("rater", "recording_id")
+    for (rater,), own in again.partition_by("rater", as_dict=True).items():
         items = "sentences" if own["sentence"].max() else "recordings"
         twice = own.with_columns(rater=pl.col("presentation").cast(pl.String))
-        for measure, count, _, *estimate in intraclass(snapshot, twice).filter(measure="icc_2").rows():
+        correlations = intraclass(snapshot, twice, repeated).filter(measure="icc_2")
+        for measure, count, _, *estimate in correlations.rows():
             yield rater, measure, count, 1, *estimate, items
         gaps = own.group_by("recording_id").agg(pl.col("value").max() - pl.col("value").min())["value"]
         value, low, high, _ = mean(gaps.sort().to_numpy())

@@ -64,7 +64,7 @@ def test_a_planted_effect_is_found_and_what_needs_audio_is_named(original):
         run.table("recordings")["predicted_rating"] - run.table("recordings")["rating"]
     ).abs().mean() < 0.7
     assert run.table("recordings")["probability"].mean() == pytest.approx(0.5, abs=0.08)
-    assert run.table("agreement").filter(measure="icc_2")["low"].item() > 0.9
+    assert run.table("agreement").filter(measure="icc_2")["low"].item() > 0.8
     assert any("prosody" in note and "no audio" in note for note in run.notes)
     assert "a classifier for each of 2 texts" in run.methods
     assert run.table("folds")["speaker_id"].is_unique().all()

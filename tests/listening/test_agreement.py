@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from afdb import AfdbError
-from afdb.statistics.agreement import two_way
+from afdb.statistics.agreement import repeated, two_way
 from testbed.corpora import frames_corpus, synthetic_scores
 
 # Shrout and Fleiss (1979), table 2.
@@ -24,7 +24,7 @@ def rated(path, values, speakers=None):
 
 
 def shrout_and_fleiss(values):
-    """Each intraclass correlation with its limits, by the paper's formulas, which use ratios F."""
+    """Each intraclass correlation with its limits, by the paper's formulas, or for icc_2 Tian and Cappelleri's."""
     (n, k), f = values.shape, lambda *degrees: stats.f.ppf(0.975, *degrees)
     items, judges = k * values.mean(axis=1).var(ddof=1), n * values.mean(axis=0).var(ddof=1)
     within = values.var(axis=1, ddof=1).mean()
@@ -36,11 +36,19 @@ def shrout_and_fleiss(values):
     over, under, rest = f(n - 1, degrees), f(degrees, n - 1), k * judges + (k * n - k - n) * error
     low = n * (items - over * error) / (over * rest + n * items)
     second = np.array([rho, low, n * (under * items - error) / (rest + n * under * items)])
+    assert repeated(items, judges, error, n, k)[:3] == pytest.approx(second)
+    draws = stats.chi2.rvs([[n - 1], [k - 1], [(n - 1) * (k - 1)]], size=(3, 100_000), random_state=1)
+    of_error = (n - 1) * (k - 1) * error / draws[2]
+    of_items, of_judges = (
+        ((n - 1) * items / draws[0] - of_error) / k,
+        ((k - 1) * judges / draws[1] - of_error) / n,
+    )
+    second[1:] = np.quantile(of_items / (of_items + of_judges + of_error), [0.025, 0.975])
     return {
         "icc_1": pytest.approx((ratios - 1) / (ratios + k - 1)),
         "icc_1k": pytest.approx(1 - 1 / ratios),
-        "icc_2": pytest.approx(second),
-        "icc_2k": pytest.approx(k * second / (1 + (k - 1) * second)),
+        "icc_2": pytest.approx(second, abs=0.01),
+        "icc_2k": pytest.approx(k * second / (1 + (k - 1) * second), abs=0.02),
     }
 
 
@@ -59,7 +67,21 @@ def test_a_second_rater_of_some_recordings_is_compared_on_those(tmp_path):
 
 
 def test_an_interval_holds_its_own_value():
-    assert two_way(between=0.125, raters=10, error=4, items=4, k=2)[1:3] == (None, None)
+    assert repeated(between=0.125, raters=10, error=4, items=4, k=2)[1:3] == (None, None)
+    value, low, high, _ = two_way(between=0.125, raters=10, error=4, items=4, k=2)
+    assert low < value < high
+
+
+@pytest.mark.parametrize(("items", "k"), [(100, 2), (40, 3)])
+def test_the_interval_covers_when_a_few_raters_differ_in_severity(items, k):
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(250):
+        values = 3**0.5 * rng.normal(size=(items, 1)) + rng.normal(size=k) + rng.normal(size=(items, k))
+        between, raters = k * values.mean(axis=1).var(ddof=1), items * values.mean(axis=0).var(ddof=1)
+        error = (items * values.var(axis=1, ddof=1).mean() - raters) / (items - 1)
+        _, low, high, _ = two_way(between, raters, error, items, k)
+        covered += low <= 0.6 <= high
+    assert 0.92 <= covered / 250 <= 0.99
 
 
 def test_equal_ratings_give_no_correlation_of_rounding_errors(tmp_path):
