@@ -1,4 +1,4 @@
--- Pitch, voice quality and formants of each whole recording. Null is Praat's undefined.
+-- Pitch, voice quality and formants of each recording's speech. Null is Praat's undefined.
 -- @exported
 CREATE VIEW measures AS
 SELECT * FROM pitch_measures JOIN hnr_measures USING (recording_id)

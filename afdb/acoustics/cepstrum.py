@@ -4,13 +4,13 @@ import numpy as np
 from scipy import fft, ndimage
 
 from afdb.acoustics.interpolation import resampled
-from afdb.acoustics.praat import Analysis
+from afdb.acoustics.pauses import are_speech
+from afdb.acoustics.praat import Analysis, Track
 
 _RATE, _WIDTH, _SIZE = 10_000, 1000, 1024
 # Praat steps by 2 ms and averages five frames. Two frames in every 10 ms give the same far sooner.
 _HOP, _AVERAGED = 50, 2
 _BLOCK_FRAMES = 256
-_SPEECH_RANGE_DB = 25
 _ONE_MILLISECOND = np.array([0.5, *[1] * 9, 0.5])
 _PITCH_BINS = slice(_RATE // 330 + 1, _RATE // 60 + 1)
 _TREND_BINS = np.arange(1, _SIZE // 2 + 1)
@@ -19,7 +19,7 @@ _GAUSSIAN = np.exp(-48 * ((np.arange(_WIDTH) - (_WIDTH - 1) / 2) / (_WIDTH + 1))
 
 
 def cpps(samples: np.ndarray, rate: int) -> Analysis:
-    """The mean height in dB of the cepstrum's peak above its trend: over all frames, and without silences."""
+    """The mean height in dB of the cepstrum's peak above its trend: without the pauses, and with them."""
     # A resampler that fades out below 5 kHz would raise the value by a decibel.
     samples = resampled(samples, rate, _RATE).astype(np.float32)
     samples = np.pad(samples, (0, max(_WIDTH + _HOP - len(samples), 0)))
@@ -27,15 +27,11 @@ def cpps(samples: np.ndarray, rate: int) -> Analysis:
     frames = np.lib.stride_tricks.sliding_window_view(emphasised, _WIDTH)[::_HOP]
     frames = frames[: len(frames) // _AVERAGED * _AVERAGED]
     blocks = np.split(frames, range(_BLOCK_FRAMES, len(frames), _BLOCK_FRAMES))
-    prominence = np.concatenate([_prominences(block) for block in blocks])
-    power = ndimage.uniform_filter1d(np.square(samples - samples.mean(), dtype=np.float64), _WIDTH // 2)
-    power = power[_WIDTH // 2 :: _HOP * _AVERAGED][: len(prominence)]
-    if not power.any():
-        return Analysis({"cpps_db": np.nan, "speech_cpps_db": np.nan}, {})
-    loud = power > np.average(power, weights=power) / 10 ** (_SPEECH_RANGE_DB / 10)
-    return Analysis(
-        {"cpps_db": float(prominence.mean()), "speech_cpps_db": float(prominence[loud].mean())}, {}
-    )
+    heights = np.concatenate([_prominences(block) for block in blocks])
+    track = Track((_WIDTH + _HOP) / 2 / _RATE, _HOP * _AVERAGED / _RATE, heights)
+    speech = are_speech(samples, _RATE, track.times)
+    whole = track.mean() if speech.any() else np.nan
+    return Analysis({"cpps_db": track.mean(speech), "cpps_with_pauses_db": whole}, {})
 
 
 def _prominences(frames: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from parselmouth.praat import call
 
 from afdb.acoustics.interpolation import resampled
 from afdb.acoustics.moments import band_edge_hz
+from afdb.acoustics.pauses import are_loud, are_speech
 from afdb.formats.tiers.textgrid import PRAAT_LOCK
 from afdb.timebase import frame_count, seconds_at
 
@@ -28,7 +29,7 @@ _VOICED, _VOICED_IF_HIGH, _FORMANT_LIKE_HZ = 0.1, 0.4, 300
 
 
 class Analysis(NamedTuple):
-    """Values of the whole sound, and tracks with a value at each frame's centre. Undefined is NaN."""
+    """Values of the sound without its pauses, and tracks with a value at each frame's centre. Undefined is NaN."""
 
     summary: dict[str, float]
     tracks: dict[str, np.ndarray]
@@ -47,8 +48,13 @@ class Track(NamedTuple):
         count = int((duration_s - window_s) / step_s) + 1
         return Track((duration_s - count * step_s + step_s) / 2, step_s, np.full(count, np.nan))
 
-    def mean(self) -> float:
-        defined = self.values[~np.isnan(self.values)]
+    @property
+    def times(self) -> np.ndarray:
+        return self.first_s + self.step_s * np.arange(len(self.values))
+
+    def mean(self, counted: np.ndarray | bool = True) -> float:
+        """Of the defined values among the `counted` frames."""
+        defined = self.values[~np.isnan(self.values) & counted]
         return float(defined.mean()) if len(defined) else np.nan
 
     def frames_round(self, times: np.ndarray) -> np.ndarray:
@@ -82,10 +88,12 @@ def pitch_and_intensity(samples: np.ndarray, rate: int) -> Analysis:
             "pitch_median_hz": call(pitch, "Get quantile", *_WHOLE, 0.5, "Hertz"),
             "pitch_sd_hz": call(pitch, "Get standard deviation", *_WHOLE, "Hertz"),
         }
+        voiced = Track(pitch.x1, pitch.dx, frequency > 0)
+        energy = Track(intensity.x1, intensity.dx, 10 ** (intensity.values[0] / 10))
         summary = {
             **_if_voiced(of_voice, samples, rate, pitch),
-            "voiced_share": float(np.mean(frequency > 0)),
-            "intensity_db": call(intensity, "Get mean", *_WHOLE, "energy"),
+            "voiced_share": voiced.mean(are_speech(samples, rate, voiced.times)),
+            "intensity_db": 10 * np.log10(energy.mean(are_speech(samples, rate, energy.times))),
         }
         tracks = {
             "pitch_hz": _track(pitch, frequency, undefined=0).at(times),
@@ -120,10 +128,11 @@ def _if_voiced(values: dict[str, float], samples: np.ndarray, rate: int, pitch: 
 
 
 def formants(samples: np.ndarray, rate: int, ceiling_hz: float) -> Analysis:
-    """F1 to F4 of a speaker who has five formants below `ceiling_hz`."""
+    """F1 to F4 of a speaker who has five formants below `ceiling_hz`. The means are those of the loud sounds."""
     settings, tracks = formant_tracks(samples, rate, ceiling_hz)
     times = frame_centres(samples, rate)
-    means = {name: track.mean() for name, track in tracks.items()}
+    loud = are_loud(samples, rate, tracks["f1_hz"].times)
+    means = {name: track.mean(loud) for name, track in tracks.items()}
     return Analysis(means | settings, {name: track.at(times) for name, track in tracks.items()})
 
 

@@ -2,12 +2,11 @@
 
 import polars as pl
 
+from afdb.acoustics.pauses import SHORTEST_PAUSE_S
 from afdb.measures.kinds import Computed, Kind
 from afdb.recordings.phones import all_phones, without_phones
 from afdb.recordings.speech import set_aside
 from afdb.store.snapshot import Snapshot
-
-SHORTEST_PAUSE_S = 0.15
 
 
 def compute(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Computed:

@@ -51,13 +51,10 @@ def test_summaries_equal_praats_commands(speech):
     sound, (summary, _) = speech
     pitch = call(sound, "To Pitch", 0, 75, 600)
     pulses = call(sound, "To PointProcess (periodic, cc)", 75, 600)
-    formant = call(sound, "To Formant (burg)", 0, 5, 5500, 0.025, 50)
     expected = {
         "pitch_mean_hz": call(pitch, "Get mean", 0, 0, "Hertz"),
-        "intensity_db": call(call(sound, "To Intensity", 100, 0, "yes"), "Get mean", 0, 0, "energy"),
         "jitter": call(pulses, "Get jitter (local)", 0, 0, 0.0001, 0.02, 1.3),
         "shimmer": call([sound, pulses], "Get shimmer (local)", 0, 0, 0.0001, 0.02, 1.3, 1.6),
-        "f2_hz": call(formant, "Get mean", 2, 0, 0, "hertz"),
     }
     assert {name: summary[name] for name in expected} == pytest.approx(expected, rel=1e-5)
 
@@ -71,14 +68,28 @@ def test_hnr_and_cpps_agree_with_praats(speech):
     assert tracks["hnr_db"][frames] == pytest.approx(theirs, abs=0.02)
     cepstra = call(sound, "To PowerCepstrogram", 60, 0.002, 5000, 50)
     settings = "no", 0.01, 0.001, 60, 330, 0.05, "Parabolic", 0.001, 0, "Straight", "Robust"
-    assert summary["cpps_db"] == pytest.approx(call(cepstra, "Get CPPS", *settings), abs=0.15)
+    assert summary["cpps_with_pauses_db"] == pytest.approx(call(cepstra, "Get CPPS", *settings), abs=0.15)
 
 
-def test_silence_does_not_lower_the_cpps_without_pauses():
-    voice, room = vowel(noise=0.3, seconds=1.5), np.random.default_rng(0).normal(0, 1e-4, 2 * RATE)
-    tight, loose = (cpps(samples, RATE).summary for samples in (voice, np.r_[room, voice]))
-    assert loose["speech_cpps_db"] == pytest.approx(tight["speech_cpps_db"], abs=0.5)
-    assert loose["cpps_db"] < tight["cpps_db"] - 3
+def test_the_means_of_a_sound_without_pauses_equal_praats():
+    samples = vowel(noise=0.3)
+    sound, (summary, _) = parselmouth.Sound(samples.astype(float), RATE), analyse(samples, RATE)
+    intensity = call(call(sound, "To Intensity", 100, 0, "yes"), "Get mean", 0, 0, "energy")
+    f2 = call(call(sound, "To Formant (burg)", 0, 5, 5500, 0.025, 50), "Get mean", 2, 0, 0, "hertz")
+    assert (summary["intensity_db"], summary["f2_hz"]) == pytest.approx((intensity, f2), rel=1e-5)
+    assert (summary["voiced_share"], summary["cpps_db"]) == (1, summary["cpps_with_pauses_db"])
+
+
+@pytest.mark.parametrize("snr_db", [20, 60])
+def test_no_mean_depends_on_the_silence_in_the_file(speech, snr_db):
+    voice, rate = speech[0].values[0], int(speech[0].sampling_frequency)
+    padded = np.pad(voice, 2 * rate)
+    padded += np.random.default_rng(0).normal(0, voice.std() / 10 ** (snr_db / 20), len(padded))
+    tight, loose = (analyse(each, rate)[0] for each in (padded[rate * 19 // 10 : -rate * 19 // 10], padded))
+    assert loose.pop("cpps_with_pauses_db") < tight.pop("cpps_with_pauses_db") - 2
+    assert loose.pop("intensity_db") == pytest.approx(tight.pop("intensity_db"), abs=0.1)
+    for name in ("cpps_db", "voiced_share", "hnr_db", "f1_hz", "f2_hz", "f3_hz", "f4_hz"):
+        assert loose[name] == pytest.approx(tight[name], rel=0.02), name
 
 
 @pytest.mark.parametrize("rate", [8000, 16000])

@@ -64,7 +64,7 @@ _MEASURES = [
     Measure(
         "Voice",
         "Cepstral peak, CPPS (dB)",
-        {"vowel": "vowel_measures.cpps_db", READING: "cpps_measures.speech_cpps_db"},
+        {"vowel": "vowel_measures.cpps_db", READING: "cpps_measures.cpps_db"},
         low="The voice is more breathy or rough",
     ),
     Measure(
