@@ -9,16 +9,22 @@ import numpy as np
 import soundfile
 
 from afdb.formats.audio import Audio
+from afdb.store.files import known_sha256
 from afdb.store.snapshot import UnreadableFileError
 
 
 @contextmanager
 def opened_audio(root: Path, audio_file: str, content: bytes | None = None) -> Iterator[soundfile.SoundFile]:
+    path = root / audio_file
+    damaged = UnreadableFileError(f"{root}: {audio_file} is missing or damaged. Run `afdb check`.")
     try:
-        with soundfile.SoundFile(root / audio_file if content is None else BytesIO(content)) as sound:
+        # FLAC's own checksums leave out the header, which has the sample rate and the length.
+        if content is None and known_sha256(path) != path.stem:
+            raise damaged
+        with soundfile.SoundFile(path if content is None else BytesIO(content)) as sound:
             yield sound
-    except soundfile.SoundFileError as error:
-        raise UnreadableFileError(f"{root}: {audio_file} is missing or damaged. Run `afdb check`.") from error
+    except (soundfile.SoundFileError, FileNotFoundError) as error:
+        raise damaged from error
 
 
 def stored_audio(

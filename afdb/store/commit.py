@@ -172,7 +172,7 @@ class Commit:
             path.unlink(missing_ok=True)
             return None
         sync(path)
-        return DataFile(name, rows, path.stat().st_size, sha256(path))
+        return DataFile(name, rows, path.stat().st_size, sha256(path), path.stat().st_mtime_ns)
 
     def publish(self) -> None:
         if self.manifest == self.base.manifest:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -53,3 +54,14 @@ def _replace(draft: Path, path: Path) -> None:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def known_sha256(path: Path) -> str:
+    """`sha256`, worked out once a process for as long as nothing writes to the file."""
+    now = path.stat()
+    return _sha256_at(path, now.st_size, now.st_mtime_ns, now.st_ctime_ns)
+
+
+@lru_cache(maxsize=2**16)
+def _sha256_at(path: Path, *_state: int) -> str:
+    return sha256(path)

@@ -7,7 +7,7 @@ import polars as pl
 
 from afdb.store import registry, schema
 from afdb.store.files import sha256
-from afdb.store.manifest import Manifest, file_faults, snapshot_path
+from afdb.store.manifest import Manifest, file_faults, restamped, snapshot_path
 from afdb.store.parquet import FILE_ROWS
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
@@ -65,6 +65,7 @@ def compact(store: Store) -> Compaction:
             if len(small) > 1:
                 large = [file for file in files if file not in small]
                 tables[table] = [*large, *commit.write(table, commit.read(small))]
+            tables[table] = restamped(store.root, tables[table])
     with store.locked():
         return Compaction(before, sum(map(len, tables.values())), freed + sweep(store.root))
 

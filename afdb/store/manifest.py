@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from afdb.errors import AfdbError
-from afdb.store.files import replace_text, sha256
+from afdb.store.files import known_sha256, replace_text, sha256
 
 FORMAT = 2
 
@@ -20,6 +20,8 @@ AUDIO = "audio"
 ESTIMATORS = "estimators"
 # File managers leave these in any folder.
 LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
+# Reading a table of this many bytes for its checksums takes a few hundredths of a second.
+_SMALL_TABLE = 32 * 2**20
 
 
 class UnreadableFileError(AfdbError):
@@ -28,12 +30,16 @@ class UnreadableFileError(AfdbError):
 
 @dataclass(frozen=True)
 class DataFile:
-    """An immutable Parquet file. Its path is relative to the corpus."""
+    """An immutable Parquet file. Its path is relative to the corpus.
+
+    `modified_ns` is its time of modification when it last had this checksum, if that is known.
+    """
 
     path: str
     rows: int
     size: int
     sha256: str
+    modified_ns: int | None = None
 
 
 @dataclass
@@ -93,3 +99,32 @@ def file_faults(root: Path, manifest: Manifest, tables: Iterable[str], *, read: 
                     yield f"{file.path} is damaged: it differs from the file that was committed"
             except FileNotFoundError:
                 yield f"{file.path} is missing"
+
+
+def is_intact(root: Path, files: list[DataFile]) -> bool:
+    """A quick test of a table, for every query.
+
+    It compares checksums, once a process, except of a large table's files that nothing has written to.
+    """
+    is_large = _is_large(files)
+    for file in files:
+        path = root / file.path
+        try:
+            now = path.stat()
+            is_untouched = is_large and (now.st_size, now.st_mtime_ns) == (file.size, file.modified_ns)
+            if not is_untouched and known_sha256(path) != file.sha256:
+                return False
+        except FileNotFoundError:
+            return False
+    return True
+
+
+def restamped(root: Path, files: list[DataFile]) -> list[DataFile]:
+    """A table's files with today's times, which copying changes, so that `is_intact` is quick again."""
+    if not _is_large(files) or not is_intact(root, files):
+        return files
+    return [replace(file, modified_ns=(root / file.path).stat().st_mtime_ns) for file in files]
+
+
+def _is_large(files: list[DataFile]) -> bool:
+    return sum(file.size for file in files) > _SMALL_TABLE

@@ -21,7 +21,7 @@ import polars as pl
 from afdb.errors import AfdbError, some
 from afdb.progress import log
 from afdb.store import registry
-from afdb.store.manifest import TABLES, DataFile, Manifest, UnreadableFileError, file_faults
+from afdb.store.manifest import TABLES, DataFile, Manifest, UnreadableFileError, file_faults, is_intact
 from afdb.store.schema import conform, id_table
 from afdb.store.sql import identifier, literal, qualified, tables_read_by, words_in
 
@@ -188,7 +188,11 @@ class Snapshot:
         """A query as a DuckDB relation, for results that are read in batches."""
         try:
             named = self._database.names_in(query)
-            self.tables_read.update(self._database.stored_tables(named))
+            tables = self._database.stored_tables(named)
+            self.tables_read.update(tables)
+            self._require_whole(
+                table for table in tables if not is_intact(self.root, self.manifest.tables.get(table, []))
+            )
             self._database.define(named, self)
             # A column or a label may bear a table's name, and Praat takes minutes: so the parser decides.
             if any(self._needs_work(name) for name in named):
@@ -201,6 +205,10 @@ class Snapshot:
                 yield cursor.sql(query, params=parameters)
         except duckdb.Error as error:
             raise self._explained(error, query) from error
+
+    def _require_whole(self, tables: Iterable[str]) -> None:
+        for fault in file_faults(self.root, self.manifest, sorted(tables)):
+            raise UnreadableFileError(f"{self.root}: {fault}. `afdb check` lists all damage.")
 
     def _needs_work(self, name: str) -> bool:
         return name in _queried_tables() or (
@@ -223,8 +231,7 @@ class Snapshot:
         if _WRONG_TYPE.search(str(error)) and (advice := self._text_beside_number(query)):
             return AfdbError(f"In the SQL: {advice}")
         if not isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
-            for fault in file_faults(self.root, self.manifest, sorted(self.tables_read)):
-                return UnreadableFileError(f"{self.root}: {fault}. `afdb check` lists all damage.")
+            self._require_whole(self.tables_read)
         # The quoted line is mostly afdb's own SQL, which would only confuse.
         message = str(error).partition("\n\nLINE ")[0].strip()
         if "Referenced column" in message:

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -6,6 +7,7 @@ from functools import partial
 import pytest
 
 import afdb
+from afdb.store import manifest as manifests
 from testbed.faults.disks import limit_file_size, obey_permissions
 from testbed.faults.victim import run_command
 
@@ -85,12 +87,36 @@ def test_a_damaged_file_is_named_and_never_rewritten(study, corpus, cli, harm):
         (corpus / name).unlink()
     before, commands = files(corpus), study.commands(corpus)
     refusing = [["check", corpus], commands["compact"], commands["remove"], commands["forget"]]
-    # A reader checks sizes, and leaves checksums to `check`.
-    refusing += [["sql", corpus, "SELECT sum(manner_stop) FROM frames"]] * (harm != "one byte")
-    refusing += [["export", corpus, "tables", corpus.parent / "out", "--table=frames"]] * (harm != "one byte")
+    refusing += [["sql", corpus, "SELECT sum(manner_stop) FROM frames"]]
+    refusing += [["export", corpus, "tables", corpus.parent / "out", "--table=frames"]]
     for arguments in refusing:
         assert_refused(cli(*arguments), name.rpartition("/")[2])
     assert files(corpus) == before
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_an_open_corpus_notices_a_file_that_changed(corpus, monkeypatch, is_large):
+    monkeypatch.setattr(manifests, "_SMALL_TABLE", 0 if is_large else 2**30)
+    opened, query = afdb.open(corpus), "SELECT count(*) FROM frames"
+    for path in corpus.glob("tables/*/*"):
+        os.utime(path, (1e9, 1e9))  # As in a copy.
+    opened.compact()
+    file = opened.store.snapshot().manifest.tables["frames"][0]
+    path, before = corpus / file.path, opened.sql(query)
+    assert before.item() and (not is_large or file.modified_ns == path.stat().st_mtime_ns)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(afdb.AfdbError, match=f"{file.path} is damaged"):
+        opened.sql(query)
+
+
+def test_audio_with_a_changed_sample_rate_is_not_measured(corpus, cli):
+    name = afdb.open(corpus).sql("SELECT min(audio_file) FROM recordings").item()
+    content = bytearray((corpus / name).read_bytes())
+    content[18] ^= 4
+    (corpus / name).write_bytes(content)
+    assert_refused(cli("measure", corpus, "--kinds", "cpps"), name)
 
 
 def test_every_command_refuses_a_newer_format(study, corpus, cli):
