@@ -14,8 +14,7 @@ from afdb.analyses.runs import Rerun, rerun, run_analysis, run_list
 from afdb.exchange.folder import write_export
 from afdb.measures.tokens import TokenChoice, select_tokens
 from afdb.measures.upkeep import measure_named, require_measured
-from afdb.patterns.language.parser import parse
-from afdb.patterns.search import Search, group_columns
+from afdb.patterns.search import Search
 from afdb.store import maintenance
 from afdb.store.commit import Commit
 from afdb.store.library import resolve
@@ -202,12 +201,14 @@ class Corpus:
         verdicts: str | None = None,
         aligned: bool = False,
         places: str | None = None,
+        pool_visits: bool = False,
     ) -> pl.DataFrame:
         """`matches`, `speech_s` and `per_minute` for each speaker, or for each value of the columns `by`.
 
-        With `aligned`, also the number of `places` read and the `matched_share` of them.
+        A speaker's visits get rows of their own, unless you `pool_visits`. With `aligned`, there is also the
+        number of `places` read and the `matched_share` of them.
         """
-        search = Search(pattern, where, task, verdicts=verdicts)
+        search = Search(pattern, where, task, verdicts=verdicts, pool_visits=pool_visits)
         if not (aligned or places):
             return self.store.read(lambda snapshot: search.counts(snapshot, by))
         from afdb.alignment.places.search import place_counts
@@ -224,9 +225,10 @@ class Corpus:
         by: Columns = None,
         measures: bool = False,
         verdicts: str | None = None,
+        pool_visits: bool = False,
     ) -> str:
         """The SQL that `query`, or `count`, would run. `sql` can run it too."""
-        search = Search(pattern, where, task, verdicts=verdicts)
+        search = Search(pattern, where, task, verdicts=verdicts, pool_visits=pool_visits)
         if count or by:
             return self.store.read(lambda snapshot: search.counts_sql(snapshot, by))
         return self.store.read(lambda snapshot: search.listing_sql(snapshot, measures=measures))
@@ -241,14 +243,14 @@ class Corpus:
         verdicts: str | None = None,
         aligned: bool = False,
         places: str | None = None,
+        pool_visits: bool = False,
     ) -> "Figure":
-        """The matches drawn over one another, in a panel for each role or each value of `by`."""
+        """The matches drawn over one another, in a panel for each role or value of `by`, as in `count`."""
         from afdb.views.overlay import draw_overlay
 
         def drawn(snapshot: Snapshot) -> "Figure":
-            rows = _listing(snapshot, Search(pattern, where, task, verdicts=verdicts), aligned, places, False)
-            columns = group_columns(snapshot, by or "role")
-            return draw_overlay(snapshot, parse(pattern), rows.drop("role", "visit"), columns)
+            search = Search(pattern, where, task, verdicts=verdicts, pool_visits=pool_visits)
+            return draw_overlay(snapshot, search, _listing(snapshot, search, aligned, places, False), by)
 
         return self.store.read(drawn)
 

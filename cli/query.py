@@ -28,6 +28,9 @@ def query(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Count for each value of this column. Repeatable."),
     ] = None,
+    pool_visits: Annotated[
+        bool, typer.Option("--pool-visits", help="Add up a speaker's visits, instead of keeping them apart.")
+    ] = False,
     measures: Annotated[
         bool, typer.Option("--measures", help="Add the mean, peak and duration of each step.")
     ] = False,
@@ -83,7 +86,14 @@ def query(
         if aligned or places or plot or output:
             raise AfdbError("--explain only prints SQL, so it does not go with --aligned, --plot or --output")
         sql = opened.explain(
-            pattern, where=where, task=task, count=count, by=by, measures=measures, verdicts=verdicts
+            pattern,
+            where=where,
+            task=task,
+            count=count,
+            by=by,
+            measures=measures,
+            verdicts=verdicts,
+            pool_visits=pool_visits,
         )
         return typer.echo(sql)
     options: dict[str, Any] = {
@@ -96,9 +106,9 @@ def query(
     if plot:
         from afdb.cli.plot import write_figure
 
-        write_figure(lambda: opened.plot_matches(pattern, by=by, **options), plot)
+        write_figure(lambda: opened.plot_matches(pattern, by=by, pool_visits=pool_visits, **options), plot)
     rows = (
-        opened.count(pattern, by=by, **options)
+        opened.count(pattern, by=by, pool_visits=pool_visits, **options)
         if count
         else opened.query(pattern, measures=measures, **options)
     )

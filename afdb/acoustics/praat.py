@@ -29,7 +29,7 @@ _VOICED, _VOICED_IF_HIGH, _FORMANT_LIKE_HZ = 0.1, 0.4, 300
 
 
 class Analysis(NamedTuple):
-    """Values of the sound without its pauses, and tracks with a value at each frame's centre. Undefined is NaN."""
+    """Values of the sound without pauses, and tracks of those at each frame's centre. Undefined is NaN."""
 
     summary: dict[str, float]
     tracks: dict[str, np.ndarray]
@@ -128,7 +128,7 @@ def _if_voiced(values: dict[str, float], samples: np.ndarray, rate: int, pitch: 
 
 
 def formants(samples: np.ndarray, rate: int, ceiling_hz: float) -> Analysis:
-    """F1 to F4 of a speaker who has five formants below `ceiling_hz`. The means are those of the loud sounds."""
+    """F1 to F4 of a speaker who has five formants below `ceiling_hz`. The means are of loud sounds."""
     settings, tracks = formant_tracks(samples, rate, ceiling_hz)
     times = frame_centres(samples, rate)
     loud = are_loud(samples, rate, tracks["f1_hz"].times)

@@ -10,7 +10,7 @@ from afdb.errors import AfdbError, did_you_mean
 from afdb.patterns.language.parser import parse
 from afdb.patterns.sql.compiler import VERDICT_FILTERS, counts_sql, matches_sql, set_aside_sql
 from afdb.patterns.sql.measures import described_sql, measured_features
-from afdb.patterns.sql.scope import Scope, Tell, around, scope_of, why_nothing
+from afdb.patterns.sql.scope import Scope, Tell, around, scope_of, selecting, why_nothing
 from afdb.progress import log
 from afdb.recordings.tasks import READING
 from afdb.store.snapshot import Snapshot
@@ -28,6 +28,7 @@ class Search:
     """A pattern, and where to look for it. Notes on recordings that are left out go to `tell`.
 
     By default it searches the readings, unless `recording_ids` are given or the tasks are counted apart.
+    Counts keep a speaker's visits apart, unless told to `pool_visits`.
     """
 
     pattern: str
@@ -36,6 +37,7 @@ class Search:
     recording_ids: Iterable[str] | None = None
     verdicts: str | None = None
     tell: Tell = log.warning
+    pool_visits: bool = False
 
     def __post_init__(self) -> None:
         if self.verdicts not in (None, *VERDICT_FILTERS):
@@ -56,6 +58,13 @@ class Search:
             tell=self.tell,
         )
 
+    def groups(self, snapshot: Snapshot, by: Columns) -> list[str]:
+        """The columns that the user means, and `visit` if a group would otherwise mix a speaker's visits."""
+        columns = group_columns(snapshot, by)
+        if self.pool_visits:
+            return columns
+        return with_visit(snapshot, columns, selecting(self.where, self.task_for(columns)))
+
     def matches(self, snapshot: Snapshot, *, steps: bool = False) -> pl.DataFrame:
         """Rows of `match_id, recording_id, speaker_id, start_s, anchor_s, end_s`, by recording and time.
 
@@ -72,7 +81,7 @@ class Search:
         return snapshot.stored.sql(self.listing_sql(snapshot, measures=measures))
 
     def counts_sql(self, snapshot: Snapshot, by: Columns = None) -> str:
-        columns = group_columns(snapshot, by)
+        columns = self.groups(snapshot, by)
         scope = self.scope(snapshot, columns)
         set_aside = _set_aside_rows(snapshot, scope)
         return counts_sql(parse(self.pattern), scope, by=columns, verdicts=self.verdicts, set_aside=set_aside)
@@ -132,6 +141,18 @@ def group_columns(snapshot: Snapshot, by: Columns) -> list[str]:
                 )
             columns.append(known[name.lower()])
     return list(dict.fromkeys(columns))
+
+
+def with_visit(snapshot: Snapshot, columns: list[str], condition: str) -> list[str]:
+    """The columns, and `visit` if they leave together two visits of a speaker that meet the condition."""
+    revisited = "SELECT speaker_id FROM {} GROUP BY {} HAVING count(DISTINCT coalesce(visit, '')) > 1 LIMIT 1"
+    if {"visit", "recording_id"} & set(columns):
+        return columns
+    if snapshot.remembered(revisited.format("recordings", "speaker_id")).is_empty():
+        return columns
+    keys = ", ".join(map(identifier, ["speaker_id", *columns]))
+    mixed = snapshot.sql(revisited.format(f"(FROM cohort WHERE {condition})", keys))
+    return columns if mixed.is_empty() else [*columns, "visit"]
 
 
 def curves(

@@ -12,8 +12,9 @@ from matplotlib.patheffects import withStroke
 
 from afdb.articulation.features import PRESENT
 from afdb.errors import AfdbError
+from afdb.patterns.language.parser import parse
 from afdb.patterns.language.syntax import MS_PER_FRAME, Pattern
-from afdb.patterns.search import curves
+from afdb.patterns.search import Columns, Search, curves
 from afdb.progress import log
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier
@@ -30,16 +31,21 @@ _LINE_STYLES = ("solid", "dashed", "dotted", "dashdot")
 
 
 @house_style()
-def draw_overlay(snapshot: Snapshot, pattern: Pattern, matches: pl.DataFrame, by: Sequence[str]) -> Figure:
-    """The pattern's features round each anchor, in a panel for each value of the `cohort` columns `by`."""
+def draw_overlay(snapshot: Snapshot, search: Search, matches: pl.DataFrame, by: Columns) -> Figure:
+    """The pattern's features round each anchor, in a panel for each role or each group of `by`."""
+    pattern = parse(search.pattern)
     if matches.is_empty():
         raise AfdbError(f"Nothing matches {pattern.text}, so there is nothing to draw")
     if not (features := _features(pattern)):
         raise AfdbError('The pattern tests no feature to draw. Add one, as in <+stop,phone="t">.')
-    groups = _groups(snapshot, matches, by)
+    groups = _groups(snapshot, matches, search.groups(snapshot, by or "role"))
     if len(groups) > MOST_PANELS:
         log.info("%d groups are too many panels, so the figure is by role", len(groups))
-        groups = _groups(snapshot, matches, ["role"])
+        groups = _groups(snapshot, matches, search.groups(snapshot, "role"))
+    if len(groups) > MOST_PANELS:
+        raise AfdbError(
+            "There are too many visits for a panel each. Choose with --where, or add --pool-visits."
+        )
     samples = {title: rows.sample(min(rows.height, MOST_AVERAGED), seed=0) for title, rows in groups.items()}
     anchors = pl.concat(rows.with_columns(panel=pl.lit(title)) for title, rows in samples.items())
     scores = curves(snapshot, anchors, features, before=_REACH_FRAMES, after=_REACH_FRAMES - 1)
@@ -54,7 +60,7 @@ def draw_overlay(snapshot: Snapshot, pattern: Pattern, matches: pl.DataFrame, by
         averaged = f" (mean of {MOST_AVERAGED:,})" * (rows.height > MOST_AVERAGED)
         size = _counted(rows.height, *nouns) + averaged
         speakers = _counted(rows["speaker_id"].n_unique(), "speaker", "speakers")
-        axes.set_title(f"{wrapped(group_title(title), 38)}\n{size}, {speakers}")
+        axes.set_title(f"{wrapped(title, 38)}\n{size}, {speakers}")
         axes.set_ylabel("Score (0 to 1)" if (index - 1) % across == 0 else "")
     figure.suptitle(shorten(pattern.text, 30 * max(across, 2), placeholder=" …"))
     figure.legend(
@@ -83,13 +89,16 @@ def _groups(snapshot: Snapshot, matches: pl.DataFrame, by: Sequence[str]) -> dic
     )
     if list(parts) == [(None,)]:
         return {"All speakers": parts[(None,)]}
-    return {
-        ", ".join(
-            f"no {in_words(name)}" if value is None else group_name(name, value)
-            for name, value in zip(by, key, strict=True)
-        ): part
-        for key, part in parts.items()
-    }
+    return {_title(dict(zip(by, key, strict=True))): part for key, part in parts.items()}
+
+
+def _title(values: dict[str, object]) -> str:
+    # Controls who came once often have no visit, and need none in their title.
+    named = {name: value for name, value in values.items() if (name, value) != ("visit", None)} or values
+    first, *rest = (
+        f"no {in_words(name)}" if value is None else group_name(name, value) for name, value in named.items()
+    )
+    return ", ".join([group_title(first), *rest])
 
 
 def _draw_panel(axes: Axes, scores: pl.DataFrame, features: Sequence[str]) -> None:

@@ -24,7 +24,7 @@ def rated(path, values, speakers=None):
 
 
 def shrout_and_fleiss(values):
-    """Each intraclass correlation with its limits, by the paper's formulas, or for icc_2 Tian and Cappelleri's."""
+    """Each correlation with its limits, by the paper's formulas, or for icc_2 by Tian and Cappelleri's."""
     (n, k), f = values.shape, lambda *degrees: stats.f.ppf(0.975, *degrees)
     items, judges = k * values.mean(axis=1).var(ddof=1), n * values.mean(axis=0).var(ddof=1)
     within = values.var(axis=1, ddof=1).mean()

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 
 from afdb.articulation.features import FEATURES
@@ -44,6 +45,25 @@ def test_counts_by_columns(query, by):
         ["control", None, 3, 0.12],
         ["patient", None, 5, 0.34],
     ]
+
+
+def test_a_speakers_visits_are_added_up_only_on_request(tmp_path, cli):
+    corpus = corpus_of(tmp_path, {"a": spelt("VVPP" * 5), "b": spelt("VVPP" * 3), "c": spelt("VVPP" * 2)})
+    visits = {"recording_id": ["a", "c"], "visit": ["pre", "post"]}
+    corpus.import_("recordings", pl.DataFrame(visits))
+
+    def counted(*options):
+        rows = cli("query", tmp_path, "vowel-plosive", "--count", *options, "--format", "json").rows
+        return [tuple(row.values())[:-2] for row in rows]
+
+    assert counted("--by", "role") == [("control", 3), ("patient", 7)]
+    corpus.correct_recording("c", {"speaker_id": "sa"})
+    assert counted() == [("sa", "post", 2), ("sa", "pre", 5), ("sb", None, 3)]
+    assert counted("--by", "role") == [("control", None, 3), ("patient", "post", 2), ("patient", "pre", 5)]
+    assert counted("--by", "role", "--pool-visits") == [("control", 3), ("patient", 7)]
+    assert counted("--where", "visit = 'pre'") == [("sa", 5)]
+    titles = [axes.get_title().partition("\n")[0] for axes in corpus.plot_matches("vowel-plosive").axes]
+    assert titles == ["Controls", "Patients, post", "Patients, visit: pre"]
 
 
 @pytest.mark.parametrize("options", [(), ("--count",), ("--measures", "--where", "role = 'patient' -- only")])

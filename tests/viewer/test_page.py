@@ -29,7 +29,7 @@ def test_search_hear_and_page(page, full_study):
         expect(page.locator("#search-error")).to_contain_text("vowel")
         search(page, viewer.url, where="role = 'patient'")
         expect(page.locator("#page-title")).to_have_text("Matches 1–25 of 35")
-        expect(page.locator("#counts tbody")).to_contain_text("patient35")
+        expect(page.locator("#counts tbody")).to_contain_text("patientpresurgery28")
         expect(page.locator("#curves polyline")).to_have_count(2)
         expect(page.locator("#matches .word").first).to_have_text(MARKUP)
         expect(page.locator("#match .segment", has_text=MARKUP)).to_have_count(2)

@@ -32,14 +32,14 @@ def test_the_pages_hold_the_matches_of_the_query(api, full_study, where, monkeyp
     counts = viewer(f"searches/{search}/counts", by="sex")
     assert counts["total"] == expected.height
     by_sex = full_study.count(PATTERN, where=where, by="sex")
-    assert [(row[0], int(row[1])) for row in counts["counts"]["rows"]] == by_sex["sex", "matches"].rows()
+    assert [(row[0], int(row[-3])) for row in counts["counts"]["rows"]] == by_sex["sex", "matches"].rows()
 
 
 def test_group_curves_are_means_of_speakers_means(api, full_study):
     viewer = api(full_study)
     curves = viewer(f"searches/{viewer.search()[0]}/curves", by="role")
     assert (curves["feature"], curves["before"]) == ("manner_stop", "manner_vowel")
-    patients = full_study.query(PATTERN, where="role = 'patient'")
+    patients = full_study.query(PATTERN, where="visit = 'presurgery'")
     at_55_ms = [
         scores(recording)[round(100 * time) + 5, 4]
         for recording, time in patients["recording_id", "anchor_s"].rows()
@@ -47,7 +47,7 @@ def test_group_curves_are_means_of_speakers_means(api, full_study):
     expected = (
         patients.with_columns(score=pl.Series(at_55_ms)).group_by("speaker_id").agg(pl.mean("score"))["score"]
     )
-    [group] = [each for each in curves["groups"] if each["name"] == "patient"]
+    [group] = [each for each in curves["groups"] if each["name"] == "patient, presurgery"]
     index = curves["times_ms"].index(55)
     assert group["speakers"] == 4
     assert group["mean"][index] == pytest.approx(expected.mean() - 1 / 512, abs=0.002)
@@ -125,7 +125,10 @@ def test_the_counts_say_which_recordings_lack_a_tier(api, tmp_path):
     corpus.import_("segments", pl.DataFrame(word))
     viewer = api(corpus)
     answer = viewer(f"searches/{viewer.search('<+stop,word=sat>')[0]}/counts")
-    assert answer["counts"]["rows"] == [["control", "1", "2.4", "25"], ["patient", "0", "0", ""]]
+    assert answer["counts"]["rows"] == [
+        ["control", "", "1", "2.4", "25"],
+        *(["patient", visit, "0", "0", ""] for visit in ("followup", "presurgery")),
+    ]
     assert "no tier 'words' in 10 of the recordings" in answer["notes"][0]
 
 

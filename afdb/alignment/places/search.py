@@ -7,7 +7,7 @@ import polars as pl
 from afdb.alignment.places.matching import aligned_matches
 from afdb.patterns.language.parser import parse
 from afdb.patterns.language.syntax import Branch
-from afdb.patterns.search import Columns, Search, described, group_columns
+from afdb.patterns.search import Columns, Search, described
 from afdb.patterns.sql.measures import Measured, define_measures, measured_features, step_numbers
 from afdb.patterns.sql.statement import PLACES_PER_RECORDING, Statement, listed
 from afdb.store.snapshot import Snapshot
@@ -28,7 +28,7 @@ def place_listing(snapshot: Snapshot, search: Search, places: str, *, measures: 
 
 def place_counts(snapshot: Snapshot, search: Search, places: str, by: Columns) -> pl.DataFrame:
     """As `Search.counts`, with the number of places read and the share that matched."""
-    keys = ", ".join(f"cohort.{identifier(name)}" for name in group_columns(snapshot, by))
+    keys = ", ".join(f"cohort.{identifier(name)}" for name in search.groups(snapshot, by))
     rows = _judged(snapshot, search, aligned_matches(snapshot, search, places).filter("wanted"))
     tally = rows.group_by("recording_id").agg(hits=pl.col("matched").sum(), places=pl.len())
     own = Search(search.pattern, recording_ids=tally["recording_id"]).counts(snapshot, "recording_id")

@@ -44,10 +44,10 @@ def around(table: str, recording_ids: list[str] | None) -> str:
     """At least these recordings' rows. Naming a few of them lets DuckDB skip the other row groups."""
     if recording_ids is None or len(recording_ids) > _MOST_LISTED:
         return table
-    return f"(FROM {table} WHERE {_one_of(recording_ids)})"
+    return f"(FROM {table} WHERE {one_of(recording_ids)})"
 
 
-def _one_of(recording_ids: list[str]) -> str:
+def one_of(recording_ids: list[str]) -> str:
     return f"recording_id IN ({', '.join(map(literal, recording_ids)) or 'NULL'})"
 
 
@@ -78,7 +78,7 @@ def scope_of(
         condition += f" AND speech_task <> {literal(MISMATCH)}"
     if recording_ids is not None:
         recording_ids = list(recording_ids)
-        condition += f" AND {_one_of(recording_ids)}"
+        condition += f" AND {one_of(recording_ids)}"
     has_tiers = "true"
     if pattern.tier_tests:
         _check_tiers(snapshot, pattern)

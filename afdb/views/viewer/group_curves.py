@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from afdb.patterns.language.syntax import MS_PER_FRAME
-from afdb.patterns.search import Search, curves, group_columns
+from afdb.patterns.search import Search, curves
 from afdb.patterns.sql.scope import selecting
 from afdb.statistics.intervals import mean
 from afdb.store.snapshot import Snapshot
@@ -38,14 +38,14 @@ def group_curves(snapshot: Snapshot, listing: MatchListing, by: str) -> dict[str
     shift = (pl.col("offset_s") * FRAMES_PER_SECOND).round().cast(int).alias("shift")
     speakers = scores.group_by("level", "speaker_id", shift).agg(pl.col(features).mean())
     levels = speakers.sort("level", nulls_last=True).partition_by("level", maintain_order=True)
-    spare = iter(colour for colour in PALETTE if by != "role" or colour not in _ROLE_COLOURS.values())
+    taken = [_ROLE_COLOURS.get(rows["level"][0]) if by == "role" else None for rows in levels]
+    spare = iter(colour for colour in PALETTE if colour not in taken)
     return {
         "times_ms": [(shift + 0.5) * MS_PER_FRAME for shift in _SHIFTS],  # The frames' centres.
         "feature": feature,
         "before": features[1] if len(features) > 1 else None,
         "groups": [
-            _group(rows, features, (by == "role" and _ROLE_COLOURS.get(rows["level"][0])) or next(spare))
-            for rows in levels
+            _group(rows, features, colour or next(spare)) for rows, colour in zip(levels, taken, strict=True)
         ],
         "remark": f"Means over speakers, with 95% intervals.{remark}",
     }
@@ -53,9 +53,12 @@ def group_curves(snapshot: Snapshot, listing: MatchListing, by: str) -> dict[str
 
 def _sample(snapshot: Snapshot, search: Search, by: str) -> tuple[pl.DataFrame, str]:
     """The recordings to draw with their `level`, and what to say about any that were left out."""
-    [column] = group_columns(snapshot, by)
+    level = ", ".join(
+        map(identifier, columns := replace(search, task=search.task_for()).groups(snapshot, by))
+    )
+    level = f"concat_ws(', ', {level})" if columns[1:] else level
     every = snapshot.sql(f"""
-        SELECT recording_id, {identifier(column)} AS level, duration_s FROM cohort
+        SELECT recording_id, {level} AS level, duration_s FROM cohort
         WHERE {selecting(search.where, search.task_for())} ORDER BY md5(recording_id)""")
     sizes = every.group_by("level").len().sort("len", "level", descending=[True, False], nulls_last=True)
     largest = every.join(sizes.head(len(PALETTE)), "level", "semi", nulls_equal=True, maintain_order="left")

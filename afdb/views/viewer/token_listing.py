@@ -6,7 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from afdb.measures.tokens import TokenChoice, select_tokens
-from afdb.patterns.search import group_columns
+from afdb.patterns.search import group_columns, with_visit
+from afdb.patterns.sql.scope import one_of
 from afdb.store.snapshot import Snapshot
 from afdb.store.sql import identifier, literal
 from afdb.store.store import Store
@@ -29,8 +30,10 @@ class TokenListing(Listing):
         return list(MANNERS)
 
     def counts(self, snapshot: Snapshot, by: str) -> tuple[pl.DataFrame, list[str]]:
-        [column] = group_columns(snapshot, by)
-        query = f"""SELECT {identifier(column)}, count(*) AS matches, count(DISTINCT speaker_id) AS speakers
+        recordings = self.found["recording_id"].unique().to_list()
+        columns = with_visit(snapshot, group_columns(snapshot, by), one_of(recordings))
+        keys = ", ".join(map(identifier, columns))
+        query = f"""SELECT {keys}, count(*) AS matches, count(DISTINCT speaker_id) AS speakers
             FROM listed JOIN cohort USING (recording_id) GROUP BY ALL ORDER BY ALL"""
         return snapshot.sql(query, listed=self.found.select("recording_id")), []
 
