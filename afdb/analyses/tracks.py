@@ -1,24 +1,29 @@
 """A text's time axis, and each member's tracks on it: the inputs of `separability` and `deviation`."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from afdb.acoustics.spectrum import COEFFICIENTS, mfcc, resample
+from afdb.acoustics.degradation import Degradation
+from afdb.acoustics.spectrum import COEFFICIENTS, RATE, mfcc, resample
 from afdb.alignment.trajectories import aligned_frames, labels_by_text, reference_scores
 from afdb.articulation.features import COLUMN, FEATURES, GROUP_COLUMNS, GROUPS, PRESENT
 from afdb.articulation.phones import nearest_phone, phone_features
-from afdb.articulation.pretrained import FRAMES_PER_ROW, encoder_files
+from afdb.articulation.pretrained import FRAMES_PER_ROW, Encoder, encoder_files
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError, did_you_mean
 from afdb.measures.encodings import encodings
 from afdb.recordings.audio import stored_audio
-from afdb.recordings.posteriors import stored_posteriors
+from afdb.recordings.estimator import corpus_estimator
+from afdb.recordings.posteriors import Posteriors, stored_posteriors
 from afdb.recordings.scores import stored_scores
+from afdb.recordings.speech import set_aside
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
 from afdb.workers import parallel_map
@@ -32,6 +37,8 @@ _STRETCH_FRAMES = 50
 PERIODICITY = ("cpp", "periodicity_low", "periodicity_high")
 # The group of the phone posteriors.
 PHONES = "phones"
+# transformers cannot load a model on two threads at once.
+_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -83,12 +90,30 @@ class Axis:
 
 
 class Source(NamedTuple):
-    """Named channels, each in a group. `read` gives each member's (frames, channels) at their own frames."""
+    """Named channels, each in a group. `read` gives each member's (frames, channels) at their own frames.
+
+    `measure` gives the same for one member, from their row, some 16 kHz samples and the frames.
+    """
 
     channels: tuple[str, ...]
     groups: tuple[str, ...]
     read: Callable[[list[np.ndarray]], Iterable[np.ndarray]]
+    measure: Callable[[int, np.ndarray, np.ndarray], np.ndarray]
     description: str
+
+    def degraded(self, snapshot: Snapshot, cohort: Cohort, degradation: Degradation) -> "Source":
+        """The same channels of the members' own speech, had it been degraded so."""
+        ids, files = cohort.recording_ids, cohort.members["audio_file"].to_list()
+        aside = set_aside(snapshot, ids)
+
+        def heard(frames: list[np.ndarray], row: int) -> np.ndarray:
+            samples, rate = aside[ids[row]].silenced(stored_audio(snapshot.root, files[row]))
+            return self.measure(row, resample(degradation.applied(samples, rate), rate), frames[row])
+
+        def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
+            return parallel_map(partial(heard, frames), range(len(ids)), description="Degrading alike")
+
+        return self._replace(read=read)
 
 
 @dataclass(frozen=True)
@@ -174,6 +199,17 @@ def with_audio(cohort: Cohort, input: str) -> Cohort:
     return cohort.without(silent, f"no audio for the input {input}")
 
 
+def _estimator_outputs(snapshot: Snapshot) -> Callable[[np.ndarray], tuple[np.ndarray, Posteriors]]:
+    """The corpus's estimator on 16 kHz samples. It is loaded only if it is called."""
+    estimator = cache(partial(corpus_estimator, snapshot))
+
+    def outputs(samples: np.ndarray) -> tuple[np.ndarray, Posteriors]:
+        scores, log = estimator().outputs(samples, RATE)
+        return scores, Posteriors(estimator().phones, log)
+
+    return outputs
+
+
 def estimator_source(snapshot: Snapshot, cohort: Cohort, *, phones: bool) -> Source:
     """The 28 features. With `phones` also the posteriors, unless a member was imported without audio."""
     ids = cohort.recording_ids
@@ -187,10 +223,19 @@ def estimator_source(snapshot: Snapshot, cohort: Cohort, *, phones: bool) -> Sou
             scores, posteriors = stored.pop(recording_id), next(heard, None)
             yield np.hstack([scores[own], np.exp(posteriors.log[own])]) if posteriors else scores[own]
 
+    outputs = _estimator_outputs(snapshot)
+
+    def measure(_: int, samples: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        scores, posteriors = outputs(samples)
+        return (np.hstack([scores, np.exp(posteriors.log)]) if labels else scores).take(
+            frames, 0, mode="clip"
+        )
+
     return Source(
         (*FEATURES, *(f"phone_{label}" for label in labels)),
         (*(group for group, values in GROUPS.items() for _ in values), *(PHONES for _ in labels)),
         read,
+        measure,
         "articulatory features and phone posteriors" if labels else "articulatory features",
     )
 
@@ -199,21 +244,21 @@ def acoustic_source(snapshot: Snapshot, cohort: Cohort, *, spectrum: bool, perio
     """MFCCs, measures of how periodic the voice is, or both."""
     from afdb.acoustics.periodicity import voice_tracks
 
-    def measure(samples: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    def measure(_: int, samples: np.ndarray, frames: np.ndarray) -> np.ndarray:
         columns = [mfcc(samples).take(frames, axis=0, mode="clip")] if spectrum else []
         if periodicity:
             columns += map(voice_tracks(samples, frames).__getitem__, PERIODICITY)
         return np.column_stack(columns)
 
     def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
-        return map_audio(snapshot, cohort.members, lambda samples, row: measure(samples, frames[row]))
+        return map_audio(snapshot, cohort.members, lambda samples, row: measure(row, samples, frames[row]))
 
     named = {f"mfcc_{number}": "spectrum" for number in range(COEFFICIENTS) if spectrum}
     named |= {name: "periodicity" for name in PERIODICITY if periodicity}
     parts = [
         name for name, wanted in (("MFCCs", spectrum), ("measures of periodicity", periodicity)) if wanted
     ]
-    return Source(tuple(named), tuple(named.values()), read, " and ".join(parts))
+    return Source(tuple(named), tuple(named.values()), read, measure, " and ".join(parts))
 
 
 def neural_source(snapshot: Snapshot, cohort: Cohort, encoder: str) -> Source:
@@ -224,9 +269,16 @@ def neural_source(snapshot: Snapshot, cohort: Cohort, encoder: str) -> Source:
         for rows, own in zip(encodings(snapshot, files, cohort.recording_ids), frames, strict=True):
             yield rows.take(own // FRAMES_PER_ROW, axis=0, mode="clip")
 
+    model = cache(partial(Encoder, files))
+
+    def measure(_: int, samples: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        with _LOADING:
+            loaded = model()
+        return loaded.encode(samples).take(frames // FRAMES_PER_ROW, axis=0, mode="clip")
+
     channels = tuple(f"channel_{number}" for number in range(files.channels))
     description = f"activations of layer {files.layer} of {encoder} (SHA-256 of the weights: {files.digest})"
-    return Source(channels, ("neural",) * files.channels, read, description)
+    return Source(channels, ("neural",) * files.channels, read, measure, description)
 
 
 def precision_source(snapshot: Snapshot, cohort: Cohort) -> Source:
@@ -242,16 +294,23 @@ def precision_source(snapshot: Snapshot, cohort: Cohort) -> Source:
             f"--input precision needs the words of text {cohort.text_id}: import them, then run `afdb align`"
         )
 
-    def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
-        for recording_id, posteriors, own in zip(ids, stored_posteriors(snapshot, ids), frames, strict=True):
-            expected = np.full(len(posteriors.log), np.nan)
-            for _, start_s, end_s, label in tiers.filter(recording_id=recording_id).rows():
-                if (phone := nearest_phone(label, posteriors.phones)) is not None:
-                    span = slice(frame_at(start_s), frame_at(end_s))
-                    expected[span] = np.exp(posteriors.log[span, phone])
-            yield expected[own, None]
+    outputs = _estimator_outputs(snapshot)
 
-    return Source(("precision",), ("precision",), read, "the posterior of the expected phone")
+    def precision(recording_id: str, posteriors: Posteriors, frames: np.ndarray) -> np.ndarray:
+        expected = np.full(len(posteriors.log), np.nan)
+        for _, start_s, end_s, label in tiers.filter(recording_id=recording_id).rows():
+            if (phone := nearest_phone(label, posteriors.phones)) is not None:
+                span = slice(frame_at(start_s), frame_at(end_s))
+                expected[span] = np.exp(posteriors.log[span, phone])
+        return expected.take(frames, mode="clip")[:, None]
+
+    def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
+        return map(precision, ids, stored_posteriors(snapshot, ids), frames)
+
+    def measure(row: int, samples: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        return precision(ids[row], outputs(samples)[1], frames)
+
+    return Source(("precision",), ("precision",), read, measure, "the posterior of the expected phone")
 
 
 def map_audio(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from afdb.cohort.degraded import degraded_members
 from afdb.cohort.visits import visit_order
 from afdb.errors import AfdbError, some
 from afdb.recordings.tasks import READING
@@ -17,9 +18,6 @@ ROLES = ("patient", "control")
 # The group of speakers without a role, where an analysis scores them.
 UNLABELLED = "no role"
 EXCLUSION_COLUMNS = ("speaker_id", "recording_id", "group", "reason", "visit")
-
-# A telephone's band, or this share of clipped samples, moves a healthy reader by over one SD of deviation.
-_NARROW_HZ, _WIDE_HZ, _CLIPPED = 4200, 6000, 0.01
 
 
 class TooFewError(AfdbError):
@@ -32,6 +30,7 @@ class Cohort:
 
     The first of `groups` stands for the patients, and the second for the controls. `paces` has the columns
     `speaking_rate` and `words_per_minute`. `adjust`, `scale` and `score` hold what those options named.
+    `degraded_alike` says that the analysis makes up for clipping and narrow bands.
     """
 
     members: pl.DataFrame
@@ -46,6 +45,7 @@ class Cohort:
     visit: str | None
     task: str | None
     adjust_controls: bool = True
+    degraded_alike: bool = False
     remarks: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -197,17 +197,15 @@ class Cohort:
 
     def _unlike_recordings(self) -> list[str]:
         """A note on the readings whose recording would pass for an impairment beside the others'."""
-        bandwidth, clipping = pl.col("bandwidth_hz"), pl.col("clipping")
-        faults = {
-            "of a telephone's bandwidth": (bandwidth < _NARROW_HZ) & (bandwidth.max() > _WIDE_HZ),
-            "clipped": (clipping > _CLIPPED) & (clipping.min() < _CLIPPED),
-        }
-        return [
-            f"Unlike the others, these recordings are {fault}, which alone makes speech seem impaired: "
-            f"{some(ids)}. Leave them out with --where, and see whether the result holds."
-            for fault, which in faults.items()
-            if self.task == READING and (ids := self.members.filter(which)["recording_id"].to_list())
-        ]
+        if self.task != READING or not (kinds := degraded_members(self.members)):
+            return []
+        ids = self.members["recording_id"].filter(np.any(list(kinds.values()), axis=0)).to_list()
+        remedy = (
+            "Each was compared with controls that were degraded alike."
+            if self.degraded_alike
+            else "That alone makes speech seem impaired: see whether the result holds without them (--where)."
+        )
+        return [f"Unlike the others, these recordings are clipped or narrow in band: {some(ids)}. {remedy}"]
 
     def _speakers_in(self, group: str) -> int:
         return self.members["speaker_id"].filter(self.group.eq_missing(group)).n_unique()

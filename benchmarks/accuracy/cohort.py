@@ -16,6 +16,7 @@ import typer
 from scipy.signal import lfilter
 
 import afdb
+from afdb.acoustics.spectrum import RATE, resample
 from afdb.analyses.deviation import analysis as deviation
 from afdb.analyses.separability import analysis as separability
 from afdb.analyses.separability.inputs import classifier_input
@@ -23,7 +24,9 @@ from afdb.analyses.separability.protocol import estimates, held_out_trials
 from afdb.cli.output import emit
 from afdb.cohort.selection import select_cohort
 from afdb.corpus import Corpus
+from afdb.formats.audio import read_audio
 from afdb.statistics.intervals import Estimate, mean, proportion
+from benchmarks.accuracy.conditions import CONDITIONS
 from benchmarks.harness import SHARED_DATA
 
 # A name, the set and the filter.
@@ -37,7 +40,7 @@ INPUTS = {
     "deviation": ("articulation", "trajectories", "neural", "precision", "mfcc", "voice"),
 }
 NOISE_DB = -30
-PARTS = ("aucs", "references", "null", "noise")
+PARTS = ("aucs", "references", "null", "noise", "conditions")
 
 # What was measured, on what, and the estimate.
 Row = tuple[str, str, Estimate]
@@ -167,6 +170,40 @@ def room_noise(folder: Path) -> Iterator[Row]:
                 yield f"separability: {measure}", study, reported(summary, measure)
 
 
+def conditions(folder: Path) -> Iterator[Row]:
+    """Each third of `stella`'s controls is scored against the others, as recorded and in each condition."""
+    source, random = folder / "conditions", np.random.default_rng(0)
+    shutil.rmtree(source, ignore_errors=True)
+    source.mkdir(parents=True)
+    readers = (
+        sheet("stella", "recordings").join(sheet("stella", "speakers"), "speaker_id").filter(role="control")
+    )
+    rows = []
+    for number, (file, text_id) in enumerate(readers["file", "text_id"].rows()):
+        samples = resample(*read_audio(SHARED_DATA / "stella" / file))
+        for name, condition in {"as recorded": lambda samples, _: samples, **CONDITIONS}.items():
+            changed, speaker = condition(samples, random), f"s{len(rows)}"
+            soundfile.write(source / f"{speaker}.wav", changed / abs(changed).max(), RATE)
+            own = {"reader": number, "condition": name, "speaker_id": speaker}
+            rows.append(own | {"file": f"{speaker}.wav", "text_id": text_id})
+    copies = pl.DataFrame(rows)
+    copies["file", "speaker_id", "text_id"].write_csv(source / "recordings.csv")
+    corpus = afdb.open(source / "corpus", create=True)
+    corpus.ingest(source / "recordings.csv", texts=SHARED_DATA / "stella/texts.csv")
+    corpus.align()
+    scored, is_clean = [], pl.col("condition") == "as recorded"
+    for third in range(3):
+        role = pl.when(pl.col("reader") % 3 == third).then(pl.lit("a")).when(is_clean).then(pl.lit("b"))
+        corpus.import_("speakers", copies.select("speaker_id", role.alias(f"third_{third}")))
+        run = corpus.run("deviation", by=f"third_{third}", permutations=19)
+        scored.append(run.table("speakers").filter(in_norm=False)["speaker_id", "score"])
+    rises = copies.join(pl.concat(scored), "speaker_id").with_columns(
+        pl.col("score") - pl.col("score").filter(is_clean).first().over("reader")
+    )
+    for (name,), own in rises.filter(~is_clean).group_by("condition", maintain_order=True):
+        yield "deviation: mean rise", f"{own.height} readers, {name}", mean(own["score"])._replace(p=None)
+
+
 def main(
     folder: Annotated[Path, typer.Option(help="Where the corpora are built.")],
     draws: Annotated[int, typer.Option(help="Random assignments of roles in the null check.")] = 100,
@@ -174,8 +211,10 @@ def main(
     only: Annotated[str, typer.Option(help="The parts to run.")] = ",".join(PARTS),
 ) -> None:
     logging.getLogger("afdb").setLevel(logging.ERROR)
-    corpora = {name: ingested(folder, name) for name in ("stella", "saarbruecken")}
-    parts = aucs(corpora), references(corpora, starts), null_check(corpora, draws), room_noise(folder)
+    needs_sets = set(only.split(",")) & set(PARTS[:3])
+    corpora = {name: ingested(folder, name) for name in ("stella", "saarbruecken") if needs_sets}
+    on_the_sets = aucs(corpora), references(corpora, starts), null_check(corpora, draws)
+    parts = *on_the_sets, room_noise(folder), conditions(folder)
     for name, part in zip(PARTS, parts, strict=True):
         if name in only.split(","):
             rows = [(measure, study, *estimate) for measure, study, estimate in part]

@@ -5,16 +5,13 @@ python -m benchmarks.accuracy.estimator --dutch rsample-100-cv-corpus-6.1-2020-1
 
 import argparse
 import csv
-import io
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import soundfile
 from pocketsphinx import Decoder
-from scipy.signal import fftconvolve
 
 from afdb.acoustics.spectrum import RATE, resample
 from afdb.alignment.text.timing import align_text
@@ -27,6 +24,7 @@ from afdb.articulation.pronunciation import pronounce
 from afdb.cli.output import emit
 from afdb.formats.audio import read_audio
 from afdb.formats.tiers.textgrid import read_textgrid
+from benchmarks.accuracy.conditions import through_mp3, with_noise, with_reverberation
 from benchmarks.harness import SHARED_DATA
 
 PUBLISHED = dict(zip(GROUPS, (84.7, 76.7, 93.5, 83.6, 87.4, 89.7), strict=True))
@@ -38,28 +36,6 @@ Row = tuple[str, float, float | None, str, bool | None]
 
 def at_least(measure: str, value: float, peer: float | None, target: float) -> Row:
     return measure, value, peer, f">= {target:.1f}", bool(value >= target)
-
-
-def with_noise(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """White noise, 20 dB below the mean power."""
-    return samples + random.normal(0, samples.std() / 10, len(samples))
-
-
-def with_reverberation(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """A reverberation time of 0.3 s, with as much energy in the tail as in the direct sound."""
-    length = int(0.3 * RATE)
-    tail = random.standard_normal(length) * 1000 ** -np.linspace(0, 1, length)
-    return fftconvolve(samples, np.append(1, tail / np.linalg.norm(tail)))[: len(samples)]
-
-
-def through_mp3(samples: np.ndarray, _: np.random.Generator) -> np.ndarray:
-    """About 32 kbit/s."""
-    file = io.BytesIO()
-    soundfile.write(file, samples, RATE, format="MP3", compression_level=0.8, bitrate_mode="VARIABLE")
-    file.seek(0)
-    decoded = soundfile.read(file)[0]
-    assert len(decoded) == len(samples), "the decoder must remove the codec's delay"
-    return decoded
 
 
 def measures(

@@ -139,6 +139,6 @@ def test_readings_that_were_recorded_unlike_the_others_are_named(study):
     members = cohort.members.with_columns(
         bandwidth_hz=odd({"p04": 3900}, default=8000), clipping=odd({"c01": 0.05}, default=0.0)
     )
-    narrow, clipped = replace(cohort, members=members).notes[1:]
-    assert "telephone" in narrow and "p04_post." in narrow and "clipped" in clipped and "c01." in clipped
+    (note,) = replace(cohort, members=members).notes[1:]
+    assert "clipped or narrow in band: c01, p04_post." in note
     assert len(replace(cohort, members=members.with_columns(bandwidth_hz=3900, clipping=0.0)).notes) == 1

@@ -122,7 +122,7 @@ def heterogeneity(readings: Readings, is_control: np.ndarray, covariates: np.nda
 def _pair_distances(readings: Readings, is_control: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     """Each pair's squared distance over that of all readers at the same bins; NaN if they share none."""
     read = readings.read & (readings.read.sum(axis=0) > 1)
-    values = readings.values - readings.values.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]
+    values = readings.alike - readings.alike.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]
     values *= read[:, :, None]
     if covariates.size:
         terms = np.column_stack([covariates, is_control, ~is_control])

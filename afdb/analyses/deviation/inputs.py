@@ -11,9 +11,19 @@ from afdb.alignment.trajectories import frames_by_text
 from afdb.analyses import tracks as sources
 from afdb.analyses.deviation.bins import TimeBins
 from afdb.analyses.deviation.cases import overall_cases
-from afdb.analyses.deviation.norms import Readings
+from afdb.analyses.deviation.norms import Degraded, Readings
 from afdb.analyses.options import TrackParameters
-from afdb.analyses.tracks import PHONES, Axis, Source, Tracks, standardised, tracks_by_text, with_audio
+from afdb.analyses.tracks import (
+    PHONES,
+    Axis,
+    Source,
+    Tracks,
+    aligned_tracks,
+    standardised,
+    tracks_by_text,
+    with_audio,
+)
+from afdb.cohort.degraded import degraded_members
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
@@ -45,9 +55,8 @@ class BinnedCohort:
     method: str
 
     def of_group(self, name: str) -> Readings:
-        values = self.readings.values[:, :, self.groups[name]]
         scale = 1 if self.readings.shortfall else _shares(list(self.groups))[name] ** -0.5
-        return replace(self.readings, values=values * scale)
+        return self.readings.changed(lambda values: values[:, :, self.groups[name]] * scale)
 
     def without(self, which: np.ndarray, reason: str) -> "BinnedCohort":
         nasality = None if self.nasality is None else self.nasality[~which]
@@ -95,7 +104,31 @@ def binned_texts(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters
     tracks = tracks_by_text(frames_by_text(snapshot, texts), axes, source, reducers)
     for text_id, own in zip(text_ids, bins, strict=True):
         readers = replace(cohort.only(cohort.members["text_id"] == text_id), text_id=text_id)
-        yield _binned(readers, own, next(tracks), parameters)
+        binned = _binned(readers, own, next(tracks), parameters)
+        yield (
+            binned
+            if readers.members["audio_file"].has_nulls()
+            else _degraded_alike(snapshot, binned, parameters)
+        )
+
+
+def _degraded_alike(snapshot: Snapshot, binned: BinnedCohort, parameters: InputParameters) -> BinnedCohort:
+    """With everybody heard again through each degradation that only some recordings have."""
+    cohort, bins, degraded = binned.cohort, binned.bins, []
+    for degradation, which in degraded_members(cohort.members).items():
+        source = _source(snapshot, cohort, parameters).degraded(snapshot, cohort, degradation)
+        tracks = aligned_tracks(
+            snapshot, cohort, bins.axis, source, partial(_bin_means, parameters.input, bins)
+        )
+        degraded.append(Degraded(which, _binned(cohort, bins, tracks, parameters).readings.values))
+    if not degraded:
+        return binned
+    return replace(
+        binned,
+        cohort=replace(cohort, degraded_alike=True),
+        readings=replace(binned.readings, degraded=tuple(degraded)),
+        method=f"{binned.method} Clipped or narrow-band recordings were set against controls degraded alike.",
+    )
 
 
 def _bins(axis: Axis, text_id: str, input: str) -> TimeBins:

@@ -1,7 +1,9 @@
 """How far each recording is from the controls at each bin, and which controls are no norm."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -17,13 +19,21 @@ _RAISED_SPREADS = 3
 _SURELY_OUTLYING, _ENOUGH_OTHERS = 6, 6
 
 
+class Degraded(NamedTuple):
+    """`which` recordings share a degradation, and everybody's `values` once they have it too."""
+
+    which: np.ndarray
+    values: np.ndarray
+
+
 @dataclass(frozen=True)
 class Readings:
     """`values` are (recordings, bins, channels), zero where `read` (recordings, bins) is false.
 
     They are vectors of about unit length, so half their squared distance is their cosine distance. With
     `shortfall` they say instead how far a bin falls short of the ideal, from 0 to 1. `lengths` are the
-    bins' frames, and `classes` (bins, phone classes) says which sounds they hold.
+    bins' frames, and `classes` (bins, phone classes) says which sounds they hold. `degraded` has an entry
+    for each way in which only some were recorded badly.
     """
 
     values: np.ndarray
@@ -31,12 +41,24 @@ class Readings:
     lengths: np.ndarray
     classes: np.ndarray
     shortfall: bool = False
+    degraded: tuple[Degraded, ...] = ()
+
+    def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Readings":
+        """With the `change` of all values."""
+        degraded = tuple(Degraded(which, change(values)) for which, values in self.degraded)
+        return replace(self, values=change(self.values), degraded=degraded)
 
     def of(self, rows: np.ndarray) -> "Readings":
-        return replace(self, values=self.values[rows], read=self.read[rows])
+        degraded = tuple(Degraded(which[rows], values[rows]) for which, values in self.degraded)
+        return replace(self, values=self.values[rows], read=self.read[rows], degraded=degraded)
 
     def within(self, read: np.ndarray) -> "Readings":
-        return replace(self, values=self.values * read[:, :, None], read=read)
+        return replace(self.changed(lambda values: values * read[:, :, None]), read=read)
+
+    @property
+    def alike(self) -> np.ndarray:
+        """The values with the commonest degradation, if there is any."""
+        return max(self.degraded, key=lambda each: each.which.sum()).values if self.degraded else self.values
 
     def weights(self, in_norm: np.ndarray) -> np.ndarray:
         """(recordings, bins): the frames in each bin that the recording and enough controls have read."""
@@ -46,11 +68,35 @@ class Readings:
     def _squares(self) -> np.ndarray:
         return np.vecdot(self.values, self.values)
 
+    @cached_property
+    def _versions(self) -> list["Readings"]:
+        return [replace(self, values=values, degraded=()) for _, values in self.degraded]
+
     def distances(self, in_norm: np.ndarray) -> np.ndarray:
         """(recordings, bins): the log of the mean cosine distance to the controls who read the bin.
 
-        A control meets one control fewer, so everybody else does too: the bins leave them out in turn.
+        A degraded recording meets controls who are degraded alike, and counts by how far it exceeds their
+        own distances. A good recording is degraded too, if more of the controls are than not.
         """
+        if not self.degraded:
+            return self._distances(in_norm)
+        kinds = [which for which, _ in self.degraded]
+        kinds.insert(0, ~np.any(kinds, axis=0))
+        usual = int(np.argmax([(which & in_norm).sum() for which in kinds]))
+        controls = in_norm & kinds[usual]
+        # The other controls would lift everybody's distances, so they only stand in where these are too few.
+        enough = self.read[controls].sum(axis=0) >= FEWEST_READERS
+        versions = [
+            np.where(enough, each._distances(controls), 0 if enough.all() else each._distances(in_norm))
+            for each in (self, *self._versions)
+        ]
+        distances, read = versions[usual], self.read[controls]
+        for which, own in zip(kinds[1:], versions[1:], strict=True):
+            distances[which] = own[which] - mean_of_readers(own[controls] - distances[controls], read)
+        return distances
+
+    def _distances(self, in_norm: np.ndarray) -> np.ndarray:
+        """A control meets one control fewer, so everybody else does too: the bins leave them out in turn."""
         if self.shortfall:
             return np.log(self.values + _SHORTFALL_FLOOR).mean(axis=2)
         rows, bins = np.flatnonzero(in_norm), np.arange(len(self.lengths))
