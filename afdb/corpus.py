@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from afdb.alignment.places.search import counts, listing
 from afdb.alignment.status import require_aligned
 from afdb.analyses.parameters import comma_separated
 from afdb.analyses.runs import Rerun, rerun, run_analysis, run_list
@@ -189,7 +190,7 @@ class Corpus:
         takes them from `controls` or `text`.
         """
         search = Search(pattern, where, task, verdicts=verdicts)
-        return self.store.read(lambda snapshot: _listing(snapshot, search, aligned, places, measures))
+        return self.store.read(lambda snapshot: listing(snapshot, search, aligned, places, measures))
 
     def count(
         self,
@@ -209,11 +210,7 @@ class Corpus:
         number of `places` read and the `matched_share` of them.
         """
         search = Search(pattern, where, task, verdicts=verdicts, pool_visits=pool_visits)
-        if not (aligned or places):
-            return self.store.read(lambda snapshot: search.counts(snapshot, by))
-        from afdb.alignment.places.search import place_counts
-
-        return self.store.read(lambda snapshot: place_counts(snapshot, search, places or "controls", by))
+        return self.store.read(lambda snapshot: counts(snapshot, search, aligned, places, by))
 
     def explain(
         self,
@@ -250,7 +247,7 @@ class Corpus:
 
         def drawn(snapshot: Snapshot) -> "Figure":
             search = Search(pattern, where, task, verdicts=verdicts, pool_visits=pool_visits)
-            return draw_overlay(snapshot, search, _listing(snapshot, search, aligned, places, False), by)
+            return draw_overlay(snapshot, search, listing(snapshot, search, aligned, places), by)
 
         return self.store.read(drawn)
 
@@ -565,16 +562,6 @@ class Corpus:
         from afdb.erasure.columns import readmit_column
 
         readmit_column(self.store, column)
-
-
-def _listing(
-    snapshot: Snapshot, search: Search, aligned: bool, places: str | None, measures: bool
-) -> pl.DataFrame:
-    if not (aligned or places):
-        return search.listing(snapshot, measures=measures)
-    from afdb.alignment.places.search import place_listing
-
-    return place_listing(snapshot, search, places or "controls", measures=measures)
 
 
 def _upgrades() -> Sequence[Upgrade]:

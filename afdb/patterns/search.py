@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
 from afdb.errors import AfdbError, did_you_mean
+from afdb.patterns.counting import has_set_aside, index_counts, index_decides
 from afdb.patterns.language.parser import parse
-from afdb.patterns.sql.compiler import VERDICT_FILTERS, counts_sql, matches_sql, set_aside_sql
+from afdb.patterns.sql.compiler import VERDICT_FILTERS, counts_sql, match_order, matches_sql, set_aside_sql
 from afdb.patterns.sql.measures import described_sql, measured_features
 from afdb.patterns.sql.scope import Scope, Tell, around, scope_of, selecting, why_nothing
 from afdb.progress import log
@@ -63,41 +64,48 @@ class Search:
         columns = group_columns(snapshot, by)
         if self.pool_visits:
             return columns
-        return with_visit(snapshot, columns, selecting(self.where, self.task_for(columns)))
+        condition = selecting(self.where, self.task_for(columns))
+        return with_visit(snapshot, columns, condition, recurs=not self.where)
 
     def matches(self, snapshot: Snapshot, *, steps: bool = False) -> pl.DataFrame:
         """Rows of `match_id, recording_id, speaker_id, start_s, anchor_s, end_s`, by recording and time.
 
         `steps` adds each step's `feature_N`, `start_N` and `end_N`.
         """
-        return snapshot.stored.sql(self._matches_sql(snapshot, steps=steps, scores=False))
+        return snapshot.stored.sql(self._matches_sql(snapshot, steps=steps, listing=False))
 
     def listing_sql(self, snapshot: Snapshot, *, measures: bool = False) -> str:
         """The matches with their word, phone, role and visit."""
-        order = "listed.recording_id, listed.anchor_s, length(match_id), match_id"
-        return described_sql(snapshot, self._matches_sql(snapshot, steps=measures, scores=True), order)
+        found = self._matches_sql(snapshot, steps=measures, listing=True)
+        return described_sql(snapshot, found, match_order(parse(self.pattern)))
 
     def listing(self, snapshot: Snapshot, *, measures: bool = False) -> pl.DataFrame:
         return snapshot.stored.sql(self.listing_sql(snapshot, measures=measures))
 
     def counts_sql(self, snapshot: Snapshot, by: Columns = None) -> str:
         columns = self.groups(snapshot, by)
-        scope = self.scope(snapshot, columns)
-        set_aside = _set_aside_rows(snapshot, scope)
-        return counts_sql(parse(self.pattern), scope, by=columns, verdicts=self.verdicts, set_aside=set_aside)
+        return self._counts_sql(snapshot, self.scope(snapshot, columns), columns)
 
     def counts(self, snapshot: Snapshot, by: Columns = None) -> pl.DataFrame:
         """`matches`, `speech_s` and `per_minute` for each speaker, or each value of columns of `cohort`."""
-        return snapshot.stored.sql(self.counts_sql(snapshot, by))
+        columns = self.groups(snapshot, by)
+        pattern, scope = parse(self.pattern), self.scope(snapshot, columns)
+        if scope.indexed and not (scope.selective or self.verdicts) and index_decides(pattern):
+            return index_counts(snapshot, pattern, scope, columns)
+        return snapshot.stored.sql(self._counts_sql(snapshot, scope, columns))
 
     def why_nothing(self, snapshot: Snapshot) -> str:
         """The likely cause, for a search that found nothing."""
         return why_nothing(snapshot, parse(self.pattern), where=self.where, task=self.task_for())
 
-    def _matches_sql(self, snapshot: Snapshot, *, steps: bool, scores: bool) -> str:
+    def _counts_sql(self, snapshot: Snapshot, scope: Scope, columns: list[str]) -> str:
+        set_aside = _set_aside_rows(snapshot, scope)
+        return counts_sql(parse(self.pattern), scope, by=columns, verdicts=self.verdicts, set_aside=set_aside)
+
+    def _matches_sql(self, snapshot: Snapshot, *, steps: bool, listing: bool) -> str:
         pattern, scope = parse(self.pattern), self.scope(snapshot)
         measured = measured_features(snapshot, pattern) if steps else None
-        return matches_sql(pattern, scope, verdicts=self.verdicts, measured=measured, scores=scores)
+        return matches_sql(pattern, scope, verdicts=self.verdicts, measured=measured, listing=listing)
 
 
 def matches(snapshot: Snapshot, pattern: str, recording_ids: Iterable[str]) -> pl.DataFrame:
@@ -107,16 +115,16 @@ def matches(snapshot: Snapshot, pattern: str, recording_ids: Iterable[str]) -> p
 
 def described(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
     """Rows like those of `matches`, in their order, with their word, phone, role and visit."""
-    query = described_sql(snapshot, "FROM given", "row", rows["recording_id"].unique().to_list())
-    return snapshot.stored.sql(query, given=rows.with_row_index("row")).drop("row")
+    given = "SELECT given.*, cohort.role, cohort.visit FROM given LEFT JOIN cohort USING (recording_id)"
+    query = described_sql(snapshot, given, "row", rows["recording_id"].unique().to_list())
+    return snapshot.stored.sql(query, given=rows.with_row_index("row"))
 
 
 def _set_aside_rows(snapshot: Snapshot, scope: Scope) -> str | None:
     """The rows of `set_aside_sql` as a constant, or None. Working them out would take longer than a count."""
-    marked = snapshot.row_count("intrusions") or snapshot.row_count("segments")
-    if not marked or snapshot.remembered("FROM set_aside LIMIT 1").is_empty():
+    if not has_set_aside(snapshot):
         return None
-    rows = snapshot.remembered(set_aside_sql(replace(scope, selective=False)))
+    rows = snapshot.remembered(set_aside_sql(scope))
     decoded = f"from_json({literal(rows.write_json())}, '{json.dumps([_SET_ASIDE_COLUMNS])}')"
     return f"(SELECT unnest({decoded}, recursive := true))"
 
@@ -125,8 +133,7 @@ def group_columns(snapshot: Snapshot, by: Columns) -> list[str]:
     """The columns of `cohort` that the user means, in any letter case, and with commas between them."""
     if not by:
         return ["speaker_id"]
-    with snapshot.relation("FROM cohort") as cohort:
-        known = {column.lower(): column for column in cohort.columns}
+    known = {column.lower(): column for column in snapshot.remembered("FROM cohort LIMIT 0").columns}
     columns = []
     for given in [by] if isinstance(by, str) else by:
         for name in [given] if given.lower() in known else map(str.strip, given.split(",")):
@@ -143,15 +150,19 @@ def group_columns(snapshot: Snapshot, by: Columns) -> list[str]:
     return list(dict.fromkeys(columns))
 
 
-def with_visit(snapshot: Snapshot, columns: list[str], condition: str) -> list[str]:
-    """The columns, and `visit` if they leave together two visits of a speaker that meet the condition."""
+def with_visit(snapshot: Snapshot, columns: list[str], condition: str, *, recurs: bool = False) -> list[str]:
+    """The columns, and `visit` if they leave together two visits of a speaker that meet the condition.
+
+    The answer is kept for a condition that `recurs`.
+    """
     revisited = "SELECT speaker_id FROM {} GROUP BY {} HAVING count(DISTINCT coalesce(visit, '')) > 1 LIMIT 1"
     if {"visit", "recording_id"} & set(columns):
         return columns
     if snapshot.remembered(revisited.format("recordings", "speaker_id")).is_empty():
         return columns
     keys = ", ".join(map(identifier, ["speaker_id", *columns]))
-    mixed = snapshot.sql(revisited.format(f"(FROM cohort WHERE {condition})", keys))
+    read = snapshot.remembered if recurs else snapshot.sql
+    mixed = read(revisited.format(f"(FROM cohort WHERE {condition})", keys))
     return columns if mixed.is_empty() else [*columns, "visit"]
 
 

@@ -175,7 +175,7 @@ class Snapshot:
         return rows.with_columns(_plain_numbers(column) for column in rows if column.dtype.is_decimal())
 
     def remembered(self, query: str) -> pl.DataFrame:
-        """The small result of a slow query on stored tables, worked out once for this state."""
+        """The result of a query on stored tables, worked out once for this state."""
         self.tables_read.update(self._database.stored_tables(self._database.names_in(query)))
         if query not in self._remembered:
             self._remembered[query] = self.stored.sql(query)

@@ -7,8 +7,10 @@ import re
 
 import numpy as np
 import pytest
+from polars.testing import assert_frame_equal
 
 from afdb.articulation.features import COLUMN
+from afdb.patterns import counting
 from tests.patterns.corpora import corpus_of, in_frames
 from tests.patterns.plain_matcher import chains, plain_matches
 
@@ -123,6 +125,19 @@ def test_matches_and_counts(seed, material, corpora):
     assert not found["recording_id", "match_id"].is_duplicated().any()
     counted = dict(corpus.count(text, by="recording_id")["recording_id", "matches"].rows())
     assert counted == {name: sum(match[0] == name for match in expected) for name in scores}, text
+
+
+@pytest.mark.parametrize(
+    "pattern", ["<-velar>", "<+vowel>-<+plosive>", "(<+velar>|<-vowel>-<+vowel,-static>)"]
+)
+def test_counting_in_memory_equals_the_sql(pattern, material, tmp_path, monkeypatch):
+    monkeypatch.setattr(counting, "_CACHED_ROWS", 7)
+    scores, _, segments = material
+    marks = [(name, "set_aside", start, end, "talk", "user") for name, _, start, end, *_ in segments[::9]]
+    corpus = corpus_of(tmp_path, scores, segments=marks, scattered=True)
+    for options in ({}, {"by": "role, sex"}):
+        explained = corpus.explain(pattern, count=True, **options)
+        assert_frame_equal(corpus.count(pattern, **options), corpus.sql(explained))
 
 
 def test_measures(material, corpora):

@@ -1,10 +1,9 @@
-"""Listing, counting and measuring a pattern at aligned places, where every speaker has a row."""
+"""Listing and counting a pattern: where it matches, or at aligned places, where every speaker has a row."""
 
 from dataclasses import replace
 
 import polars as pl
 
-from afdb.alignment.places.matching import aligned_matches
 from afdb.patterns.language.parser import parse
 from afdb.patterns.language.syntax import Branch
 from afdb.patterns.search import Columns, Search, described
@@ -17,19 +16,27 @@ from afdb.timebase import FRAMES_PER_SECOND
 _PLACE = ["text_id", "place_id"]
 
 
-def place_listing(snapshot: Snapshot, search: Search, places: str, *, measures: bool = False) -> pl.DataFrame:
-    """A row for each recording at each place that it read, with the word, phone, role and visit."""
-    rows = aligned_matches(snapshot, search, places)
+def listing(
+    snapshot: Snapshot, search: Search, aligned: bool, places: str | None, measures: bool = False
+) -> pl.DataFrame:
+    """`Search.listing`. With `aligned` or `places`, a row for each recording at each place that it read."""
+    if not (aligned or places):
+        return search.listing(snapshot, measures=measures)
+    rows = _at_places(snapshot, search, places)
     wanted = _judged(snapshot, search, rows.filter("wanted").drop("wanted", "voter"))
     if measures:
         wanted = wanted.hstack(_measures(snapshot, search, wanted, voters=rows.filter("voter")))
     return described(snapshot, wanted)
 
 
-def place_counts(snapshot: Snapshot, search: Search, places: str, by: Columns) -> pl.DataFrame:
-    """As `Search.counts`, with the number of places read and the share that matched."""
+def counts(
+    snapshot: Snapshot, search: Search, aligned: bool, places: str | None, by: Columns
+) -> pl.DataFrame:
+    """`Search.counts`. With `aligned` or `places`, also the places read and the share that matched."""
+    if not (aligned or places):
+        return search.counts(snapshot, by)
     keys = ", ".join(f"cohort.{identifier(name)}" for name in search.groups(snapshot, by))
-    rows = _judged(snapshot, search, aligned_matches(snapshot, search, places).filter("wanted"))
+    rows = _judged(snapshot, search, _at_places(snapshot, search, places).filter("wanted"))
     tally = rows.group_by("recording_id").agg(hits=pl.col("matched").sum(), places=pl.len())
     own = Search(search.pattern, recording_ids=tally["recording_id"]).counts(snapshot, "recording_id")
     return snapshot.sql(
@@ -39,6 +46,12 @@ def place_counts(snapshot: Snapshot, search: Search, places: str, by: Columns) -
         FROM cohort JOIN tally USING (recording_id) GROUP BY ALL ORDER BY ALL""",
         tally=tally.join(own["recording_id", "speech_s"], "recording_id"),
     )
+
+
+def _at_places(snapshot: Snapshot, search: Search, places: str | None) -> pl.DataFrame:
+    from afdb.alignment.places.matching import aligned_matches  # Other queries start without NumPy.
+
+    return aligned_matches(snapshot, search, places or "controls")
 
 
 def _judged(snapshot: Snapshot, search: Search, rows: pl.DataFrame) -> pl.DataFrame:

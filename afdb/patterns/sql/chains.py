@@ -131,7 +131,10 @@ def transitions(before: str | None, word: str) -> str:
 def _nth_highest(word: str, nth: str) -> str:
     """The position of a set bit, by halving: the longest shift that leaves `nth` bits set."""
     halve = f"bit + half * (bit_count({word} >> (bit + half)) >= {nth})::BIGINT"
-    return f"list_reduce([32, 16, 8, 4, 2, 1]::BIGINT[], lambda bit, half: {halve}, 0::BIGINT)"
+    halved = f"list_reduce([32, 16, 8, 4, 2, 1]::BIGINT[], lambda bit, half: {halve}, 0::BIGINT)"
+    # Most words have one bit or two, which are quicker to find.
+    outermost = f"WHEN 1 THEN {_highest(word)} WHEN bit_count({word}) THEN {_lowest(word)}"
+    return f"CASE {nth} {outermost} ELSE {halved} END"
 
 
 def _lowest(word: str) -> str:

@@ -4,6 +4,7 @@ A place is one number for a recording and a frame, so that runs of different rec
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from afdb.articulation.features import PRESENT
 from afdb.patterns.language.syntax import ADJACENT, ANY_DURATION, Branch, FeatureTest, Pattern, Step
@@ -24,25 +25,36 @@ VERDICT_FILTERS = tuple(_JUDGED)
 
 
 def matches_sql(
-    pattern: Pattern, scope: Scope, *, verdicts: str | None, measured: Measured | None, scores: bool
+    pattern: Pattern, scope: Scope, *, verdicts: str | None, measured: Measured | None, listing: bool
 ) -> str:
-    """With `measured`, each match has its steps' `scores`, or else their features and times."""
+    """With `measured`, each match has its steps' features and times, or in a `listing` their scores.
+
+    A listing has the role and the visit too. It is not sorted yet, but has the columns of `match_order`.
+    """
     compiler = _Compiler(pattern, scope, (), around("set_aside", scope.recording_ids))
     source = compiler.define_matches(verdicts, measured)
     columns = ["match_id, recording_id, speaker_id"] + [
         f"{name}_place % {PLACES_PER_RECORDING} / {FRAMES_PER_SECOND} AS {name}_s"
         for name in ("start", "anchor", "end")
     ]
-    if measured and not scores:
+    if measured and not listing:
         columns += run_times(measured)
     elif measured:
         columns += define_measures(compiler.statement, measured, source)
         source += " LEFT JOIN step_scores USING (last_place)"
-    anchors_differ = all(branch.anchor == len(branch.steps) - 1 for branch in pattern.branches)
+    if listing:
+        columns.append(f"role, visit, {match_order(pattern)}")
+    else:
+        source += f" ORDER BY {match_order(pattern)}"
     return compiler.statement.ending_in(f"""
         SELECT {listed(columns)}
-        FROM {source}
-        ORDER BY {"anchor_place" if anchors_differ else "anchor_place, last_place"}""")
+        FROM {source}""")
+
+
+def match_order(pattern: Pattern) -> str:
+    """The columns that sort matches by recording and time."""
+    anchors_differ = all(branch.anchor == len(branch.steps) - 1 for branch in pattern.branches)
+    return "anchor_place" if anchors_differ else "anchor_place, last_place"
 
 
 def counts_sql(
@@ -50,7 +62,7 @@ def counts_sql(
 ) -> str:
     """`set_aside` has the intervals that do not count, if any, as `set_aside_sql` gives them."""
     compiler = _Compiler(pattern, scope, by, set_aside)
-    if verdicts is None and all(map(_fits_in_a_word, pattern.branches)):
+    if verdicts is None and all(map(fits_in_a_word, pattern.branches)):
         hits, source = f"sum(bit_count({compiler.transitions()}))::BIGINT", "blocks"
     else:
         hits, source = "count(*)", compiler.define_matches(verdicts, None)
@@ -80,7 +92,7 @@ def set_aside_sql(scope: Scope) -> str:
     """The intervals that are set aside, each with the speech that its recording loses by all of them."""
     statement, speech = Statement(), Step((FeatureTest("manner_null", "<", PRESENT),))
     statement.define("chosen", "FROM recordings")
-    word = define_blocks(statement, [speech], scope, None)[speech]
+    word = define_blocks(statement, [speech], replace(scope, selective=False), None)[speech]
     own_frames = f"{(2**BLOCK_FRAMES - 1) << FRAMES_BEFORE}::UBIGINT"
     query = f"""
         SELECT recording_id, sum(bit_count({word} & bits & {own_frames})) / {FRAMES_PER_SECOND} AS lost_s
@@ -91,7 +103,7 @@ def set_aside_sql(scope: Scope) -> str:
     )
 
 
-def _fits_in_a_word(branch: Branch) -> bool:
+def fits_in_a_word(branch: Branch) -> bool:
     """Whether the five frames round a transition decide the match, so that counting needs no runs."""
     unbounded = all(step.duration == ANY_DURATION for step in branch.steps)
     return unbounded and branch.gaps in ((), (ADJACENT,))
@@ -103,7 +115,8 @@ class _Compiler:
         self.branches = sorted(pattern.branches, key=lambda branch: branch.spelling(mark=True))
         self.statement = Statement()
         columns = [
-            f"recording_id, speaker_id, frame_count, if({scope.has_tiers}, speech_s, 0) AS speech",
+            "recording_id, speaker_id, role, visit, frame_count",
+            f"if({scope.has_tiers}, speech_s, 0) AS speech",
             *(f"{identifier(name)} AS key_{index}" for index, name in enumerate(by)),
             f"left(md5(frames_hash || {literal(f' {pattern}')}), 16) || '-' AS id_stem",
             "row_number() OVER (ORDER BY recording_id) AS number",
@@ -138,7 +151,7 @@ class _Compiler:
             found = define("longest", query)
         query = f"""
         SELECT id_stem || (last_place % {PLACES_PER_RECORDING}) AS match_id,
-            recording_id, speaker_id, {found}.*
+            recording_id, speaker_id, role, visit, {found}.*
         FROM {found} JOIN chosen ON number = last_place // {PLACES_PER_RECORDING}"""
         named = define("named", query)
         if verdicts is None:

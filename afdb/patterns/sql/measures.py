@@ -23,7 +23,10 @@ Measured = dict[Branch, list[str]]
 def described_sql(
     snapshot: Snapshot, matches: str, order: str, recording_ids: list[str] | None = None
 ) -> str:
-    """The query `matches`, with `word`, `phone`, `role` and `visit` after its first six columns."""
+    """The query `matches`, with `word`, `phone` and its own `role` and `visit` after its first six columns.
+
+    It is sorted by the columns `order`, which are then left out.
+    """
     first = ["match_id", "recording_id", "speaker_id", "start_s", "anchor_s", "end_s"]
     anchor, end = frame_at_sql("anchor_s"), frame_at_sql("end_s")
     statement = Statement()
@@ -44,11 +47,11 @@ def described_sql(
             f" ON {name}.owner = listed.recording_id AND label_frame >= {name}.first"
             for name in ("word", "phone")
         ]
-    columns = [*(f"listed.{name}" for name in first), *labels, "cohort.role, cohort.visit"]
-    rest = f"listed.* EXCLUDE ({', '.join(first)}, label_frame)"
+    columns = [*(f"listed.{name}" for name in first), *labels, "role, visit"]
+    rest = f"listed.* EXCLUDE ({', '.join(first)}, role, visit, label_frame, {order})"
     return statement.ending_in(f"""
         SELECT {listed([*columns, rest])}
-        FROM {" ".join(sources)} LEFT JOIN cohort ON cohort.recording_id = listed.recording_id
+        FROM {" ".join(sources)}
         ORDER BY {order}""")
 
 
