@@ -19,4 +19,4 @@ def widened(mask: np.ndarray, reach: int) -> np.ndarray:
 def running_peak(levels: np.ndarray, width: int) -> np.ndarray:
     """The highest of the `width` levels round each frame."""
     padded = np.pad(levels, (width // 2, width - width // 2 - 1), mode="edge")
-    return np.lib.stride_tricks.sliding_window_view(padded, width).max(axis=1)
+    return np.lib.stride_tricks.sliding_window_view(padded, len(levels)).max(axis=0)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its parts load when they are first used. These take a second.
 from numpy.typing import ArrayLike
-from scipy import optimize, special, stats
 
 from afdb.statistics.intervals import CRITICAL_Z, Estimate, finite, jackknife_variance
 
@@ -32,7 +32,7 @@ def auc_estimate(higher: ArrayLike, lower: ArrayLike, shared_variance: float = 0
     value = float(placements[0].mean())
     # DeLong's variance.
     variance = sum(each.var(ddof=1) / len(each) for each in placements if len(each) > 1)
-    p = 1.0 if np.ptp(np.r_[first, second]) == 0 else float(stats.mannwhitneyu(first, second).pvalue)
+    p = 1.0 if np.ptp(np.r_[first, second]) == 0 else float(scipy.stats.mannwhitneyu(first, second).pvalue)
     return Estimate(value, *_score_interval(value, len(first), len(second), variance + shared_variance), p)
 
 
@@ -42,7 +42,10 @@ def widened_p(estimate: Estimate, sizes: tuple[int, int], shared_variance: float
         return None
     chance = _chance_variance(*sizes)
     return float(
-        2 * special.ndtr(special.ndtri(estimate.p / 2) * math.sqrt(chance / (chance + shared_variance)))
+        2
+        * scipy.special.ndtr(
+            scipy.special.ndtri(estimate.p / 2) * math.sqrt(chance / (chance + shared_variance))
+        )
     )
 
 
@@ -53,7 +56,7 @@ def stratified_auc(strata: Sequence[tuple[np.ndarray, np.ndarray]]) -> Estimate:
     chance = 1 / weights.sum()
     first, second = (sum(map(len, side)) for side in zip(*strata, strict=True))
     interval = _score_interval(value, first, second, chance * 4 * value * (1 - value))
-    return Estimate(value, *interval, float(2 * special.ndtr(-abs(value - 0.5) / math.sqrt(chance))))
+    return Estimate(value, *interval, float(2 * scipy.special.ndtr(-abs(value - 0.5) / math.sqrt(chance))))
 
 
 def refitted_auc(value: float, without_first: ArrayLike, without_second: ArrayLike) -> Estimate:
@@ -76,10 +79,10 @@ def spearman(first: ArrayLike, second: ArrayLike) -> tuple[int, Estimate]:
     count = pairs.shape[1]
     if count < 4 or not np.ptp(pairs, axis=1).all():
         return count, Estimate(None)
-    rho, p = map(float, stats.spearmanr(*pairs))
+    rho, p = map(float, scipy.stats.spearmanr(*pairs))
     if count <= _MOST_PERMUTED:
-        one, other = stats.rankdata(pairs, axis=1) - (count + 1) / 2
-        p = stats.permutation_test(
+        one, other = scipy.stats.rankdata(pairs, axis=1) - (count + 1) / 2
+        p = scipy.stats.permutation_test(
             [one],
             lambda ranks, axis: abs(ranks @ other),
             permutation_type="pairings",
@@ -121,6 +124,6 @@ def _score_interval(value: float, first: int, second: int, variance: float) -> t
     def excess(share: float) -> float:
         return abs(share - inner) - CRITICAL_Z * math.sqrt(widening * modelled(share))
 
-    low = optimize.brentq(excess, 0, inner) if value > edge else 0.0
-    high = optimize.brentq(excess, inner, 1) if value < 1 - edge else 1.0
+    low = scipy.optimize.brentq(excess, 0, inner) if value > edge else 0.0
+    high = scipy.optimize.brentq(excess, inner, 1) if value < 1 - edge else 1.0
     return float(low), float(high)
