@@ -10,7 +10,18 @@ import typer
 
 from benchmarks.harness import Bench, Figure
 
-NAMES = ("queries", "ingest", "alignment", "separability", "neural", "measures", "tokens", "viewer")
+NAMES = (
+    "queries",
+    "ingest",
+    "commands",
+    "measures",
+    "tokens",
+    "alignment",
+    "neural",
+    "separability",
+    "viewer",
+    "memory",
+)
 
 # What holds each library to the instructions of an ordinary laptop. They read it when they are imported.
 AVX2_ONLY = {

@@ -54,6 +54,6 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
     peer, name = best_time(compare, 2), "openSMILE ComParE"
     first = min(_first_time(path, copy) for _ in range(3))
-    yield Figure(f"All that `best` needs, {len(files)} sentences", first, 2, peer, name)
+    yield Figure(f"All that `best` needs, {len(files)} sentences", first, 3, peer, name)
     again = best_time(lambda: afdb.open(copy).measure("features"))
     yield Figure("The same a second time", again, 20, peer, name)

@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryFile
 
 import psutil
@@ -36,3 +37,12 @@ def python_cost(*arguments: object) -> Cost:
 
 def afdb_cost(*arguments: object) -> Cost:
     return python_cost("-m", "afdb", *arguments)
+
+
+def afdb_seconds(*arguments: object, code: Path | None = None) -> float:
+    """The wall time of a command, which no sampling of memory slows. `code` is another checkout to run."""
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-m", "afdb", *map(str, arguments)], cwd=code, capture_output=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr.decode())
+    return time.perf_counter() - start

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import combinations
+from pathlib import Path
+from statistics import median
 
 import polars as pl
 from polars.testing import assert_frame_equal
 
 import afdb
 from afdb.corpus import Corpus
-from benchmarks.corpora import long_corpus
+from benchmarks.corpora import long_corpus, with_intrusions
 from benchmarks.harness import SHARED_DATA, Bench, Figure, best_time
 from benchmarks.processes import afdb_cost, python_cost
 
@@ -18,29 +21,46 @@ STEPS = {
     INDEXED: ("manner_vowel >= 0.5 AND manner_stop < 0.5", "manner_vowel < 0.5 AND manner_stop >= 0.5"),
     UNINDEXED: ("manner_vowel > 0.6 AND manner_stop < 0.3", "manner_vowel < 0.4 AND manner_stop > 0.3"),
 }
+# Each new pattern goes from one of these to another.
+FEATURES = ("manner_vowel", "manner_stop", "manner_nasal", "manner_fric", "place_velar", "voice_voiced")
 TIMES = ["start_s", "anchor_s", "end_s"]
 
 Peers = dict[str, Callable[[Corpus, tuple[str, str], bool], pl.DataFrame]]
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    path = long_corpus(bench)
+    small, path = long_corpus(bench, 1, 60), long_corpus(bench, 30, 1800)
+    yield from _new_patterns(f"{30 * bench.scale:g} h", 10, path)
+    yield from _new_patterns("1 h", 1, small)
     corpus = afdb.open(path)
     windows: Peers = {"DuckDB windows": duckdb_answer}
     both: Peers = {"Polars shifts": polars_answer, **windows}
-    yield _race("Count a pattern", 5, corpus, INDEXED, both, listing=False)
-    yield _race("List its matches", 2, corpus, INDEXED, both, listing=True)
+    yield _race("List a pattern's matches", 2, corpus, INDEXED, both, listing=True)
     yield _race("Count without the index", 1, corpus, UNINDEXED, windows, listing=False)
     yield _race("List without the index", 1, corpus, UNINDEXED, windows, listing=True)
-    for name, pattern, *options in (
-        ("matches", INDEXED),
-        ("matches without the index", UNINDEXED),
-        ("matches with measures", INDEXED, "--measures"),
-    ):
-        cost = afdb_cost("query", path, pattern, *options, "-o", bench.folder / "matches.parquet")
-        yield Figure(f"Peak memory, listing {name}", cost.megabytes, 2000, unit="MB")
     if (SHARED_DATA / "stella").is_dir():
         yield from _on_real_speech(bench)
+
+
+def _new_patterns(size: str, target: float, path: Path) -> Iterator[Figure]:
+    """The median time of counting by speaker, where each pattern is counted once, on an open corpus."""
+    corpus, coughing, times = afdb.open(path), afdb.open(with_intrusions(path)), []
+    for one, other in combinations(FEATURES, 2):
+        pattern = f"<+{one},-{other}>-<-{one},+{other}>"
+        steps = f"{one} >= 0.5 AND {other} < 0.5", f"{one} < 0.5 AND {other} >= 0.5"
+        theirs = partial(polars_answer, corpus, steps, False)
+        jobs = partial(corpus.count, pattern), partial(coughing.count, pattern), theirs
+        times.append([best_time(job, 1) for job in jobs])
+    assert_frame_equal(theirs().sort("speaker_id"), corpus.count(pattern)[:, :2], check_dtypes=False)
+    plain, with_coughs, peer = map(median, zip(*times, strict=True))
+    yield Figure(f"Count a new pattern by speaker, {size}", plain, target, peer, "Polars shifts")
+    yield Figure("The same, with coughs to leave out", with_coughs, target, peer, "Polars shifts")
+    for name, rows in (
+        ("with a feature not named before", times[1 : len(FEATURES) - 1]),
+        ("at first", times[:1]),
+    ):
+        ours, _, peer = map(median, zip(*rows, strict=True))
+        yield Figure(f"The same, {name}", ours, 1, peer, "Polars shifts")
 
 
 def _race(name: str, target: float, corpus: Corpus, pattern: str, peers: Peers, *, listing: bool) -> Figure:
@@ -64,10 +84,6 @@ def _on_real_speech(bench: Bench) -> Iterator[Figure]:
     ours = min(afdb_cost("query", corpus.path, INDEXED, "--count", "--by", "role").seconds for _ in range(5))
     bare = min(python_cost("-c", "import duckdb, typer").seconds for _ in range(5))
     yield Figure("afdb query on stella, whole process", ours, 1 / 4, bare, "import duckdb, typer")
-    tables = corpus.store.snapshot().manifest.tables
-    megabytes = sum(file.size for file in tables["frames"] + tables["frame_index"]) / 1e6
-    hours = corpus.sql("SELECT sum(duration_s) / 3600 FROM recordings").item()
-    yield Figure("Frames and index of stella, an hour", megabytes / hours, 12, unit="MB")
 
 
 def polars_answer(corpus: Corpus, steps: tuple[str, str], listing: bool) -> pl.DataFrame:
