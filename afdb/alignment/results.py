@@ -57,7 +57,8 @@ class Results(ExitStack):
         figures = path.coverage, path.quality, path.glitches, path.extra_s, path.beyond_s
         text = found.text if found and path.reason is None and not is_wrong_text else None
         words = (len(text.words), text.fit) if text else (None, None)
-        evidence = found.evidence if found and found.evidence.sureness else (None, None, None)
+        # The rest only matters for a text with so few readers that they are all judged again with a new one.
+        evidence = found.evidence[:3] if found and found.evidence.sureness else (None, None, None)
         self._rows["alignment_quality"].append(
             (
                 recording_id,

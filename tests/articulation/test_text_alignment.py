@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afdb.alignment.text import viterbi
+from afdb.alignment.text.evidence import Verdict, weigh_text
 from afdb.alignment.text.timing import align_text
 from afdb.alignment.text.viterbi import Chain, Omissions, best_path
 from afdb.articulation.phones import MODEL_PHONES
@@ -65,6 +66,17 @@ def test_readers_who_stray(said, read, first_s):
     found = align_text(posteriors(said), MODEL_PHONES, WORDS)
     assert [word.position for word in found.words] == list(read)
     assert found.words[0].start_s == first_s
+
+
+@pytest.mark.parametrize(
+    "read",
+    [[*range(60), *range(1400, 1460)], range(1200, 1260), [*range(40), *range(700, 760), *range(1450, 1500)]],
+    ids=["skips pages", "starts pages late", "skips twice"],
+)
+def test_a_reader_is_followed_over_any_number_of_skipped_words(read):
+    words = made_up_words(1500)
+    found = align_text(posteriors(spoken([words[at] for at in read])), MODEL_PHONES, words)
+    assert [word.position for word in found.words] == list(read)
 
 
 def test_badly_pronounced_words_are_aligned_and_fit_worse():
@@ -134,3 +146,19 @@ def test_real_word_onsets(estimator, english):
         errors += [word.start_s - words[word.position].start_s for word in found.words]
         assert len(found.words) >= len(words) - 1
     assert np.mean(np.abs(errors) <= 0.0501) > 0.9
+
+
+def test_a_sole_reader_of_a_sentence_is_told_from_one_who_says_another():
+    def is_wrong(words, said):
+        heard = posteriors(said)
+        found = align_text(heard, MODEL_PHONES, words)
+        evidence = weigh_text(heard, MODEL_PHONES, words, found, np.zeros(len(heard), bool))
+        return Verdict(len(spoken(words)), [evidence]).is_wrong
+
+    sentences = [made_up_words(5, seed) for seed in range(41)]
+    lost = dict(zip("ptksflrei", "vðɣhhwwəə", strict=True))
+    assert not any(is_wrong(words, [lost.get(p, p) for p in spoken(words)]) for words in sentences)
+    assert not any(is_wrong(words, spoken(words[:3])) for words in sentences)
+    assert (
+        np.mean([is_wrong(words, spoken(other[:4])) for words, other in itertools.pairwise(sentences)]) >= 0.8
+    )

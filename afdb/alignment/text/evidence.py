@@ -11,7 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afdb.alignment.text.timing import OMISSIONS, Span, TextAlignment, find_phones, phone_scores
+from afdb.alignment.text.timing import (
+    OMISSIONS,
+    SHORTEST_PHONE_FRAMES,
+    Span,
+    TextAlignment,
+    find_phones,
+    phone_scores,
+)
 from afdb.articulation.phones import SILENCE
 from afdb.articulation.pronunciation import Word
 from afdb.timebase import frame_at
@@ -26,9 +33,10 @@ _JUDGED_FRAMES, _JUDGED_WORDS = 6000, 300
 # Nineteen in twenty wrong texts stay under a margin of this much, plus this over the root of their phones.
 _LUCK, _LUCK_SPREAD = 0.03, 1.0
 _CONVINCING = 0.15
-# With fewer readers, a text is only wrong if it is long, explains little of the speech, or fits not at all.
+# With fewer readers, a short text may fit no better than by luck, if it has enough `Evidence.support`.
 ENOUGH_READERS = 3
-_LONG_PHONES, _LEAST_EXPLAINED, _LEAST_MARGIN = 80, 0.25, 0.03
+_LONG_PHONES, _LEAST_EXPLAINED, _LEAST_SUPPORT = 80, 0.25, 0.68
+_SAID_WEIGHT, _EXPLAINED_WEIGHT = 0.7, 0.3
 _FITTING_SHARE = 0.25
 # Speech is clear if the estimator has this share of its usual sureness in the text.
 _SURENESS_SHARE = 0.88
@@ -40,12 +48,19 @@ _LEAST_UNREAD_WORDS, _LEAST_TALK_FRAMES = 5, 200
 class Evidence(NamedTuple):
     """One reader's. `margin` runs from about 0 for unrelated words to 1 for words that certainly were read.
 
-    `sureness` is the estimator's in the speech, whatever was said. `explained` is the words' share of it.
+    `sureness` is the estimator's in the speech, whatever was said. `explained` is the words' share of it, and
+    `said` is the share of the text's phones that were found with time to be said.
     """
 
     margin: float
     sureness: float
     explained: float = 1.0
+    said: float = 1.0
+
+    @property
+    def support(self) -> float:
+        """A poor reader takes time for each sound. A wrong text has its sounds squeezed in or left out."""
+        return self.margin + _SAID_WEIGHT * self.said + _EXPLAINED_WEIGHT * self.explained
 
 
 def weigh_text(
@@ -65,7 +80,10 @@ def weigh_text(
     judged = slice(start := frame_at(found.words[0].start_s) if found.words else 0, start + _JUDGED_FRAMES)
     judged = judged if len(speech) > _JUDGED_FRAMES else slice(None)
     scores, speech = phone_scores(log_posteriors[judged], phones, hidden[judged]), speech[judged]
-    spans, decoys = _best_spans(scores, phones, words[:_JUDGED_WORDS]), _decoys(words[:_JUDGED_WORDS])
+    # A reader may begin far into a long text.
+    first = max(found.words[0].position - _JUDGED_WORDS // 3, 0) if found.words else 0
+    nearby = words[first : first + _JUDGED_WORDS]
+    spans, decoys = _best_spans(scores, phones, nearby), _decoys(nearby)
     path, in_words = _path_scores(scores, phones, spans)
     by_luck = np.mean(
         [_path_scores(scores, phones, _best_spans(scores, phones, each))[0].sum() for each in decoys]
@@ -73,7 +91,11 @@ def weigh_text(
     gain, shortfall = path.sum() - by_luck, (scores.max(axis=1) - path)[in_words].sum()
     shortfall += _EXTRA_FRAME_COST * min((speech & ~in_words).sum(), _UNEXPLAINED_FRAMES)
     margin = gain / max(abs(gain) + shortfall, 1e-6)
-    return Evidence(float(margin), sureness, float((in_words & speech).sum() / max(speech.sum(), 1)))
+    explained = float((in_words & speech).sum() / max(speech.sum(), 1))
+    held = sum(frame_at(phone.end_s - phone.start_s) > SHORTEST_PHONE_FRAMES for phone in found.phones)
+    return Evidence(
+        float(margin), sureness, explained, held / max(sum(len(word.phones) for word in words), 1)
+    )
 
 
 def words_before_talk(
@@ -154,7 +176,7 @@ class Verdict:
         fitting = [
             self.convinces(reader)
             or (
-                reader.margin > (self._by_luck if is_telling else _LEAST_MARGIN)
+                (reader.margin > self._by_luck or (not is_telling and reader.support > _LEAST_SUPPORT))
                 and reader.explained >= _LEAST_EXPLAINED
             )
             for reader in self.readers

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afdb.alignment.text.viterbi import Chain, Omissions, best_path
+from afdb.alignment.text.viterbi import Chain, Finder, Omissions, best_path
 from afdb.articulation.features import GROUP_COLUMNS
 from afdb.articulation.phones import SILENCE, feature_table, nearest_phone
 from afdb.articulation.pronunciation import Word
-from afdb.timebase import seconds_at
+from afdb.timebase import frame_at, seconds_at
 
 SHORTEST_PHONE_FRAMES, SHORTEST_PAUSE_FRAMES = 3, 5
 
@@ -32,6 +32,11 @@ OMISSIONS = Omissions(skip=25.0, word=0.2, stop=15.0)
 _EXTRA_MARGIN = 1.0
 # So is a stretch after a last skip that is briefer than this: a remark can hold a word of the text by chance.
 _ISLAND_S = 0.7
+# The search surely follows a skip of this many words. Further ones are found by probes of the whole text.
+_REACH_WORDS, _PROBE_FRAMES, _PROBE_STEP = 300, 300, 600
+# Speech is probed where it fits this much worse a frame than free phones. A find must gain this much a frame.
+_LOST_COST, _FOUND_GAIN = 1.0, 0.2
+_FASTEST_WORD_FRAMES = 15
 
 
 class Span(NamedTuple):
@@ -112,6 +117,11 @@ def _words_before_extra(words: list[Span]) -> int:
     return int(np.argmin(np.append(0, np.cumsum(excess))))
 
 
+def _with_extra(scores: np.ndarray, phones: tuple[str, ...], outer_cost: float) -> np.ndarray:
+    pause = scores[:, phones.index(SILENCE)]
+    return np.column_stack([scores, np.maximum(pause, -_EXTRA_FRAME_COST), np.maximum(pause, -outer_cost)])
+
+
 def find_phones(
     scores: np.ndarray,
     phones: tuple[str, ...],
@@ -121,10 +131,7 @@ def find_phones(
     guide: np.ndarray | None = None,
 ) -> list[Span]:
     """The phones on the best path through `words`, which are keyed by their position in the text."""
-    pause = scores[:, phones.index(SILENCE)]
-    scores = np.column_stack(
-        [scores, np.maximum(pause, -_EXTRA_FRAME_COST), np.maximum(pause, -outer_extra_cost)]
-    )
+    scores = _with_extra(scores, phones, outer_extra_cost)
     positions, chains = list(words), _chains(list(words.values()), phones)
     path = best_path(scores, chains, omissions, guide)
     if path is None:
@@ -143,6 +150,58 @@ def find_phones(
             label, sentence = words[position].phones[state // SHORTEST_PHONE_FRAMES], words[position].sentence
             spans.append(Span(start_s, end_s, label, position, sentence, min(fit, 1.0)))
     return spans
+
+
+def _follow_reader(scores: np.ndarray, phones: tuple[str, ...], words: Sequence[Word]) -> list[Span]:
+    """The phones of the words that were read. Skipped pages are taken out, so that the search gets across."""
+    kept = dict(enumerate(words))
+    spans = find_phones(scores, phones, kept, _EXTRA_FRAME_COST, OMISSIONS)
+    if len(words) <= _REACH_WORDS:
+        return spans
+    finder, (fits, positions) = Finder(_chains(words, phones)), _by_frame(spans, len(scores))
+    speech = np.flatnonzero(scores.argmax(axis=1) != phones.index(SILENCE))
+    last_sure, left = 0, 0
+    for end in range(len(speech), _PROBE_FRAMES, -_PROBE_STEP)[::-1]:
+        frames = speech[end - _PROBE_FRAMES : end]
+        reached = _reached(finder, scores[frames], phones, fits[frames], positions[frames])
+        if reached is None:
+            continue
+        # What could be read since the last sure place stays, on both sides of the skip.
+        margin = min((end - last_sure) // _FASTEST_WORD_FRAMES, _REACH_WORDS // 2)
+        if skipped := range(left + margin, reached - margin):
+            fewer = {position: word for position, word in kept.items() if position not in skipped}
+            again = find_phones(scores, phones, fewer, _EXTRA_FRAME_COST, OMISSIONS)
+            tried = _by_frame(again, len(scores))
+            if _total(*(each[speech] for each in tried)) > _total(fits[speech], positions[speech]):
+                kept, spans, (fits, positions) = fewer, again, tried
+        if abs(reached - positions[frames[-1]]) <= 1:
+            last_sure, left = end, reached
+    return spans
+
+
+def _reached(
+    finder: Finder, scores: np.ndarray, phones: tuple[str, ...], fits: np.ndarray, positions: np.ndarray
+) -> int | None:
+    """The word at which some speech ends, given a path's `_by_frame` there. None if that is in doubt."""
+    # A lost path fits badly, or hops from word to word.
+    if (scores.max(axis=1) - fits).mean() < _LOST_COST and np.diff(positions).max() <= 1:
+        return int(positions[-1])
+    reached, total = finder.best_end(_with_extra(scores, phones, _EXTRA_FRAME_COST))
+    is_sure = abs(reached - positions[-1]) <= 1 or total > _total(fits, positions) + _FOUND_GAIN * len(fits)
+    return reached if is_sure else None
+
+
+def _total(fits: np.ndarray, positions: np.ndarray) -> float:
+    return fits.sum() - OMISSIONS.skip * (np.diff(positions) > 1).sum()
+
+
+def _by_frame(spans: Sequence[Span], frame_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, its log fit as speech and the position of the last word that has begun."""
+    fits, positions = np.full(frame_count, -_EXTRA_FRAME_COST), np.zeros(frame_count, int)
+    for span in spans:
+        frames = slice(frame_at(span.start_s), frame_at(span.end_s))
+        fits[frames], positions[frames] = math.log(span.fit), span.position
+    return fits, np.maximum.accumulate(positions)
 
 
 def _join_words(phones: list[Span], words: Sequence[Word]) -> list[Span]:
@@ -177,7 +236,7 @@ def align_text(
     phones = tuple(phones)
     scores = phone_scores(log_posteriors, phones, hidden)
     # The first pass decides which words were read. Extra speech is costly there, so no poor word is lost.
-    first = find_phones(scores, phones, dict(enumerate(words)), _EXTRA_FRAME_COST, OMISSIONS)
+    first = _follow_reader(scores, phones, words)
     read = _join_words(first, words)
     if not read:
         return TextAlignment([], [], 0.0)

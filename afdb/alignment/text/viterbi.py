@@ -194,6 +194,20 @@ def best_path(
     return chain, path - states.entries[chain]
 
 
+class Finder:
+    """Seeks a few seconds of speech in a whole text, however long."""
+
+    def __init__(self, chains: Sequence[Chain]) -> None:
+        self._states = _States(chains, Omissions())
+        self._band = self._states.band(0, len(self._states.column))
+
+    def best_end(self, scores: np.ndarray) -> tuple[int, float]:
+        """The last junction and the total of the best path that may begin anywhere."""
+        rows = np.zeros((2, len(self._states.column)))
+        totals = _advance(np.ascontiguousarray(scores, dtype=np.float32), self._band, False, rows)
+        return int(self._states.source[self._states.chain_of(int(totals.argmax()))]), float(totals.max())
+
+
 def _trace_chunks(
     scores: np.ndarray, states: _States, chunks: list[_Chunk], state: int, total: float, path: np.ndarray
 ) -> None:
