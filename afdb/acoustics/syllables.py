@@ -10,13 +10,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from afdb.acoustics.periodicity import periodicity
-from afdb.acoustics.spectrum import HOP, cosine_basis, mel_filters
+from afdb.acoustics.spectrum import HOP, RATE, cosine_basis, mel_filters
 from afdb.acoustics.windows import windowed_blocks
 
 SHORTEST_TRAIN = 4
 
 _DECIMATION = 4
 _SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16
+_BAND_WINDOW = 512
+_OTHER_BANDS_HZ = np.array([(80, 8000), (80, 500), (500, 1000), (1000, 2000), (2000, 4000)])
 _BANDS = 16
 _FILTERS = mel_filters(_BANDS, 250, 3700)
 _SHAPE = cosine_basis(_BANDS, 7)[:, 1:] / np.sqrt(_BANDS)
@@ -42,7 +44,20 @@ def vowel_level(samples: np.ndarray) -> np.ndarray:
     whole = samples[: len(samples) // HOP * HOP]
     low = whole.reshape(-1, _DECIMATION) @ np.ones(_DECIMATION, samples.dtype)
     band = np.diff(low, prepend=low[:1]).reshape(-1, HOP // _DECIMATION)
-    power = np.pad(np.einsum("ij,ij->i", band, band), len(_SMOOTHING) // 2, "edge")
+    return _smooth_level(np.einsum("ij,ij->i", band, band))
+
+
+def band_levels(samples: np.ndarray) -> list[np.ndarray]:
+    """The same in each of some other bands."""
+    hertz = np.fft.rfftfreq(_BAND_WINDOW, 1 / RATE)[:, None]
+    bands = (hertz >= _OTHER_BANDS_HZ[:, 0]) & (hertz < _OTHER_BANDS_HZ[:, 1])
+    blocks = windowed_blocks(samples, np.arange(len(samples) // HOP), _BAND_WINDOW)
+    powers = np.concatenate([np.abs(np.fft.rfft(block)) ** 2 @ bands for block in blocks])
+    return [_smooth_level(power) for power in powers.T]
+
+
+def _smooth_level(power: np.ndarray) -> np.ndarray:
+    power = np.pad(power, len(_SMOOTHING) // 2, "edge")
     return 10 * np.log10(np.convolve(power, _SMOOTHING, "valid") + 1e-20)
 
 
@@ -86,7 +101,7 @@ def find_trains(samples: np.ndarray, level: np.ndarray, peaks: np.ndarray, aside
     onsets = troughs[:-1] + np.array(
         [_onset(amplitude[trough : peak + 1].tolist()) for trough, peak in zip(troughs, peaks, strict=False)]
     )
-    dips = np.minimum(level[peaks[:-1]], level[peaks[1:]]) - level[troughs[1:-1]]
+    dips = dips_between(level, peaks)
     vowels = timbres(samples, _centres(level, troughs))
     intervals = np.diff(onsets)
     usual = np.median(intervals)
@@ -101,6 +116,17 @@ def find_trains(samples: np.ndarray, level: np.ndarray, peaks: np.ndarray, aside
             own = slice(start, end)
             trains.append(Train(peaks[own], onsets[own], dips[start : end - 1], _variety(vowels[own])))
     return trains
+
+
+def dips_between(level: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """How far the level falls between each peak and the next."""
+    return np.minimum(level[peaks[:-1]], level[peaks[1:]]) - level[_troughs(level, peaks)[1:-1]]
+
+
+def interval_cv(trains: list[Train]) -> float:
+    """The intervals' coefficient of variation. Each breath may have its own pace."""
+    intervals = [np.diff(train.onsets) for train in trains]
+    return float(np.concatenate([each / each.mean() for each in intervals]).std(ddof=1))
 
 
 def find_syllables(samples: np.ndarray, level: np.ndarray) -> np.ndarray:

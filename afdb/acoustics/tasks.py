@@ -1,6 +1,6 @@
 """Where a recording holds a held vowel or repeated syllables, and which tasks it sounds like."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,17 @@ import numpy as np
 from afdb.acoustics.periodicity import periodicity, voice_tracks
 from afdb.acoustics.spectrum import HOP, RATE
 from afdb.acoustics.stretches import runs_of, widened
-from afdb.acoustics.syllables import Train, find_syllables, find_trains, timbres, usual_level, vowel_level
+from afdb.acoustics.syllables import (
+    Train,
+    band_levels,
+    dips_between,
+    find_syllables,
+    find_trains,
+    interval_cv,
+    timbres,
+    usual_level,
+    vowel_level,
+)
 from afdb.acoustics.tones import repeats_exactly
 
 # In dB under the usual level: what is surely a voice, a vowel beside louder talk, and how far it may fade.
@@ -27,15 +37,21 @@ _SAME_DB, _VARIED_DB = 1.5, 4.0
 _METRONOMIC, _EVEN = 0.09, 0.16
 # Dips that are surely no closures, that are more than a tremor, and that surely are closures.
 _WOBBLE_DB, _TREMOR_DB, _CLOSURE_DB = 2, 6, 9
+# A closure is full from this dip.
+CLOSED_DB = 15
 _FEWEST_SYLLABLES, _MANY_SYLLABLES, _NEARLY_ALL = 6, 12, 0.85
 
 
 @dataclass(frozen=True)
 class Performance:
-    """What a speaker does in 16 kHz samples. The frames that are `aside` do not count."""
+    """What a speaker does in 16 kHz samples. The frames that are `aside` do not count.
+
+    Sounds are followed by their `vowel_level`, unless another `level` is given.
+    """
 
     samples: np.ndarray
     aside: np.ndarray
+    level: np.ndarray | None = None
 
     @cached_property
     def sounds_like(self) -> str | None:
@@ -166,13 +182,26 @@ class Performance:
         least = min(train.variety_db for train in trains if len(train.peaks) >= longest / 2)
         return [train for train in trains if train.variety_db < _SAME_DB + 1.5 * least]
 
+    def whole_repetitions(self) -> list[Train]:
+        """`repetitions`, with the syllables that a weak closure parts only in another band.
+
+        Such a band shows more syllables, in a more even rhythm. The dips stay those of the vowels' band.
+        """
+        trains = self.repetitions
+        if not trains or _usual_dip(trains) > CLOSED_DB:
+            return trains
+        levels = band_levels(self.samples[: len(self.aside) * HOP])
+        others = (replace(self, level=level).repetitions for level in levels)
+        best = min([trains, *(each for each in others if _count(each) > _count(trains))], key=interval_cv)
+        return [replace(train, dips_db=dips_between(self._level, train.peaks)) for train in best]
+
     @cached_property
     def _held_share(self) -> float:
         return float(sum(self._body[first:end].sum() for first, end in self._held) / max(self._body.sum(), 1))
 
     @cached_property
     def _level(self) -> np.ndarray:
-        level = vowel_level(self.samples[: len(self.aside) * HOP])
+        level = vowel_level(self.samples[: len(self.aside) * HOP]) if self.level is None else self.level
         level = np.pad(level, (0, len(self.aside) - len(level)), "edge")
         return np.where(self.aside, level.min(), level)
 

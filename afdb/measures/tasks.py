@@ -10,7 +10,8 @@ import polars as pl
 from afdb.acoustics import cepstrum, harmonicity, praat
 from afdb.acoustics.spectrum import resample
 from afdb.acoustics.stretches import runs_of
-from afdb.acoustics.tasks import Performance
+from afdb.acoustics.syllables import interval_cv
+from afdb.acoustics.tasks import CLOSED_DB, Performance
 from afdb.acoustics.turns import other_turns
 from afdb.formats.audio import Audio
 from afdb.measures.clips.posteriorgram import Posteriorgram
@@ -30,7 +31,7 @@ from afdb.workers import parallel_map
 # The voice needs this long to settle and to stop, but never more than this share of a short vowel.
 _UNSTEADY_S, _UNSTEADY_SHARE = 0.5, 0.2
 # A deeper dip only shows how quiet the room was.
-_CLOSED_DB, _DEEPEST_DB = 15, 40
+_DEEPEST_DB = 40
 _FEWEST_FREE_SYLLABLES = 5
 
 _ADVICE = "; check its `task`"
@@ -137,17 +138,16 @@ def _vowel(performance: Performance, audio: Audio, aside: SetAside, ceiling_hz: 
 
 
 def _syllables(performance: Performance, *_: object) -> Result:
-    if not (trains := performance.repetitions):
+    if not (trains := performance.whole_repetitions()):
         return f"no syllable is repeated six times{_ADVICE}"
     intervals = [np.diff(train.onsets) for train in trains]
     dips = np.concatenate([train.dips_db for train in trains])
     return {
         "syllables": sum(len(train.peaks) for train in trains),
         "syllable_rate": 1 / seconds_at(np.concatenate(intervals).mean()),
-        # Each breath may have its own pace.
-        "syllable_interval_cv": np.concatenate([each / each.mean() for each in intervals]).std(ddof=1),
+        "syllable_interval_cv": interval_cv(trains),
         "closure_depth_db": np.minimum(dips, _DEEPEST_DB).mean(),
-        "closed_share": np.mean(dips >= _CLOSED_DB),
+        "closed_share": np.mean(dips >= CLOSED_DB),
     }
 
 

@@ -41,11 +41,11 @@ def real_syllables(folder: Path) -> list[list[Syllable]]:
 
 def rates(folder: Path) -> None:
     rng, speakers = np.random.default_rng(1), real_syllables(folder)[1::2]
-    for leak in (0, 0.25, 0.4, 0.6):
+    for leak in (0, 0.25, 0.4, 0.6, 0.7):
         errors = []
         for syllables, kinds, rate in product(speakers, (1, 3), range(2, 9)):
             sound, onsets = repeated(syllables[:kinds], rate, 24, rng, leak, unevenness=0.05)
-            trains = performance(in_room(sound, rng, snr_db=30)).repetitions
+            trains = performance(in_room(sound, rng, snr_db=30)).whole_repetitions()
             found = np.concatenate([np.diff(train.onsets) for train in trains] or [[np.inf]])
             errors.append(abs(np.diff(onsets).mean() / seconds_at(found.mean()) - 1))
         print(f"Closures filled to {leak}: {np.sum(np.array(errors) < 0.03)} of {len(errors)} within 3%")

@@ -13,6 +13,7 @@ from parselmouth.praat import call
 
 import afdb
 from afdb.acoustics.spectrum import HOP, RATE, resample
+from afdb.acoustics.syllables import interval_cv
 from afdb.acoustics.tasks import Performance
 from afdb.cohort.resolver import Resolver
 from afdb.cohort.selection import Selection, select_scored
@@ -87,6 +88,26 @@ def test_the_syllable_rate_is_within_3_percent(rate, leak, seed):
     sound, onsets = pataka(rate, leak, seed)
     [train] = performed(sound).repetitions
     assert np.diff(train.onsets).mean() / 100 == pytest.approx(np.diff(onsets).mean(), rel=0.03)
+
+
+def test_a_syllable_whose_vowel_is_no_louder_than_the_closure_before_it_is_counted():
+    rng = np.random.default_rng(0)
+    syllables = made_syllables(rng)
+    syllables[1] = syllables[1][0], resonated(syllables[1][1], [(250, 300)])
+    sound, onsets = repeated(syllables, 6, 24, rng, leak=0.65)
+    heard = performed(sound)
+    [train] = heard.whole_repetitions()
+    assert sum(len(each.peaks) for each in heard.repetitions) < len(train.peaks) == 24
+    assert np.diff(train.onsets).mean() / 100 == pytest.approx(np.diff(onsets).mean(), rel=0.03)
+    assert 0 < train.dips_db.mean() < 5
+
+
+def test_weak_closures_do_not_make_an_uneven_rhythm_even():
+    rng = np.random.default_rng(0)
+    sound, onsets = repeated(made_syllables(rng), 4, 24, rng, leak=0.55, unevenness=0.2)
+    intervals = np.diff(onsets)
+    found = interval_cv(performed(sound).whole_repetitions())
+    assert found == pytest.approx(intervals.std(ddof=1) / intervals.mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("pace", [90, 160, 240])
