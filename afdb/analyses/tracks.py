@@ -21,7 +21,7 @@ from afdb.errors import AfdbError, did_you_mean
 from afdb.measures.encodings import encodings
 from afdb.recordings.audio import stored_audio
 from afdb.recordings.estimator import corpus_estimator
-from afdb.recordings.posteriors import Posteriors, stored_posteriors
+from afdb.recordings.posteriors import Posteriors, posterior_phones, stored_posteriors
 from afdb.recordings.scores import stored_scores
 from afdb.recordings.speech import set_aside
 from afdb.store.snapshot import Snapshot
@@ -215,7 +215,7 @@ def estimator_source(snapshot: Snapshot, cohort: Cohort, *, phones: bool) -> Sou
     ids = cohort.recording_ids
     labels: tuple[str, ...] = ()
     if phones and not cohort.members["audio_file"].has_nulls():
-        labels = next(stored_posteriors(snapshot, ids[:1])).phones
+        labels = posterior_phones(snapshot, ids[0])
 
     def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
         stored, heard = dict(stored_scores(snapshot, ids)), stored_posteriors(snapshot, ids if labels else [])

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -48,14 +49,21 @@ def encoder_files(model: str) -> EncoderFiles:
         raise AfdbError(f"--encoder {model} is of the kind {kind}. afdb takes {', '.join(_KINDS)}.")
     if not (weights := sorted(folder.glob("*.safetensors"))):
         raise AfdbError(f"--encoder {model}: it has no weights in the safetensors format")
-    digest = hashlib.sha256()
-    for path in weights:
-        with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
+    digest = _digest(tuple((path, path.stat().st_mtime_ns, path.stat().st_ctime_ns) for path in weights))
     layers, channels = (
         ("encoder_layers", "d_model") if kind == "whisper" else ("num_hidden_layers", "hidden_size")
     )
-    return EncoderFiles(folder, digest.hexdigest(), max(config[layers] // 2, 1), config[channels])
+    return EncoderFiles(folder, digest, max(config[layers] // 2, 1), config[channels])
+
+
+@cache
+def _digest(files: tuple[tuple[Path, int, int], ...]) -> str:
+    """The SHA-256 of the files end to end. Each comes with its times, so that a changed one is read again."""
+    digest = hashlib.sha256()
+    for path, *_ in files:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 def _downloaded(name: str) -> Path:

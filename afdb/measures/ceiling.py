@@ -17,17 +17,28 @@ _USUAL = """CASE WHEN age < 15 THEN least(5500 + 200 * (15 - floor(age)), 8000)
 
 def ceiling_sql(snapshot: Snapshot) -> str:
     """Its value for a row of `cohort`: the user's column, or else the usual one. 0 if theirs is no number."""
-    if COLUMN not in map(str.lower, snapshot.sql("FROM cohort LIMIT 0").columns):
+    if not _has_column(snapshot):
         return _USUAL
     return f"CASE WHEN {COLUMN} IS NULL THEN {_USUAL} ELSE coalesce(TRY_CAST({COLUMN} AS DOUBLE), 0) END"
 
 
+def _has_column(snapshot: Snapshot) -> bool:
+    return COLUMN in map(str.lower, snapshot.sql("FROM cohort LIMIT 0").columns)
+
+
 def set_ceiling(store: Store, speaker_ids: pl.Series, hertz: float) -> None:
     """Store it as a column of the speakers, where a sheet could have put it too."""
-    from afdb.ingest.sheets.options import SheetOptions
-    from afdb.ingest.tables.imports import import_
-
     if not LOWEST_HZ <= hertz <= HIGHEST_HZ:
         raise AfdbError(f"--formant-ceiling {hertz:g}: it {ADVICE}")
-    rows = pl.DataFrame({"speaker_id": speaker_ids.unique().sort(), COLUMN: float(hertz)})
-    import_(store, "speakers", [rows], SheetOptions(), replace=True)
+    with store.commit() as commit:
+        speakers = commit.base.table("speakers")
+        name = next((column for column in speakers.columns if column.lower() == COLUMN), COLUMN)
+        if name not in speakers.columns and _has_column(commit.base):
+            raise AfdbError(
+                f"--formant-ceiling: your recordings or visits have a column {COLUMN}. Correct that."
+            )
+        old = pl.col(name) if name in speakers.columns else pl.lit(None)
+        is_chosen = pl.col("speaker_id").is_in(speaker_ids.implode())
+        changed = speakers.with_columns(pl.when(is_chosen).then(float(hertz)).otherwise(old).alias(name))
+        if not changed.equals(speakers):
+            commit.replace("speakers", changed)

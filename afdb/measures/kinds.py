@@ -1,11 +1,14 @@
 """The kinds of measures, as the registry of tables declares them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import polars as pl
 
 from afdb.store import registry
+
+if TYPE_CHECKING:
+    from afdb.articulation.pretrained import EncoderFiles
 
 Unit = Literal["recording", "sentence"]
 
@@ -14,7 +17,7 @@ Unit = Literal["recording", "sentence"]
 class Kind:
     """`module`, in this package, has `function(snapshot, recordings, kind) -> Computed`.
 
-    `inputs` are named in `inputs.py`. Kinds with a `unit` share their tables with those of the other unit.
+    `inputs` are named in `inputs.py`. Kinds that differ only in `unit` or `encoder` share their tables.
     """
 
     name: str
@@ -25,6 +28,14 @@ class Kind:
     needs: tuple["Kind", ...] = field(default=())
     unit: Unit | None = None
     version: int = 1
+    encoder: "EncoderFiles | None" = None
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """The values that mark this kind's rows in a shared table."""
+        if self.encoder:
+            return {"weights": self.encoder.digest}
+        return {"unit": self.unit} if self.unit else {}
 
     def per(self, unit: Unit) -> "Kind":
         if unit == "recording":

@@ -151,7 +151,7 @@ def _measure_batch(store: Store, kind: Kind, wanted: pl.DataFrame) -> dict[str, 
             now = recordings_for(commit.base, kind, recordings)
             recordings = recordings.join(now, ["recording_id", "inputs"], "semi")
         ids = recordings.select("recording_id")
-        keys = ids.with_columns(unit=pl.lit(kind.unit)) if kind.unit else ids
+        keys = ids.with_columns(pl.lit(value).alias(column) for column, value in kind.keys.items())
         for table in kind.tables:
             commit.delete(table, keys)
             if computed.rows.get(table):

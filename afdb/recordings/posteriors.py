@@ -97,6 +97,14 @@ def stored_posteriors(
             yield _from_rows(stored[recording_id,]) if (recording_id,) in stored else next(made)
 
 
+def posterior_phones(snapshot: Snapshot, recording_id: str) -> tuple[str, ...]:
+    """The `phones` of `stored_posteriors` for a recording that has audio."""
+    stored = snapshot.sql(
+        "SELECT phones FROM posteriors WHERE recording_id = ? AND frame = 0", [recording_id]
+    )
+    return tuple(stored.item().split(" ")) if stored.height else corpus_estimator(snapshot, "cpu").phones
+
+
 def _from_rows(rows: pl.DataFrame) -> Posteriors:
     rows = rows.sort("frame")
     phones = tuple(rows["phones"][0].split(" "))

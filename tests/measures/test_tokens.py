@@ -218,7 +218,8 @@ def test_the_vowel_space_needs_three_tokens_a_corner_and_ignores_a_wild_one(tmp_
 def test_the_formant_ceiling_suits_a_child_and_can_be_set(tmp_path, cli):
     corpus = vowels_corpus(tmp_path, [resonant_vowel([750, 2250, 3750, 5250, 6750], 250)], ["ə"], age=6)
     assert corpus.tokens(columns="f1_hz,f2_hz,f3_hz").row(0)[3:] == pytest.approx((750, 2250, 3750), rel=0.05)
-    cli("measure", corpus.path, "--kinds", "formants", "--formant-ceiling", "6000", "--where", "age < 12")
+    options = "--kinds", "formants", "--formant-ceiling", "6000", "--where", "age < 12"
+    assert "speaker_id" not in cli("measure", corpus.path, *options).err
     assert corpus.sql("SELECT formant_ceiling_hz FROM formant_measures").item() == 6000
     assert "from 3000" in cli("measure", corpus.path, "--formant-ceiling", "6").err
     corpus.correct("v", {"formant_ceiling_hz": 6})
