@@ -1,5 +1,6 @@
-"""`python -m benchmarks.faults --kills 200` prints what the kills hit, and fails if any did harm."""
+"""`python -m benchmarks.faults --kills 500` prints what the kills hit, and fails if any did harm."""
 
+import logging
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +10,15 @@ from typing import Annotated
 
 import typer
 
-from testbed.faults.study import COMMANDS, Study, build_study
+from testbed.faults.cases import Case, cases
+from testbed.faults.study import build_study
 from testbed.faults.trials import Trial, kill, random_aim, rehearse
 
 _LATE = "after it returned"
+_HEADINGS = (
+    *("Command", "Kills", "While writing", "After its commit", "Too late"),
+    *("Given again", "Reads", "Other commits", "Faults"),
+)
 
 
 def row(name: str, trials: list[Trial]) -> str:
@@ -22,6 +28,7 @@ def row(name: str, trials: list[Trial]) -> str:
         sum(trial.moment == "while writing" for trial in kills),
         sum(trial.committed for trial in kills),
         len(trials) - len(kills),
+        sum(trial.given_again for trial in trials),
         sum(trial.reads for trial in trials),
         sum(trial.other_commits for trial in trials),
         sum(bool(trial.faults) for trial in trials),
@@ -29,34 +36,37 @@ def row(name: str, trials: list[Trial]) -> str:
     return f"| {name} | {' | '.join(map(str, cells))} |"
 
 
-def trials_of(study: Study, command: str, kills: int, seed: int) -> list[Trial]:
-    rehearsal, draws, trials = rehearse(study, command), random.Random(f"{command} {seed}"), []
+def trials_of(case: Case, kills: int, seed: int) -> list[Trial]:
+    rehearsal, draws, trials = rehearse(case), random.Random(f"{case.name} {seed}"), []
     while sum(trial.moment != _LATE for trial in trials) < kills:
-        trials.append(kill(study, rehearsal, random_aim(rehearsal, draws)))
+        aim = random_aim(rehearsal, draws)
+        # Kills at the same write mostly leave the same state, so the command is given again after the first.
+        again = all(trial.aim.write != aim.write for trial in trials)
+        trials.append(kill(rehearsal, aim, alone=len(trials) % 3 > 0, again=again))
         for fault in trials[-1].faults:
-            print(f"{command}, {trials[-1].aim}: {fault}", file=sys.stderr)
+            print(f"{case.name}, {trials[-1].aim}: {fault}", file=sys.stderr)
     return trials
 
 
 def main(
     kills: Annotated[
         int, typer.Option(help="In all. One that comes too late is checked, not counted.")
-    ] = 200,
+    ] = 500,
     seed: int = 0,
     command: Annotated[list[str] | None, typer.Option(help="Only this command. Repeatable.")] = None,
     jobs: Annotated[int, typer.Option(help="How many commands to try at once.")] = 2,
 ) -> None:
-    names, everything = command or COMMANDS, []
-    print(
-        "| Command | Kills | While writing | After its commit | Too late | Reads | Other commits | Faults |"
-    )
-    print("|---" * 8 + "|")
+    everything = []
+    logging.disable(logging.WARNING)  # Each opening of an older corpus tells of its migration.
+    print(f"| {' | '.join(_HEADINGS)} |")
+    print("|---" * len(_HEADINGS) + "|")
     with TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
-        study = build_study(Path(folder))
+        known = cases(build_study(Path(folder)))
+        names = command or list(known)
         shares = [len(range(index, kills, len(names))) for index in range(len(names))]
-        results = pool.map(lambda name, share: trials_of(study, name, share, seed), names, shares)
+        results = pool.map(lambda name, share: trials_of(known[name], share, seed), names, shares)
         for name, trials in zip(names, results, strict=True):
-            print(row(f"`{name}`", trials), flush=True)
+            print(row(name, trials), flush=True)
             everything += trials
     print(row("All", everything))
     raise typer.Exit(int(any(trial.faults for trial in everything)))

@@ -1,16 +1,14 @@
 """A reader and a second writer that keep using a corpus while another process is killed."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
 
 import afdb
 from afdb.store.snapshot import Snapshot
-from testbed.faults.study import RATED
+from testbed.faults.victim import Outcome
 
 SCALE = "second writer"
 
@@ -19,51 +17,51 @@ _SUMMARY = """SELECT
     (SELECT count(*) FROM speakers), (SELECT count(*) FROM tumours), (SELECT sum(age) FROM speakers),
     (SELECT count(*) FROM recordings), (SELECT min(estimator) FROM recordings),
     (SELECT count(*) FROM frames), (SELECT count(*) FROM frames WHERE manner_vowel >= 0.5),
-    (SELECT count(*) FROM alignments), (SELECT count(snapshot) FROM runs), (SELECT count(*) FROM measured)"""
-
-
-@dataclass
-class Company:
-    """`ratings` are the values whose import returned, and `answers` all that the reader saw."""
-
-    ratings: list[float] = field(default_factory=list)
-    answers: list[tuple] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
+    (SELECT count(*) FROM alignments), (SELECT count(snapshot) FROM runs), (SELECT count(*) FROM measured),
+    (SELECT count(*) FROM trials), (SELECT count(*) FROM verdicts), (SELECT count(*) FROM visits)"""
 
 
 def summary(snapshot: Snapshot) -> tuple:
     return snapshot.sql(_SUMMARY).row(0)
 
 
-@contextmanager
-def company(path: Path, pause_s: float) -> Iterator[Company]:
-    seen, done = Company(), threading.Event()
-    reader, writer = afdb.open(path), afdb.open(path)
+class Company:
+    """Both start at the victim's first write, and the reader again at each commit. `finish` follows the kill.
 
-    def read() -> None:
-        seen.answers.append(reader.sql(_SUMMARY).row(0))
+    `ratings` are the values whose import returned, and `answers` all that the reader saw.
+    """
 
-    def write() -> None:
-        value = float(len(seen.ratings))
-        row = {"recording_id": RATED, "rater": f"r{value:.0f}", "scale": SCALE, "value": value}
-        writer.import_("ratings", pl.DataFrame([row]))
-        seen.ratings.append(value)
+    def __init__(self, path: Path, rated: str) -> None:
+        self.ratings: list[float] = []
+        self.answers: list[tuple] = []
+        self.errors: list[str] = []
+        self._path, self._rated, self._commits = path, rated, 0
+        self._reader, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
-    def repeat(step: Callable[[], None]) -> None:
+    def on_write(self, victim: Outcome) -> None:
+        if victim.writes == 1:
+            self._writer.submit(self._try, self._write)
+        if victim.writes == 1 or len(victim.manifests) > self._commits:
+            self._reader.submit(self._try, self._read)
+        self._commits = len(victim.manifests)
+
+    def finish(self) -> None:
+        self._reader.submit(self._try, self._read)
+        self._writer.submit(self._try, self._write)
+        self._reader.shutdown()
+        self._writer.shutdown()
+
+    def _try(self, step: Callable[[], None]) -> None:
         try:
             step()
-            while not done.wait(pause_s):
-                step()
-            step()  # Straight after the kill, too.
         except Exception as error:
-            seen.errors.append(f"a {step.__name__} beside it failed: {error!r}")
+            self.errors.append(f"a {step.__name__[1:]} beside it failed: {error!r}")
 
-    threads = [threading.Thread(target=repeat, args=(step,)) for step in (read, write)]
-    for thread in threads:
-        thread.start()
-    try:
-        yield seen
-    finally:
-        done.set()
-        for thread in threads:
-            thread.join()
+    def _read(self) -> None:
+        self.answers.append(afdb.open(self._path).sql(_SUMMARY).row(0))
+
+    def _write(self) -> None:
+        value = float(len(self.ratings))
+        row = {"recording_id": self._rated, "rater": f"r{value:.0f}", "scale": SCALE, "value": value}
+        afdb.open(self._path).import_("ratings", pl.DataFrame([row]))
+        self.ratings.append(value)

@@ -12,16 +12,14 @@ from testbed.faults.victim import run_command
 TEXT = "De kat pakt de koek op."
 SPEAKERS = {f"{role[0].upper()}X{number}0417": role for role in ("patient", "control") for number in range(4)}
 FORGOTTEN = "PX00417"
-# The second writer rates this recording, which no command takes away.
-RATED = "CX00417_a"
-
-COMMANDS = (
-    *("ingest", "import", "align", "run", "measure"),
-    *("compact", "reestimate", "correct", "remove", "forget"),
-)
+WARD = "Zwaluwnest"
 
 # Brackets are globs to DuckDB, and `a=b` is a column.
 AWKWARD_NAME = "l'étude [1] speaker_id=9"
+
+
+def awkward_copy(corpus: Path, parent: Path) -> Path:
+    return Path(shutil.copytree(corpus, parent / AWKWARD_NAME)).resolve()
 
 
 @dataclass(frozen=True)
@@ -33,22 +31,24 @@ class Study:
         return self.folder / "study"
 
     def copy(self, parent: Path) -> Path:
-        return Path(shutil.copytree(self.corpus, parent / AWKWARD_NAME)).resolve()
+        return awkward_copy(self.corpus, parent)
 
     def commands(self, corpus: Path) -> dict[str, list[str]]:
         options = {
             "ingest": [self.folder / "later.csv"],
-            "import": ["speakers", self.folder / "tumours.csv"],
+            "import speakers": ["speakers", self.folder / "tumours.csv"],
+            "import visits": ["visits", self.folder / "visits.csv"],
             "align": ["--start", "PX30417_a"],
             "run": ["deviation"],
-            "measure": [],
+            "measure": ["--kinds", "timing,heard,plosives"],
             "compact": [],
             "reestimate": ["--model", "paper"],
             "correct": ["PX10417", "--set", "age=71", "--set", "t_stage=pT3"],
             "remove": ["PX20417_a", "--yes"],
             "forget": [FORGOTTEN, "--yes"],
+            "forget --column": ["--column", "ward", "--yes"],
         }
-        return {name: [name, str(corpus), *map(str, rest)] for name, rest in options.items()}
+        return {name: [name.split()[0], str(corpus), *map(str, rest)] for name, rest in options.items()}
 
 
 def build_study(folder: Path) -> Study:
@@ -60,7 +60,11 @@ def build_study(folder: Path) -> Study:
         audio = speak(TEXT, variant=f"{'mf'[index % 2]}{index % 4 + 1}", words_per_minute=150 + 4 * index)
         soundfile.write(folder / f"{take}.wav", *audio)
     sheets = {
-        "speakers": ["speaker_id,role,age", *(f"{name},{role},60" for name, role in SPEAKERS.items())],
+        "speakers": [
+            "speaker_id,role,age,ward",
+            *(f"{name},{role},60,{WARD}" for name, role in SPEAKERS.items()),
+        ],
+        "visits": ["speaker_id,visit,days_since_treatment,shi", "PX10417,pre,-7,12", "PX10417,post,90,40"],
         "tumours": ["speaker_id,site,t_stage,hospital", "PX10417,tonsil,T2,north", "PX30417,tonsil,T4,south"],
         "texts": ["text_id,language,text", f"kat,nl,{TEXT}"],
     }

@@ -24,6 +24,10 @@ else:
     _CONTEXT = multiprocessing.get_context("spawn")
 
 
+# A command line, or a function that writes as a server does.
+Work = list[str] | Callable[[], None]
+
+
 @dataclass(frozen=True)
 class Aim:
     """The process dies `delay_s` after it begins its `write`th change to a file; 0 is the command's start."""
@@ -43,11 +47,15 @@ class Outcome:
 
 
 def run_command(
-    arguments: list[str], corpus: Path, aim: Aim | None = None, prepare: Callable[[], None] | None = None
-):
-    """`prepare` is called in the new process, before the command."""
+    work: Work,
+    corpus: Path,
+    aim: Aim | None = None,
+    prepare: Callable[[], None] | None = None,
+    on_write: Callable[[Outcome], None] | None = None,
+) -> Outcome:
+    """`prepare` is called in the new process, before the command. `on_write` is called in this one."""
     reading, writing = _CONTEXT.Pipe(duplex=False)
-    process = _CONTEXT.Process(target=_child, args=(arguments, corpus, aim, prepare, writing))
+    process = _CONTEXT.Process(target=_child, args=(work, corpus, aim, prepare, writing))
     process.start()
     writing.close()
     outcome = Outcome()
@@ -57,20 +65,22 @@ def run_command(
                 case ("write", manifest):
                     outcome.writes += 1
                     outcome.manifests += [manifest] if manifest else []
+                    if on_write:
+                        on_write(outcome)
                 case ("end", status, output):
                     outcome.status, outcome.output = status, output
-        raise TimeoutError(f"afdb {arguments[0]} hangs")
+        raise TimeoutError(f"{work} hangs")
     except (EOFError, ConnectionError):
         process.join()
         if outcome.status is None and (aim is None or process.exitcode == 1):
-            raise RuntimeError(f"afdb {arguments[0]} crashed with status {process.exitcode}") from None
+            raise RuntimeError(f"{work} crashed with status {process.exitcode}") from None
         return outcome
     finally:
         process.kill()
         reading.close()
 
 
-def _child(arguments, corpus, aim, prepare, pipe):
+def _child(work, corpus, aim, prepare, pipe):
     writes, inside, lock = 0, str(corpus), threading.RLock()
 
     def watch(event, details):
@@ -93,7 +103,7 @@ def _child(arguments, corpus, aim, prepare, pipe):
     if aim and aim.write == 0:
         _die_after(aim.delay_s)
     with redirect_stdout(io.StringIO()) as output, redirect_stderr(output):
-        status = invoke(arguments)
+        status = (work() or 0) if callable(work) else invoke(work)
     with lock:
         pipe.send(("end", status, output.getvalue()))
     _die()  # What the command acknowledged must not depend on a tidy exit.
