@@ -1,1 +1,1 @@
-"""Every command on three archives, and on a tenth of the two large ones."""
+"""What each command costs on archives and clinics of several sizes."""

@@ -1,7 +1,5 @@
 """`python -m benchmarks.scale FOLDER [ARCHIVE...]` prints each command's processor time and peak memory."""
 
-import json
-import shlex
 import shutil
 import time
 from collections.abc import Iterator
@@ -11,8 +9,8 @@ from typing import Annotated
 import typer
 
 import afdb
-from benchmarks.processes import python_cost
 from benchmarks.scale.archives import ARCHIVES, Archive, write_batch, write_speakers
+from benchmarks.scale.probe import costs, print_table
 
 _ONE_TEXT = "--text t0 --visit before"
 _FIRST = """--where "text_id = 't0'" """
@@ -78,40 +76,16 @@ def build(archive: Archive, folder: Path) -> float:
 def cells(archive: Archive, folder: Path) -> Iterator[tuple[str, str]]:
     earlier = build(archive, folder)
     yield "ingest, all earlier batches", f"({earlier:.0f})" if earlier else ""
-    for step, line in STEPS.items():
-        command, *rest = (word.replace("{}", str(folder)) for word in shlex.split(line))
-        times = folder / "times.json"
-        try:
-            cost = python_cost("-m", "benchmarks.scale.probe", times, command, folder / "study", *rest)
-        except RuntimeError as error:
-            typer.echo(str(error), err=True)
-            yield step, "**failed**"
-        else:
-            yield (
-                step,
-                "{command_s:.1f} ({api_s:.1f}), {0:.0f}".format(
-                    cost.megabytes, **json.loads(times.read_text())
-                ),
-            )
+    yield from costs(STEPS, folder)
 
 
 def main(
     folder: Annotated[Path, typer.Argument(help="Room for the archives, about 12 GB.")],
     names: Annotated[list[str] | None, typer.Argument(help=f"Some of: {', '.join(ARCHIVES)}.")] = None,
 ) -> None:
-    names = names or list(ARCHIVES)
-    table: dict[str, list[str]] = {}
-    for name in names:
-        for step, cell in cells(ARCHIVES[name], folder.resolve() / f"afdb-{name}"):
-            typer.echo(f"{name}: {step}: {cell}", err=True)
-            table.setdefault(step, []).append(cell)
-    print("Processor seconds of the command (of its API call), peak megabytes\n")
-    for row in [
-        ["Command", *names],
-        ["---"] * (len(names) + 1),
-        *([step, *row] for step, row in table.items()),
-    ]:
-        print(f"| {' | '.join(row)} |")
+    print_table(
+        {name: cells(ARCHIVES[name], folder.resolve() / f"afdb-{name}") for name in names or ARCHIVES}
+    )
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def write_batch(archive: Archive, text: int, folder: Path) -> None:
 
     The readers differ in the rate at which the same samples are played, by up to a tenth.
     """
-    samples, words = _passage(3.0 * text, archive.seconds)
+    samples, words = passage(3.0 * text, archive.seconds)
     random = np.random.default_rng(text)
     speakers = archive.readings - _SECOND_VISITS
     rows = []
@@ -87,7 +87,8 @@ def write_batch(archive: Archive, text: int, folder: Path) -> None:
     pl.DataFrame({"text_id": f"t{text}", "language": "en-us", "text": words}).write_csv(folder / "texts.csv")
 
 
-def _passage(start_s: float, seconds: float) -> tuple[np.ndarray, str]:
+def passage(start_s: float, seconds: float) -> tuple[np.ndarray, str]:
+    """16-bit samples from the first word after `start_s`, and their words."""
     samples, words = _speech()
     inside = words.filter(pl.col("end_s") > start_s)
     first = inside["start_s"][0]

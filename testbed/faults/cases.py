@@ -11,7 +11,7 @@ import afdb
 from testbed.faults.study import FORGOTTEN, WARD, Study
 from testbed.faults.victim import Work
 
-_FORMAT_1 = Path(__file__).parents[2] / "tests" / "released" / "format-1"
+FORMAT_1 = Path(__file__).parents[2] / "tests" / "released" / "format-1"
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ def _migrations() -> list[Case]:
 
     def case(command: str, *options: str, erased: tuple[str, ...] = ()) -> Case:
         return Case(
-            f"migration by {command}", _FORMAT_1, lambda copy: [command, str(copy), *options], "c1", erased
+            f"migration by {command}", FORMAT_1, lambda copy: [command, str(copy), *options], "c1", erased
         )
 
     # The id is too short to look for in compressed bytes.
-    recordings = pl.concat(map(pl.read_parquet, (_FORMAT_1 / "tables" / "recordings").iterdir()))
+    recordings = pl.concat(map(pl.read_parquet, (FORMAT_1 / "tables" / "recordings").iterdir()))
     hashes = recordings.filter(speaker_id="p1").select("audio_hash", "frames_hash").row(0)
     return [
         case("correct", "p2", "--set", "age=71"),
