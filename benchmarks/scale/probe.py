@@ -78,7 +78,7 @@ class _Stopwatch:
 if __name__ == "__main__":
     stopwatch = _Stopwatch()
     for name, method in getmembers(Corpus, isfunction):
-        if not name.startswith("_"):
+        if name == "__init__" or not name.startswith("_"):
             setattr(Corpus, name, stopwatch.timed(method))
     status = invoke(sys.argv[2:])
     cost = {"command_s": _processor_seconds(), "api_s": stopwatch.seconds, "megabytes": _peak_megabytes()}
