@@ -248,7 +248,7 @@ def test_an_erased_speaker_leaves_every_tab_at_once_and_no_late_reply_brings_the
 def test_a_late_reply_shows_a_listener_nothing_of_an_erased_speaker(page, study):
     with study.serve() as viewer:
         start_judging(page, viewer.url, ONE_RECORDING)
-        expect(page.locator("#page-title")).to_have_text("Matches 1–7 of 7")
+        expect(page.locator("#match strong")).to_have_text(["Match 1"])
         page.evaluate(HOLD_REPLIES)
         page.evaluate("void hold()")
         page.locator("#matches li").nth(4).dispatch_event("click")
