@@ -30,6 +30,7 @@ VOICES = {name: name for name in SAME_NAME.split()} | {
     "lg": "sw",
 }
 PROMPT_VOICES = {"en": "en-us", "es": "es-419", "fr": "fr-fr", "it": "it", "ru": "ru"}
+MOST_LINES = {"kerstin": 200}
 
 
 @dataclass
@@ -61,28 +62,39 @@ def untranscribed(root: Path) -> Iterator[Utterance]:
             yield Utterance(f"extra-{path.stem}", "untranscribed", speaker, "en-us", "", str(path))
 
 
+def _clips(folder: Path) -> list[dict[str, str]]:
+    with (folder / "validated.tsv").open(encoding="utf-8") as lines:
+        return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
 def common_voice(root: Path) -> Iterator[Utterance]:
-    for folder, language in VOICES.items():
-        sheet = root / "rsample-100-cv-corpus-6.1-2020-12-11" / folder / "validated.tsv"
-        with sheet.open(encoding="utf-8") as lines:
-            for row in csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE):
-                path, speaker = sheet.parent / "clips" / row["path"], row["client_id"][:12]
-                held_out = zlib.crc32(speaker.encode()) % 25 == 0
+    """The languages that eSpeak NG does not read well count as having no text."""
+    sample = root / "rsample-100-cv-corpus-6.1-2020-12-11"
+    # Some speakers of the Dutch test set also read another language.
+    tested = {row["client_id"] for row in _clips(sample / "nl")}
+    for folder in sorted(sheet.parent for sheet in sample.glob("*/validated.tsv")):
+        for row in (row for row in _clips(folder) if row["client_id"] not in tested):
+            path, speaker = folder / "clips" / row["path"], row["client_id"][:12]
+            held_out = zlib.crc32(speaker.encode()) % 25 == 0
+            if language := VOICES.get(folder.name):
                 yield Utterance(
                     path.stem, "commonvoice", speaker, language, row["sentence"], str(path), held_out
                 )
+            elif not held_out:
+                yield Utterance(path.stem, "unread", speaker, folder.name, "", str(path))
 
 
-def dutch_voices(root: Path) -> Iterator[Utterance]:
-    for speaker, sheet, audio in (
-        ("flemishguy", "metadata.csv", "wavs/{}.wav"),
-        ("nathalie", "verified/metadata.csv", "verified/{}.flac"),
+def rhasspy(root: Path) -> Iterator[Utterance]:
+    for speaker, language, sheet, audio in (
+        ("flemishguy", "nl", "metadata.csv", "wavs/{}.wav"),
+        ("nathalie", "nl", "verified/metadata.csv", "verified/{}.flac"),
+        ("kerstin", "de", "verified/metadata.csv", "verified/{}.flac"),
     ):
         folder = root / f"dataset-voice-{speaker}"
-        for line in (folder / sheet).read_text(encoding="utf-8").splitlines():
+        for line in (folder / sheet).read_text(encoding="utf-8").splitlines()[: MOST_LINES.get(speaker)]:
             name, text = line.split("|", 1)
             yield Utterance(
-                f"{speaker}-{name}", "rhasspy", speaker, "nl", text, str(folder / audio.format(name))
+                f"{speaker}-{name}", "rhasspy", speaker, language, text, str(folder / audio.format(name))
             )
 
 
@@ -140,14 +152,16 @@ def read_list(work: Path) -> list[Utterance]:
 def main(root: Path, work: Path) -> None:
     (work / "audio").mkdir(parents=True, exist_ok=True)
     kept = {}
-    for corpus in (librispeech, untranscribed, common_voice, dutch_voices, fillets, festvox, asterisk):
+    for corpus in (librispeech, untranscribed, common_voice, rhasspy, fillets, festvox, asterisk):
         for utterance in corpus(root):
             if not Path(utterance.source).exists():
                 continue
-            samples = decode(Path(utterance.source))
-            if RATE // 3 < len(samples) < 36 * RATE and np.abs(samples).max() > 1e-3:
-                scaled = samples * (0.7 / np.abs(samples).max())
-                soundfile.write(work / "audio" / f"{utterance.name}.wav", scaled, RATE)
+            path = work / "audio" / f"{utterance.name}.wav"
+            if not path.exists():
+                samples = decode(Path(utterance.source))
+                if RATE // 3 < len(samples) < 36 * RATE and np.abs(samples).max() > 1e-3:
+                    soundfile.write(path, samples * (0.7 / np.abs(samples).max()), RATE)
+            if path.exists():
                 kept[utterance.name] = asdict(utterance)
         print(corpus.__name__, len(kept), flush=True)
         (work / "utterances.json").write_text(json.dumps(list(kept.values())))

@@ -61,6 +61,7 @@ def with_deltas(values: np.ndarray) -> np.ndarray:
     return np.hstack(columns)
 
 
+@cache
 def read_dictionary() -> dict[str, list[tuple[int, ...]]]:
     """CMUdict, as PocketSphinx ships it."""
     index = cache(lambda phone: PHONES.index(phone_table().to_ipa(phone, "arpabet")))

@@ -3,8 +3,6 @@
 import argparse
 import json
 import time
-from collections import Counter
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,52 +10,24 @@ import torch
 
 from afdb.acoustics.spectrum import RATE
 from afdb.articulation.estimator import load_estimator
-from afdb.articulation.features import COLUMN, GROUP_COLUMNS
-from afdb.articulation.mel.networks import build_network, choose_device, read_network, write_network
-from afdb.articulation.mel.training import NASAL_VOWEL_WEIGHT, Example, TrainingSet, fit, network_input
+from afdb.articulation.features import GROUP_COLUMNS
+from afdb.articulation.mel.networks import Network, build_network, choose_device, read_network, write_network
+from afdb.articulation.mel.training import NASAL_VOWEL_WEIGHT, Example, TrainingSet, fit
 from afdb.articulation.mel.weights import DESIGNS
 from afdb.articulation.phones import SILENCE, phone_features, phone_table
 from training.corpora import Utterance, read_list
-from training.labels import read_labels, read_samples
+from training.examples import share_out, spoken_frames, with_nasal_vowels
+from training.labels import read_inputs, read_labels, read_samples
 
-# The share of the training frames that each corpus supplies. Many speakers count for more than many hours.
-SHARES = {
-    "librispeech": 0.36,
-    "untranscribed": 0.14,
-    "commonvoice": 0.31,
-    "rhasspy": 0.07,
-    "fillets": 0.07,
-    "asterisk": 0.04,
-    "festvox": 0.01,
-}
-# These have the nasal vowels.
-NASAL_LANGUAGES, NASAL_WEIGHT = ("fr-fr", "pt-br"), 2.5
-PAUSE_FRAMES = 30
 # The centre of PocketSphinx's window lies this many samples after that of afdb's frame of the same number.
 SPHINX_DELAY = 125
 
 
 def read_example(work: Path, utterance: Utterance, labels: list[str], delay: int = 0) -> Example:
-    """The utterance without its long leading and trailing pauses."""
-    cached = work / "inputs" / f"{utterance.name}-{delay}.npy"
-    if not cached.exists():
-        cached.parent.mkdir(exist_ok=True)
-        np.save(cached, network_input(read_samples(work, utterance.name)[delay:], RATE))
-    inputs = np.load(cached)
+    inputs = read_inputs(work, utterance.name, delay)
     labels = labels[: len(inputs)] + labels[-1:] * (len(inputs) - len(labels))
-    speech = np.flatnonzero([bool(label) for label in labels])
-    kept = slice(max(speech[0] - PAUSE_FRAMES, 0), speech[-1] + PAUSE_FRAMES)
+    kept = spoken_frames(labels)
     return Example(inputs[kept], labels[kept])
-
-
-def with_nasal_vowels(labels: list[str]) -> list[str]:
-    """eSpeak NG writes most nasal vowels of Portuguese as an oral vowel and ŋ."""
-    runs = [(phone, len(list(run))) for phone, run in groupby(labels)]
-    marked = []
-    for (phone, length), (following, _) in zip(runs, [*runs[1:], (SILENCE, 0)], strict=True):
-        nasal = following == "ŋ" and phone_features(phone)[COLUMN["manner_vowel"]]
-        marked += [phone + "\u0303" if nasal else phone] * length
-    return marked
 
 
 def second_opinions(work: Path, used: list[Utterance]) -> dict[str, Example]:
@@ -73,6 +43,20 @@ def second_opinions(work: Path, used: list[Utterance]) -> dict[str, Example]:
         labels = [phone for phone, length in phones for _ in range(length)]
         examples[utterance.name] = read_example(work, utterance, labels, SPHINX_DELAY)
     return examples
+
+
+def train(network: Network, data: TrainingSet, steps: int, rate: float, out: Path | None = None) -> None:
+    """Fit the network, and write it to `out` now and then."""
+    losses, began = [], time.monotonic()
+    # Each stage has its own number of steps, and so draws other stretches.
+    batches = data.batches(network, seed=steps)
+    for loss in fit(network, batches, steps=steps, rate=rate, device=choose_device("auto")):
+        losses.append(loss)
+        if len(losses) % 100 == 0 or len(losses) == steps:
+            seconds = time.monotonic() - began
+            print(f"step {len(losses)}: loss {np.mean(losses[-100:]):.3f}, {seconds:.0f} s", flush=True)
+            if out:
+                write_network(network, out)
 
 
 def report(model: Path, work: Path, held_out: list[Utterance], labels: dict[str, list[str]]) -> None:
@@ -106,23 +90,16 @@ def main() -> None:
     options = parser.parse_args()
     labels = {name: own for file in options.labels for name, own in read_labels(options.work / file).items()}
     utterances = [utterance for utterance in read_list(options.work) if utterance.name in labels]
-    for utterance in utterances:
-        if options.nasal_vowels and utterance.language == "pt-br":
-            labels[utterance.name] = with_nasal_vowels(labels[utterance.name])
+    if options.nasal_vowels:
+        labels = {own.name: with_nasal_vowels(own, labels[own.name]) for own in utterances}
     used = [utterance for utterance in utterances if not utterance.held_out]
     examples = [read_example(options.work, utterance, labels[utterance.name]) for utterance in used]
-    frames: Counter[str] = Counter()
-    for utterance, example in zip(used, examples, strict=True):
-        frames[utterance.corpus] += len(example.labels)
-    for utterance, example in zip(used, examples, strict=True):
-        boost = NASAL_WEIGHT if utterance.language in NASAL_LANGUAGES else 1
-        example.weight = boost * SHARES[utterance.corpus] / frames[utterance.corpus]
+    share_out(used, examples)
     others = second_opinions(options.work, used)
     for utterance, example in zip(used, examples, strict=True):
         if utterance.name in others:
             example.weight = others[utterance.name].weight = example.weight / 2
     examples += others.values()
-    print({corpus: round(count / 360_000, 2) for corpus, count in frames.items()}, "hours", flush=True)
 
     torch.manual_seed(0)
     new = options.start in DESIGNS
@@ -130,24 +107,7 @@ def main() -> None:
     weight = NASAL_VOWEL_WEIGHT if options.nasal_vowels else 1
     data = TrainingSet(examples, network.design.phones, phone_table(), nasal_vowel_weight=weight)
     del examples, others
-    losses, began = [], time.monotonic()
-    # Each stage has its own number of steps, and so draws other stretches.
-    for loss in fit(
-        network,
-        data,
-        steps=options.steps,
-        rate=options.rate,
-        seed=options.steps,
-        device=choose_device("auto"),
-    ):
-        losses.append(loss)
-        if len(losses) % 100 == 0:
-            print(
-                f"step {len(losses)}: loss {np.mean(losses[-100:]):.3f}, {time.monotonic() - began:.0f} s",
-                flush=True,
-            )
-            write_network(network, options.out)
-    write_network(network, options.out)
+    train(network, data, options.steps, options.rate, options.out)
     report(options.out, options.work, [utterance for utterance in utterances if utterance.held_out], labels)
 
 

@@ -1,4 +1,4 @@
-"""Phone times as the recipe's steps hand them on: a line of JSON for each utterance."""
+"""What the recipe's steps hand on: sound, spectra, logits, and phone times as a line of JSON an utterance."""
 
 import json
 from collections.abc import Iterable
@@ -7,10 +7,40 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from scipy.special import expit, log_softmax
+
+from afdb.acoustics.spectrum import RATE
+from afdb.articulation.features import FEATURES
+from afdb.articulation.mel.training import network_input
 
 
 def read_samples(work: Path, name: str) -> np.ndarray:
     return soundfile.read(work / "audio" / f"{name}.wav", dtype="float32")[0]
+
+
+def read_inputs(work: Path, name: str, delay: int = 0) -> np.ndarray:
+    """The `network_input` of an utterance without its first `delay` samples, computed once."""
+    cached = work / "inputs" / f"{name}-{delay}.npy"
+    if not cached.exists():
+        cached.parent.mkdir(exist_ok=True)
+        np.save(cached, network_input(read_samples(work, name)[delay:], RATE))
+    return np.load(cached)
+
+
+def write_logits(folder: Path, name: str, logits: np.ndarray) -> None:
+    """Store a network's output for each frame: the features, then the phones."""
+    folder.mkdir(exist_ok=True)
+    np.save(folder / f"{name}.npy", logits.astype(np.float16))
+
+
+def read_logits(folder: Path, name: str) -> np.ndarray:
+    return np.load(folder / f"{name}.npy").astype(np.float32)
+
+
+def read_outputs(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and log posteriors, as an estimator gives them."""
+    features, phones = np.hsplit(read_logits(folder, name), [len(FEATURES)])
+    return expit(features), log_softmax(phones, axis=1)
 
 
 def write_labels(path: Path, utterances: Iterable[tuple[str, list[str]]]) -> None:

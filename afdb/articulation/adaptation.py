@@ -56,8 +56,7 @@ def train_estimator(
     log.info("Training on %.1f minutes of speech for %d steps, on %s.", frames / 6000, steps, processor)
     data = TrainingSet(examples, network.design.phones, speech.table, speech.alphabet)
     rate = _TUNING_RATE if fine_tune else _NEW_RATE
-    losses = list(
-        track(fit(network, data, steps=steps, rate=rate, seed=seed, device=processor), "Training", steps)
-    )
+    training = fit(network, data.batches(network, seed), steps=steps, rate=rate, device=processor)
+    losses = list(track(training, "Training", steps))
     write_network(network, out)
     log.info("The loss went from %.2f to %.2f. Wrote %s.", losses[0], np.mean(losses[-10:]), out)

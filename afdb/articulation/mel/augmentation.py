@@ -1,6 +1,6 @@
 """Other voices, rooms and microphones, imitated on batches of log mel spectra: (stretches, frames, 64).
 
-Nothing here hides a stretch of time: that would teach a network to guess what it cannot hear.
+What a loud event covers is left out of the loss: it would teach a network to guess what it cannot hear.
 """
 
 import math
@@ -14,10 +14,11 @@ from afdb.timebase import FRAMES_PER_SECOND
 
 _NEPERS_PER_DECIBEL = math.log(10) / 10
 _NOISE_FRAMES = 6000
+_COVERING_POWER = 0.01
 
 
 class Augmenter:
-    """Draws, for each stretch, a vocal tract length, a room, noise, a frequency response and a codec."""
+    """Draws, for each stretch, a vocal tract length, a room, noise, an event, a microphone and a codec."""
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
@@ -28,11 +29,13 @@ class Augmenter:
         self._white = white.mean(0).log()
         self._hertz = torch.from_numpy(BAND_HZ).float()
 
-    def __call__(self, log_mel: Tensor) -> Tensor:
+    def __call__(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed spectra, and which frames an event covers: (stretches, frames, 1)."""
         power = (self._change_tract(log_mel).exp() - FLOOR).clamp_min_(0)
         power = self._add_noise(self._add_room(power))
-        power = self._drop_weak_bands(power * self._response(len(power)))
-        return (power + FLOOR).log_()
+        event = self._event(power)
+        power = self._drop_weak_bands((power + event) * self._response(len(power)))
+        return (power + FLOOR).log_(), event.sum(-1, keepdim=True) > _COVERING_POWER
 
     def _uniform(self, count: int, low: float, high: float) -> Tensor:
         return torch.from_numpy(self._random.uniform(low, high, (count, 1, 1))).float()
@@ -66,7 +69,7 @@ class Augmenter:
         decay = 60 * _NEPERS_PER_DECIBEL / (self._uniform(count, 0.12, 0.7) * FRAMES_PER_SECOND)
         lag = torch.arange(frames)[:, None] - torch.arange(frames)
         tail = torch.exp(-(decay * lag).clamp(0, 25)) * (lag > 0) * decay
-        share = (self._uniform(count, -14, 4) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.35)
+        share = (self._uniform(count, -14, 4) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.15)
         return (power + share * (tail @ power) * self._fluctuation(power)) / (1 + share)
 
     def _add_noise(self, power: Tensor) -> Tensor:
@@ -79,13 +82,29 @@ class Augmenter:
         murmur = (self._uniform(count, -40, -20) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.06)
         return power + level * colour * self._fluctuation(power) + murmur * babble
 
+    def _event(self, like: Tensor) -> Tensor:
+        """The power of a cough, knock or click, which dies away, or of a beep: up to 26 dB over speech."""
+        count, frames = like.shape[:2]
+        since = torch.arange(frames)[:, None] - self._uniform(count, 0, frames).floor()
+        length, is_beep = self._uniform(count, 0.5, 3.6).exp(), self._chance(count, 0.3)
+        envelope = torch.where(is_beep, since < length, torch.exp(-(8 * since / length).clamp(0, 25)))
+        noise = (self._curve(count, 6) - self._uniform(count, 0, 1) * self._hertz.log()).softmax(-1)
+        tone = (-3 * (torch.arange(BANDS) - self._uniform(count, 8, 50)).abs().clamp_max(8)).softmax(-1)
+        level = (self._uniform(count, 0, 26) * _NEPERS_PER_DECIBEL).exp() * self._chance(count, 0.1)
+        return level * envelope * (since >= 0) * torch.where(is_beep, tone, noise * self._fluctuation(like))
+
     def _response(self, count: int) -> Tensor:
         gain = self._uniform(count, -6, 6) * _NEPERS_PER_DECIBEL + self._curve(count, 3) * self._chance(
             count, 0.8
         )
-        low_pass = 1 + (self._hertz / self._uniform(count, 3300, 7500)) ** 40 * self._chance(count, 0.12)
-        high_pass = 1 + (self._uniform(count, 60, 320) / self._hertz) ** 6 * self._chance(count, 0.15)
-        return gain.exp() / low_pass / high_pass
+        highest_hz = torch.where(
+            self._chance(count, 0.4), self._uniform(count, 3400, 3900), self._uniform(count, 3900, 7500)
+        )
+        band_limit = 1 + (self._hertz / highest_hz) ** 40 * self._chance(count, 0.12)
+        order = self._uniform(count, 2, 7)
+        thin = 1 + (self._uniform(count, 60, 450) / self._hertz) ** order * self._chance(count, 0.18)
+        dull = 1 + (self._hertz / self._uniform(count, 1500, 5000)) ** order * self._chance(count, 0.1)
+        return gain.exp() / band_limit / thin / dull
 
     def _drop_weak_bands(self, power: Tensor) -> Tensor:
         """A lossy codec spends no bits on what is far below the loudest band of its frame."""

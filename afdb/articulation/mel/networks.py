@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, cosine_basis
 from afdb.articulation.features import FEATURES, GROUPS
 from afdb.articulation.mel.weights import CENTRE, SPREAD, STEM_FRAMES, Design, NotAModelError, read_weights
+from afdb.articulation.mel.winograd import winograd_matrices
 from afdb.errors import AfdbError
 from afdb.formats.destination import whole_file
 
@@ -21,11 +22,37 @@ def _stack(frames: Tensor, count: int, spacing: int = 1) -> Tensor:
     return torch.cat([frames[..., at * spacing : at * spacing + length, :] for at in range(count)], dim=-1)
 
 
+def _convolve(frames: Tensor, layer: nn.Linear, dilation: int) -> Tensor:
+    """A layer on three frames that lie `dilation` apart.
+
+    Winograd's way takes a third off training in single precision, but would round badly in less.
+    """
+    if not frames.requires_grad or not frames.is_cpu or torch.is_autocast_enabled("cpu"):
+        return layer(_stack(frames, 3, dilation))
+    from_inputs, from_taps, to_outputs = map(torch.from_numpy, winograd_matrices(3))
+    (step, tile), (stretches, length, width) = to_outputs.shape, frames.shape
+    tiles = -(-(length - 2 * dilation) // (step * dilation))
+    padded = nn.functional.pad(frames.transpose(0, 1), (0, 0, 0, 0, 0, (step * tiles + 2) * dilation - length))
+    rows = padded.reshape(step * tiles + 2, -1)
+    values = from_inputs @ rows.unfold(0, tile, step).permute(2, 0, 1).flatten(1)
+    weights = torch.einsum("pk,oki->pio", from_taps, layer.weight.view(width, 3, width))
+    outputs = to_outputs @ (values.view(tile, -1, width) @ weights).flatten(1)
+    outputs = outputs.view(step, tiles, -1).transpose(0, 1).reshape(-1, stretches, width)
+    return outputs[: length - 2 * dilation].transpose(0, 1) + layer.bias
+
+
 class Network(nn.Module):
     """From (..., frames + 2 * context, 64) to logits of the features and of the phones."""
 
     design: Design
     context: int
+
+    def through(self, state: Tensor, layers: nn.ModuleList) -> Tensor:
+        """A state after a residual convolution for each of the design's dilations, normalised."""
+        for layer, dilation in zip(layers, self.design.dilations, strict=True):
+            normal = nn.functional.layer_norm(state, state.shape[-1:])
+            state = state[..., dilation:-dilation, :] + _convolve(normal, layer, dilation).relu_()
+        return nn.functional.layer_norm(state, state.shape[-1:])
 
 
 def _slope(frames: Tensor) -> Tensor:
@@ -82,10 +109,7 @@ class ConvolutionalNetwork(Network):
         state = self.stem(
             _stack(((log_mel - CENTRE) / SPREAD).to(self.stem.weight.dtype), STEM_FRAMES)
         ).relu_()
-        for layer, dilation in zip(self.hidden, self.design.dilations, strict=True):
-            normal = nn.functional.layer_norm(state, state.shape[-1:])
-            state = state[..., dilation:-dilation, :] + layer(_stack(normal, 3, dilation)).relu_()
-        state = nn.functional.layer_norm(state, state.shape[-1:])
+        state = self.through(state, self.hidden)
         return self.heads[0](state), self.heads[1](state)
 
 

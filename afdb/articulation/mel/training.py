@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch.nn import functional
 from afdb.acoustics.spectrum import BANDS, FLOOR, log_mel, resample
 from afdb.articulation.features import COLUMN
 from afdb.articulation.mel.augmentation import Augmenter
+from afdb.articulation.mel.muon import Muon
 from afdb.articulation.mel.networks import Network, has_quick_bfloat16
 from afdb.articulation.phones import SILENCE, PhoneTable
 
@@ -35,6 +37,18 @@ class Example:
     inputs: np.ndarray
     labels: Sequence[str | None]
     weight: float = 1.0
+
+
+class Batch(NamedTuple):
+    """Stretches of a network's input, their features and phones, and the weight of each feature.
+
+    A frame's phone is a number, or else a probability for each phone.
+    """
+
+    inputs: Tensor
+    features: Tensor
+    phones: Tensor
+    weights: Tensor
 
 
 class TrainingSet:
@@ -71,80 +85,74 @@ class TrainingSet:
             shares.append(example.weight * int((labels >= 0).sum()))
         self._shares = np.array(shares) / sum(shares)
 
-    def draw(
-        self, random: np.random.Generator, augment: Augmenter | None, context: int
-    ) -> tuple[Tensor, ...]:
-        """Random stretches: their spectra, features and phones, and the weight of each feature."""
+    def batches(self, network: Network, seed: int) -> Iterator[Batch]:
+        """Random stretches, without end."""
+        random = np.random.default_rng(seed)
+        # The paper's nets saw their speech as it was, and are too small to gain from variants of it.
+        augment = None if network.design.kind == "paper" else Augmenter(random)
+        while True:
+            yield self._draw(random, augment, network.context)
+
+    def _centres(self, random: np.random.Generator) -> np.ndarray:
         chosen = random.choice(len(self._shares), STRETCHES, p=self._shares)
-        centres = self._starts[chosen] + random.integers(self._lengths[chosen])
+        return self._starts[chosen] + random.integers(self._lengths[chosen])
+
+    def _targets(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        labels = self._labels[frames]
+        return self._features[labels], self._phones[labels], self._weights[labels] * (labels >= 0)[..., None]
+
+    def _draw(self, random: np.random.Generator, augment: Augmenter | None, context: int) -> Batch:
         # Mostly slower, as impaired speech is.
         tempo = np.exp(
             random.uniform(-0.55, 0.2, STRETCHES) * (random.random(STRETCHES) < (0.5 if augment else 0))
         )
         offsets = np.arange(STRETCH_FRAMES + 2 * context) - STRETCH_FRAMES // 2 - context
-        position = torch.from_numpy(centres[:, None] + tempo[:, None] * offsets)
+        position = torch.from_numpy(self._centres(random)[:, None] + tempo[:, None] * offsets)
         before, after = (position.floor().long() + step for step in (0, 1))
         spectra = torch.lerp(
             self._log_mel[before % len(self._labels)].float(),
             self._log_mel[after % len(self._labels)].float(),
             (position - before).float()[..., None],
         )
-        labels = self._labels[position.round().long() % len(self._labels)]
-        # Half of the gaps keep the added noise, and so stand for pauses.
-        digital = (labels == 0) & torch.from_numpy(random.random((STRETCHES, 1)) < 0.5)
+        frames = position.round().long() % len(self._labels)
+        features, phones, weights = self._targets(frames[:, context:-context])
         if augment:
-            spectra = augment(spectra).masked_fill_(digital[..., None], np.log(FLOOR))
-        labels = labels[:, context:-context]
-        weights = self._weights[labels] * (labels >= 0)[..., None]
-        return spectra, self._features[labels], self._phones[labels], weights
+            # Half of the gaps keep the added noise, and so stand for pauses.
+            digital = (self._labels[frames] == 0) & torch.from_numpy(random.random((STRETCHES, 1)) < 0.5)
+            spectra, covered = augment(spectra)
+            spectra.masked_fill_(digital[..., None], np.log(FLOOR))
+            weights = weights * ~covered[:, context:-context]
+        return Batch(spectra, features, phones, weights)
 
 
-def _loss(network: Network, spectra: Tensor, features: Tensor, phones: Tensor, weights: Tensor) -> Tensor:
-    with torch.autocast("cpu", torch.bfloat16, enabled=has_quick_bfloat16(spectra.device)):
-        feature_logits, phone_logits = network(spectra)
+def _loss(network: Network, inputs: Tensor, features: Tensor, phones: Tensor, weights: Tensor) -> Tensor:
+    with torch.autocast("cpu", torch.bfloat16, enabled=has_quick_bfloat16(inputs.device)):
+        feature_logits, phone_logits = network(inputs)
     loss = functional.binary_cross_entropy_with_logits(
         feature_logits.float(), features, weights, reduction="none"
     )
     phone_loss = functional.cross_entropy(
-        phone_logits.float().flatten(0, 1), phones.flatten(), reduction="none"
+        phone_logits.float().flatten(0, 1), phones.flatten(0, 1), reduction="none"
     )
     return loss.sum(-1).mean() + _PHONE_LOSS_WEIGHT * (phone_loss * weights[..., 0].flatten()).mean()
 
 
-def _optimisers(network: Network, rate: float, device: torch.device) -> list[torch.optim.Optimizer]:
-    """Muon for the inner matrices, which it fits in far fewer steps, and Adam for the rest."""
-    # Muon computes in bfloat16, which other processors would have to emulate.
-    use_muon = device.type == "cuda" or has_quick_bfloat16(device)
-    inner: list[Tensor] = []
-    rest: list[Tensor] = []
-    for name, parameter in network.named_parameters():
-        (inner if use_muon and parameter.ndim == 2 and "head" not in name else rest).append(parameter)
-    adam = torch.optim.AdamW(rest, rate, betas=(0.9, 0.98), weight_decay=0.01)
-    if not inner:
-        return [adam]
-    return [adam, torch.optim.Muon(inner, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")]
-
-
 def fit(
-    network: Network,
-    data: TrainingSet,
-    *,
-    steps: int,
-    rate: float,
-    seed: int,
-    device: torch.device,
+    network: Network, batches: Iterator[Batch], *, steps: int, rate: float, device: torch.device
 ) -> Iterator[float]:
     """Train in place, yielding each step's loss. The learning rate rises briefly, then falls to zero."""
-    random = np.random.default_rng(seed)
-    # The paper's nets saw their speech as it was, and are too small to gain from variants of it.
-    augment = None if network.design.kind == "paper" else Augmenter(random)
-    optimisers = _optimisers(network.to(device), rate, device)
-    for step in range(steps):
-        loss = _loss(network, *(tensor.to(device) for tensor in data.draw(random, augment, network.context)))
+    inner: list[Tensor] = []
+    rest: list[Tensor] = []
+    for name, parameter in network.to(device).named_parameters():
+        (inner if parameter.ndim == 2 and "head" not in name else rest).append(parameter)
+    adam, muon = torch.optim.AdamW(rest, rate, betas=(0.9, 0.98), weight_decay=0.01), Muon(inner)
+    for step, batch in zip(range(steps), batches, strict=False):
+        loss = _loss(network, *(tensor.to(device) for tensor in batch))
         network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / min(30, steps / 4), 1 - step / steps)
-            optimiser.step()
+        present_rate = rate * min((step + 1) / min(30, steps / 4), 1 - step / steps)
+        adam.param_groups[0]["lr"] = present_rate
+        adam.step()
+        muon.step(present_rate)
         yield loss.item()

@@ -27,6 +27,12 @@ def _at_points(terms: int) -> np.ndarray:
 _FROM_INPUTS = np.linalg.inv(_at_points(_TILE)).T.astype(np.float32)
 
 
+def winograd_matrices(taps: int) -> tuple[np.ndarray, ...]:
+    """From 8 inputs to values at the points, from the taps to theirs, and from the products to the outputs."""
+    matrices = _FROM_INPUTS, _at_points(taps), _at_points(_TILE - taps + 1).T
+    return tuple(matrix.astype(np.float32, order="C") for matrix in matrices)
+
+
 class _Convolution:
     """A rectified linear layer on frames that lie `dilation` apart. `weights` are (taps, in, out)."""
 

@@ -1,4 +1,4 @@
-"""Phone times for all other speech, from a network and eSpeak NG's pronunciations.
+"""Phone times for the speech that has a text, from a network's logits and the words' pronunciations.
 
 A network that knows only English finds a foreign phone by its features. Later rounds add phone posteriors.
 """
@@ -10,17 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from afdb.acoustics.spectrum import RATE
 from afdb.alignment.text.viterbi import Chain, Omissions, best_path
-from afdb.articulation.estimator import load_estimator
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS
 from afdb.articulation.phones import SILENCE, nearest_phone, phone_features
 from afdb.articulation.pronunciation import pronounce
-from training.corpora import read_list
-from training.labels import read_samples, write_labels
+from training.corpora import Utterance, read_list
+from training.english import PHONES, read_dictionary
+from training.labels import read_outputs, write_labels
 
 SHORTEST_PHONE, SHORTEST_PAUSE, PAUSE_COST = 3, 6, 6.0
-# Misread sentences and wrong pronunciations fit worst.
+# Misread sentences and wrong pronunciations fit worst. LibriSpeech's texts have been checked.
 KEPT_SHARE = 0.88
 
 
@@ -55,6 +54,18 @@ def variants(phones: tuple[str, ...], language: str) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(ways))
 
 
+def ways_to_say(utterance: Utterance) -> list[list[tuple[str, ...]]]:
+    """Each word's pronunciations: CMUdict's for the plain words of LibriSpeech, else eSpeak NG's."""
+    if utterance.corpus != "librispeech":
+        words = pronounce(utterance.text, utterance.language)
+        return [variants(word.phones, utterance.language) for word in words]
+    return [
+        [tuple(PHONES[phone] for phone in way) for way in read_dictionary()[word]]
+        or [tuple(phone for part in pronounce(word, "en-us") for phone in part.phones)]
+        for word in utterance.text.split()
+    ]
+
+
 def align(
     words: list[list[tuple[str, ...]]], scores: np.ndarray, posteriors: np.ndarray | None
 ) -> tuple[list[str], float] | None:
@@ -81,26 +92,22 @@ def align(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("logits", help="a folder in WORK")
     parser.add_argument("out")
     parser.add_argument("--features-only", action="store_true")
     options = parser.parse_args()
-    estimator = load_estimator(options.model)
-    aligned = defaultdict(list)
+    folder, aligned = options.work / options.logits, defaultdict(list)
     for utterance in sorted(read_list(options.work), key=lambda utterance: utterance.language):
-        if utterance.corpus in ("librispeech", "untranscribed"):
+        if not utterance.text or not (folder / f"{utterance.name}.npy").exists():
             continue
-        words = [
-            variants(word.phones, utterance.language)
-            for word in pronounce(utterance.text, utterance.language)
-        ]
-        scores, posteriors = estimator.outputs(read_samples(options.work, utterance.name), RATE)
+        words, (scores, posteriors) = ways_to_say(utterance), read_outputs(folder, utterance.name)
         if words and (result := align(words, scores, None if options.features_only else posteriors)):
             aligned[utterance.corpus, utterance.language].append((result[1], utterance.name, result[0]))
     kept = []
     for group, own in aligned.items():
         own.sort(reverse=True)
-        kept += [(name, labels) for _, name, labels in own[: int(KEPT_SHARE * len(own))]]
+        share = 1 if group[0] == "librispeech" else KEPT_SHARE
+        kept += [(name, labels) for _, name, labels in own[: int(share * len(own))]]
         print(*group, len(own), f"median fit {own[len(own) // 2][0]:.2f}")
     write_labels(options.work / options.out, kept)
 

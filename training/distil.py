@@ -1,0 +1,100 @@
+"""Go on training a network, on the teacher's scores and on the phone times that the teacher gave."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from afdb.acoustics.spectrum import log_mel_of_speaker
+from afdb.articulation.features import FEATURES
+from afdb.articulation.mel.networks import read_network
+from afdb.articulation.mel.training import Example, TrainingSet
+from afdb.articulation.phones import MODEL_PHONES, SILENCE, phone_features, phone_table
+from training.boundaries import silent_edges, snapped
+from training.corpora import Utterance
+from training.encode import taught_utterances
+from training.examples import share_out, spoken_frames, with_nasal_vowels
+from training.fit import train
+from training.labels import read_inputs, read_labels, read_outputs, read_samples
+from training.rooms import in_a_room
+
+# Where there is a text, the teacher has this share of the say, and the phone times have the rest.
+TEACHER_SHARE = 0.6
+# This share of the frames is heard in a room. The teacher heard them without it.
+ROOM_SHARE = 0.25
+# The teacher's scores already make up for some of the rarity of nasal vowels.
+NASAL_VOWEL_WEIGHT = 4.0
+_PAUSE = np.append(phone_features(SILENCE), np.array(MODEL_PHONES) == SILENCE)
+
+
+class TaughtSet(TrainingSet):
+    """Examples with the teacher's scores and posteriors for each frame, and its share of the say in each."""
+
+    def __init__(self, examples: Sequence[Example], taught: Sequence[tuple[np.ndarray, float]]) -> None:
+        super().__init__(examples, MODEL_PHONES, phone_table(), nasal_vowel_weight=NASAL_VOWEL_WEIGHT)
+        self._taught = torch.zeros((len(self._labels), len(_PAUSE)), dtype=torch.float16)
+        self._say = torch.zeros((len(self._labels), 1))
+        for start, (outputs, say) in zip(self._starts, taught, strict=True):
+            self._taught[start : start + len(outputs)] = torch.from_numpy(outputs)
+            self._say[start : start + len(outputs)] = say
+
+    def _targets(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features, phones, weights = super()._targets(frames)
+        labelled = torch.cat([features, torch.eye(len(MODEL_PHONES))[phones]], dim=-1)
+        mixed = labelled.lerp(self._taught[frames].float(), self._say[frames])
+        return mixed[..., : len(FEATURES)], mixed[..., len(FEATURES) :], weights
+
+
+def read_taught(
+    work: Path, teacher: Path, utterance: Utterance, timed: list[str] | None
+) -> tuple[list[str], np.ndarray]:
+    """Each frame's label, and the teacher's outputs. Without phone times, the labels are what it hears."""
+    inputs = read_inputs(work, utterance.name).astype(np.float32)
+    scores, posteriors = read_outputs(teacher, utterance.name)
+    heard = [MODEL_PHONES[phone] for phone in posteriors.argmax(axis=1)]
+    outputs = np.hstack([scores, np.exp(posteriors)]).astype(np.float16)
+    labels = snapped(inputs, with_nasal_vowels(utterance, timed)) if timed else heard
+    edges = silent_edges(inputs, labels)
+    outputs[edges] = _PAUSE
+    return [SILENCE if is_edge else label for label, is_edge in zip(labels, edges, strict=True)], outputs
+
+
+def read_set(work: Path, teacher: Path, timed: dict[str, list[str]]) -> TaughtSet:
+    used, examples, in_rooms, taught, random = [], [], [], [], np.random.default_rng(0)
+    for utterance in (own for own in taught_utterances(work) if not own.held_out):
+        labels, outputs = read_taught(work, teacher, utterance, timed.get(utterance.name))
+        if any(labels):
+            kept, speech = spoken_frames(labels), np.array(labels) != SILENCE
+            used.append(utterance)
+            examples.append(Example(read_inputs(work, utterance.name)[kept], labels[kept]))
+            taught.append((outputs[kept], TEACHER_SHARE if utterance.name in timed else 1.0))
+            distant = in_a_room(read_samples(work, utterance.name), random)
+            in_rooms.append(log_mel_of_speaker(distant, speech)[kept].astype(np.float16))
+    share_out(used, examples)
+    examples += [
+        replace(example, inputs=inputs, weight=example.weight * ROOM_SHARE / (1 - ROOM_SHARE))
+        for example, inputs in zip(examples, in_rooms, strict=True)
+    ]
+    return TaughtSet(examples, 2 * taught)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--start", type=Path, required=True, help="a weights file")
+    parser.add_argument("--teacher", required=True, help="the folder of the teacher's logits")
+    parser.add_argument("--labels", required=True)
+    parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--rate", type=float, required=True)
+    options = parser.parse_args()
+    data = read_set(options.work, options.work / options.teacher, read_labels(options.work / options.labels))
+    train(read_network(options.start), data, options.steps, options.rate, options.out)
+
+
+if __name__ == "__main__":
+    main()
