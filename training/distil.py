@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from afdb.acoustics.spectrum import log_mel_of_speaker
 from afdb.articulation.features import FEATURES
 from afdb.articulation.mel.networks import read_network
 from afdb.articulation.mel.training import Example, TrainingSet
@@ -19,8 +18,8 @@ from training.corpora import Utterance
 from training.encode import taught_utterances
 from training.examples import share_out, spoken_frames, with_nasal_vowels
 from training.fit import train
-from training.labels import read_inputs, read_labels, read_outputs, read_samples
-from training.rooms import in_a_room
+from training.labels import read_inputs, read_labels, read_outputs
+from training.rooms import inputs_in_a_room
 
 # Where there is a text, the teacher has this share of the say, and the phone times have the rest.
 TEACHER_SHARE = 0.6
@@ -64,16 +63,15 @@ def read_taught(
 
 
 def read_set(work: Path, teacher: Path, timed: dict[str, list[str]]) -> TaughtSet:
-    used, examples, in_rooms, taught, random = [], [], [], [], np.random.default_rng(0)
+    used, examples, in_rooms, taught = [], [], [], []
     for utterance in (own for own in taught_utterances(work) if not own.held_out):
         labels, outputs = read_taught(work, teacher, utterance, timed.get(utterance.name))
         if any(labels):
-            kept, speech = spoken_frames(labels), np.array(labels) != SILENCE
+            kept = spoken_frames(labels)
             used.append(utterance)
             examples.append(Example(read_inputs(work, utterance.name)[kept], labels[kept]))
             taught.append((outputs[kept], TEACHER_SHARE if utterance.name in timed else 1.0))
-            distant = in_a_room(read_samples(work, utterance.name), random)
-            in_rooms.append(log_mel_of_speaker(distant, speech)[kept].astype(np.float16))
+            in_rooms.append(inputs_in_a_room(work, utterance.name, np.array(labels) != SILENCE)[kept])
     share_out(used, examples)
     examples += [
         replace(example, inputs=inputs, weight=example.weight * ROOM_SHARE / (1 - ROOM_SHARE))
@@ -89,8 +87,8 @@ def main() -> None:
     parser.add_argument("--start", type=Path, required=True, help="a weights file")
     parser.add_argument("--teacher", required=True, help="the folder of the teacher's logits")
     parser.add_argument("--labels", required=True)
-    parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--rate", type=float, required=True)
+    parser.add_argument("--steps", type=int, default=6400)
+    parser.add_argument("--rate", type=float, default=0.0015)
     options = parser.parse_args()
     data = read_set(options.work, options.work / options.teacher, read_labels(options.work / options.labels))
     train(read_network(options.start), data, options.steps, options.rate, options.out)

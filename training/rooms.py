@@ -1,9 +1,13 @@
 """Speech as a microphone hears it across a room. The augmenter's rooms, made on spectra, are too smooth."""
 
+import zlib
+from pathlib import Path
+
 import numpy as np
 from scipy.signal import fftconvolve
 
-from afdb.acoustics.spectrum import RATE
+from afdb.acoustics.spectrum import RATE, log_mel_of_speaker
+from training.labels import read_samples
 
 _CROSSOVER_HZ = 2500
 
@@ -23,3 +27,12 @@ def in_a_room(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
     )
     tail *= 10 ** (random.uniform(-12, 4) / 20) / np.linalg.norm(tail)
     return fftconvolve(samples, np.append(1, tail).astype(np.float32))[: len(samples)]
+
+
+def inputs_in_a_room(work: Path, name: str, is_speech: np.ndarray) -> np.ndarray:
+    """A network's input for an utterance in a room of its own, computed once."""
+    cached = work / "inputs" / f"{name}-room.npy"
+    if not cached.exists():
+        distant = in_a_room(read_samples(work, name), np.random.default_rng(zlib.crc32(name.encode())))
+        np.save(cached, log_mel_of_speaker(distant, is_speech).astype(np.float16))
+    return np.load(cached)
