@@ -95,7 +95,6 @@ def main() -> None:
     parser.add_argument("out", help="a folder for the teacher's")
     options = parser.parse_args()
     network = fitted_network(options.work, read_labels(options.work / options.labels))
-    torch.save(network.state_dict(), options.work / "teacher.pt")
     for utterance in taught_utterances(options.work):
         first = read_logits(options.work / options.first, utterance.name)
         second = step_logits(network, read_steps(options.work, utterance.name))[: len(first)]

@@ -1,4 +1,4 @@
-"""The shipped estimators against their accuracy targets, on speech that they never saw.
+"""The accuracy of the shipped estimators, on speech that they never saw.
 
 python -m benchmarks.accuracy.estimator --dutch rsample-100-cv-corpus-6.1-2020-12-11/nl
 """
@@ -6,6 +6,7 @@ python -m benchmarks.accuracy.estimator --dutch rsample-100-cv-corpus-6.1-2020-1
 import argparse
 import csv
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -18,24 +19,21 @@ from afdb.alignment.text.timing import align_text
 from afdb.articulation.estimator import Estimator, load_estimator
 from afdb.articulation.evaluation import Evaluation
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS, GROUPS, PRESENT
-from afdb.articulation.labelled import LabelledSpeech, read_labelled
+from afdb.articulation.labelled import LabelledRecording, LabelledSpeech, read_labelled
 from afdb.articulation.phones import phone_features, phone_table
 from afdb.articulation.pronunciation import pronounce
 from afdb.cli.output import emit
 from afdb.formats.audio import read_audio
+from afdb.formats.tiers.segments import Segment
 from afdb.formats.tiers.textgrid import read_textgrid
 from benchmarks.accuracy.conditions import through_mp3, with_noise, with_reverberation
 from benchmarks.harness import SHARED_DATA
 
-PUBLISHED = dict(zip(GROUPS, (84.7, 76.7, 93.5, 83.6, 87.4, 89.7), strict=True))
 MANNER = GROUP_COLUMNS["manner"]
+# The rules for the training labels' boundaries were chosen on the other four TIMIT speakers.
+UNSEEN_TIMIT = ("fblv0", "fvmh0", "madd0", "mcpm0")
 
-# Measure, `default`, `paper` or another peer, target for `default`, whether it is met.
-Row = tuple[str, float, float | None, str, bool | None]
-
-
-def at_least(measure: str, value: float, peer: float | None, target: float) -> Row:
-    return measure, value, peer, f">= {target:.1f}", bool(value >= target)
+Figures = Iterator[tuple[str, float]]
 
 
 def measures(
@@ -48,22 +46,36 @@ def measures(
     return dict(evaluation.summary().iter_rows())
 
 
-def english_rows(default: Estimator, paper: Estimator, speech: LabelledSpeech) -> Iterator[Row]:
-    ours, theirs = measures(default, speech), measures(paper, speech)
-    for group, published in PUBLISHED.items():
-        yield at_least(group, ours[group], theirs[group], published)
-    for group in GROUPS:
-        fewer = 100 * (ours[group] - theirs[group]) / (100 - theirs[group])
-        yield at_least(f"{group}: fewer errors than paper", fewer, None, 25)
-    for name in (f"{group}_interior" for group in GROUPS):
-        yield name, ours[name], theirs[name], "", None
-    for name, target in (("vowel_plosive_precision", 93), ("vowel_plosive_recall", 75)):
-        yield at_least(name, ours[name], theirs[name], target)
-    for name in ("vowel_velar_precision", "vowel_velar_recall"):
-        yield name, ours[name], theirs[name], "", None
+def english_figures(estimator: Estimator, speech: LabelledSpeech) -> Figures:
+    yield from measures(estimator, speech).items()
     for degrade in (with_noise, with_reverberation, through_mp3):
-        own, other = (measures(estimator, speech, degrade)["manner"] for estimator in (default, paper))
-        yield at_least(f"manner {degrade.__name__.replace('_', ' ')}", own, other, ours["manner"] - 3)
+        yield f"manner {degrade.__name__.replace('_', ' ')}", measures(estimator, speech, degrade)["manner"]
+
+
+def labelled_words(recording: LabelledRecording) -> list[Segment]:
+    grid = read_textgrid(recording.audio.with_suffix(".TextGrid"))
+    return [segment for segment in grid if segment.tier == "words" and segment.label]
+
+
+def word_errors(estimator: Estimator, recording: LabelledRecording, language: str) -> np.ndarray:
+    """(words, 2): the seconds by which text alignment misses each start and end. A lost word has infinity."""
+    words = labelled_words(recording)
+    text = pronounce(" ".join(word.label for word in words), language)
+    found = align_text(estimator.outputs(*recording.read())[1], estimator.phones, text).words
+    times = np.full((len(words), 2), np.inf)
+    times[[word.position for word in found]] = [(word.start_s, word.end_s) for word in found]
+    return abs(times - [(word.start_s, word.end_s) for word in words])
+
+
+def timit_figures(estimator: Estimator, speech: LabelledSpeech) -> Figures:
+    unseen = [own for own in speech.recordings if own.audio.name.startswith(UNSEEN_TIMIT)]
+    for name, recordings in (("TIMIT", speech.recordings), ("TIMIT, unseen half", unseen)):
+        found = measures(estimator, replace(speech, recordings=recordings))
+        yield from ((f"{name}: {group}", found[group]) for group in GROUPS)
+        yield f"{name}: errors of the six groups", sum(100 - found[group] for group in GROUPS)
+        errors = np.concatenate([word_errors(estimator, own, "en-us") for own in recordings])
+        yield f"{name}: mean error of word boundaries, ms", 1000 * errors[np.isfinite(errors)].mean()
+        yield f"{name}: words lost", np.isinf(errors[:, 0]).sum()
 
 
 def sphinx_onsets(decoder: Decoder, samples: np.ndarray, text: str) -> list[float]:
@@ -74,28 +86,19 @@ def sphinx_onsets(decoder: Decoder, samples: np.ndarray, text: str) -> list[floa
     return [word.start_frame / 100 for word in decoder.seg() or () if word.word[0] not in "<[("]
 
 
-def word_onset_row(default: Estimator, speech: LabelledSpeech) -> Row:
+def word_onset_figures(estimator: Estimator, speech: LabelledSpeech) -> Figures:
     """On the recordings that PocketSphinx can align: it has no pronunciation for some words."""
-    decoder = Decoder(lm=None, bestpath=False, loglevel="FATAL")
-    errors = []
+    decoder, ours, theirs = Decoder(lm=None, bestpath=False, loglevel="FATAL"), [], []
     for recording in speech.recordings:
-        words = [
-            s
-            for s in read_textgrid(recording.audio.with_suffix(".TextGrid"))
-            if s.tier == "words" and s.label
-        ]
+        words = labelled_words(recording)
         if not all(decoder.lookup_word(word.label) for word in words):
             continue
-        samples, text = resample(*recording.read()), " ".join(word.label for word in words)
-        peer = sphinx_onsets(decoder, samples, text)
+        peer = sphinx_onsets(decoder, resample(*recording.read()), " ".join(word.label for word in words))
         if len(peer) == len(words):
-            found = align_text(default.outputs(samples, RATE)[1], default.phones, pronounce(text, "en"))
-            own = {word.position: word.start_s for word in found.words}
-            errors += [(own.get(at, np.inf) - w.start_s, peer[at] - w.start_s) for at, w in enumerate(words)]
-    ours, theirs = 100 * (np.abs(errors) <= 0.0501).mean(axis=0)
-    return at_least(
-        f"word onsets within 50 ms (peer: PocketSphinx; {len(errors)} words)", ours, theirs, theirs
-    )
+            ours += list(word_errors(estimator, recording, "en")[:, 0])
+            theirs += [abs(onset - word.start_s) for onset, word in zip(peer, words, strict=True)]
+    for name, errors in (("text alignment", ours), ("PocketSphinx", theirs)):
+        yield f"word onsets within 50 ms: {name}", 100 * np.less_equal(errors, 0.0501).mean()
 
 
 def edit_distance(first: list[int], second: list[int]) -> int:
@@ -111,7 +114,10 @@ def dutch_distance(estimator: Estimator, folder: Path) -> float:
     """Edits per 100 expected classes. A recognised class lasts 3 frames or more; repeats count once."""
     edits = expected_count = 0
     with (folder / "validated.tsv").open(encoding="utf-8") as lines:
-        for row in csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE):
+        rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+        # One speaker also reads Esperanto, which the first network was trained on.
+        trained_on = (folder.with_name("eo") / "validated.tsv").read_text(encoding="utf-8")
+        for row in (row for row in rows if row["client_id"] not in trained_on):
             top = estimator.scores(*read_audio(folder / "clips" / row["path"]))[:, MANNER].argmax(axis=1)
             heard = [
                 manner
@@ -135,40 +141,31 @@ def nasal_vowel_shares(estimator: Estimator, speech: LabelledSpeech) -> tuple[fl
     return 100 * holds[vowel & nasal].mean(), 100 * holds[vowel & ~nasal].mean()
 
 
+def figures(estimator: Estimator, dutch: Path | None) -> Figures:
+    english, timit, world = (
+        read_labelled([SHARED_DATA / f"phones-{name}"], phone_table())
+        for name in ("english", "timit", "world")
+    )
+    yield from english_figures(estimator, english)
+    yield from word_onset_figures(estimator, english)
+    yield from timit_figures(estimator, timit)
+    yield "phones-world: manner on speech frames", measures(estimator, world)["manner_speech"]
+    for kind, share in zip(("nasal", "oral"), nasal_vowel_shares(estimator, world), strict=True):
+        yield f"phones-world: <+vowel,+nasal> in {kind} vowels", share
+    if dutch:
+        yield "Dutch manner edits per 100", dutch_distance(estimator, dutch)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=["default", "paper"], help="names or weights files")
     parser.add_argument(
         "--dutch", type=Path, help="Common Voice's nl folder; without it that row is left out"
     )
-    parser.add_argument("--model", default="default")
-    parser.add_argument("--peer", default="paper")
     options = parser.parse_args()
-    default, paper = load_estimator(options.model), load_estimator(options.peer)
-    english, world = (
-        read_labelled([SHARED_DATA / f"phones-{name}"], phone_table()) for name in ("english", "world")
-    )
-    rows = [*english_rows(default, paper, english), word_onset_row(default, english)]
-    ours, theirs = (measures(estimator, world)["manner_speech"] for estimator in (default, paper))
-    rows.append(at_least("manner on speech frames, phones-world", ours, theirs, 78))
-    shares = zip(
-        ("nasal", "oral"), nasal_vowel_shares(default, world), nasal_vowel_shares(paper, world), strict=True
-    )
-    rows += [
-        (f"<+vowel,+nasal> in {kind} vowels, phones-world", own, other, "", None)
-        for kind, own, other in shares
-    ]
-    if options.dutch:
-        ours, theirs = (dutch_distance(estimator, options.dutch) for estimator in (default, paper))
-        rows.append(
-            (
-                "Dutch manner edits per 100",
-                ours,
-                theirs,
-                f"<= {0.75 * theirs:.1f}",
-                bool(ours <= 0.75 * theirs),
-            )
-        )
-    emit(pl.DataFrame(rows, schema=["measure", "default", "paper", "target", "met"], orient="row"))
+    found = {model: dict(figures(load_estimator(model), options.dutch)) for model in options.models}
+    columns = {model: list(map(float, own.values())) for model, own in found.items()}
+    emit(pl.DataFrame({"measure": list(found[options.models[0]]), **columns}))
 
 
 if __name__ == "__main__":

@@ -27,12 +27,15 @@ def _convolve(frames: Tensor, layer: nn.Linear, dilation: int) -> Tensor:
 
     Winograd's way takes a third off training in single precision, but would round badly in less.
     """
-    if not frames.requires_grad or not frames.is_cpu or torch.is_autocast_enabled("cpu"):
+    is_training_batch = frames.requires_grad and frames.ndim == 3
+    if not is_training_batch or not frames.is_cpu or torch.is_autocast_enabled("cpu"):
         return layer(_stack(frames, 3, dilation))
     from_inputs, from_taps, to_outputs = map(torch.from_numpy, winograd_matrices(3))
     (step, tile), (stretches, length, width) = to_outputs.shape, frames.shape
     tiles = -(-(length - 2 * dilation) // (step * dilation))
-    padded = nn.functional.pad(frames.transpose(0, 1), (0, 0, 0, 0, 0, (step * tiles + 2) * dilation - length))
+    padded = nn.functional.pad(
+        frames.transpose(0, 1), (0, 0, 0, 0, 0, (step * tiles + 2) * dilation - length)
+    )
     rows = padded.reshape(step * tiles + 2, -1)
     values = from_inputs @ rows.unfold(0, tile, step).permute(2, 0, 1).flatten(1)
     weights = torch.einsum("pk,oki->pio", from_taps, layer.weight.view(width, 3, width))

@@ -5,6 +5,7 @@ Winograd's algorithm gets 6 outputs of a 3-tap convolution from 8 products inste
 """
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -24,12 +25,10 @@ def _at_points(terms: int) -> np.ndarray:
     return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
 
-_FROM_INPUTS = np.linalg.inv(_at_points(_TILE)).T.astype(np.float32)
-
-
+@cache
 def winograd_matrices(taps: int) -> tuple[np.ndarray, ...]:
-    """From 8 inputs to values at the points, from the taps to theirs, and from the products to the outputs."""
-    matrices = _FROM_INPUTS, _at_points(taps), _at_points(_TILE - taps + 1).T
+    """From 8 inputs to values at the points, from the taps to theirs, and from products to outputs."""
+    matrices = np.linalg.inv(_at_points(_TILE)).T, _at_points(taps), _at_points(_TILE - taps + 1).T
     return tuple(matrix.astype(np.float32, order="C") for matrix in matrices)
 
 
@@ -38,8 +37,8 @@ class _Convolution:
 
     def __init__(self, weights: np.ndarray, bias: np.ndarray, dilation: int) -> None:
         self._taps, self._dilation, self._bias = len(weights), dilation, bias
-        self._weights = np.tensordot(_at_points(self._taps), weights, 1).astype(np.float32)
-        self._to_outputs = _at_points(_TILE - self._taps + 1).T.astype(np.float32, order="C")
+        self._from_inputs, from_taps, self._to_outputs = winograd_matrices(self._taps)
+        self._weights = np.tensordot(from_taps, weights, 1)
 
     def __call__(self, frames: np.ndarray, scale: np.ndarray | float, scratch: np.ndarray) -> np.ndarray:
         """The outputs for `frames * scale`, fewer by the layer's reach. They lie in `scratch[1]`."""
@@ -56,7 +55,7 @@ class _Convolution:
         rows = inputs.reshape(-1, dilation * inward)
         overlapping = as_strided(rows, (tiles, _TILE, rows.shape[1]), (step * rows.strides[0], *rows.strides))
         values = room(1, _TILE, tiles, dilation * inward)
-        np.matmul(_FROM_INPUTS, overlapping, out=values.swapaxes(0, 1))
+        np.matmul(self._from_inputs, overlapping, out=values.swapaxes(0, 1))
         products = room(0, _TILE, tiles * dilation, outward)
         np.matmul(values.reshape(_TILE, -1, inward), self._weights, out=products)
         products[0] += self._bias  # The value at 1 goes into every output once.
