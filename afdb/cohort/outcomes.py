@@ -198,7 +198,7 @@ def _described_columns(entry: registry.Entry, level: Level) -> Iterator[Outcome]
                 entry.name,
                 column,
                 level,
-                partial(_read_measure, entry.name, column, level),
+                partial(read_measure, entry.name, column, level),
                 meaning=f"the measure {column} ({plain.partition('. ')[0]})",
                 comment=plain,
                 label=re.split(r"[\[,;:]|\.(?: |$)", comment)[0].strip(),
@@ -208,10 +208,12 @@ def _described_columns(entry: registry.Entry, level: Level) -> Iterator[Outcome]
             )
 
 
-def _read_measure(
+def read_measure(
     table: str, column: str, level: Level, snapshot: Snapshot, rows: pl.DataFrame
 ) -> pl.DataFrame:
     """Only this table is computed, and only for these recordings. A visit's summary pools no others."""
+    if column == "clarity":
+        return _comparable_clarity(snapshot, rows)
     if level == "recording":
         return _read_column(table, column, level, snapshot.about(rows["recording_id"]), rows)
     readings = rows.filter(speech_task=READING).select("recording_id", *KEYS["visit"], "speech_task")
@@ -219,6 +221,15 @@ def _read_measure(
     return snapshot.about(readings["recording_id"]).sql(
         f"WITH cohort AS (FROM readings) SELECT speaker_id, visit, {column} AS value FROM ({summary})",
         readings=readings,
+    )
+
+
+def _comparable_clarity(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
+    """Clarity without a text is on a scale of its own, so it never stands beside a task's others."""
+    return snapshot.about(rows["recording_id"]).sql(
+        """SELECT recording_id, clarity AS value FROM clarity_measures JOIN asked USING (recording_id)
+        QUALIFY uses_text = bool_or(uses_text) OVER (PARTITION BY speech_task)""",
+        asked=rows.select("recording_id", "speech_task").unique(),
     )
 
 

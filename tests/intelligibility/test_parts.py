@@ -131,8 +131,8 @@ def test_folds_keep_speakers_whole_and_are_even(clips, count, seed):
 
 def test_mcnemar_counts_only_the_clips_on_which_two_systems_differ():
     poor, first, second = np.repeat([[1, 1, 0], [0, 1, 0], [1, 1, 1]], [12, 4, 50], axis=0).T
-    assert uncertainty.mcnemar(poor, first, second) == pytest.approx((4, 0.0455), abs=1e-4)
-    assert uncertainty.mcnemar(poor, first, first) == (0, 1)
+    assert uncertainty.mcnemar(poor, first, second, np.arange(66)) == pytest.approx((4, 0.0455), abs=1e-4)
+    assert uncertainty.mcnemar(poor, first, first, np.arange(66)) == (0, 1)
 
 
 def speakers_with_clips(random, count, gap):
@@ -172,16 +172,15 @@ def test_the_interval_covers_the_recall_of_new_speakers(gap, monkeypatch):
     assert 0.92 <= coverage <= 0.99
 
 
-def test_the_paired_test_keeps_its_level_when_errors_cluster_in_speakers(monkeypatch):
+def test_the_paired_tests_keep_their_level_when_errors_cluster_in_speakers(monkeypatch):
     monkeypatch.setattr(uncertainty, "PERMUTATIONS", 199)
     random, speakers = np.random.default_rng(0), np.repeat(np.arange(30), 10)
     poor, rejected = speakers % 2 == 0, []
     for seed in range(300):
         first, second = (poor ^ (random.random(300) < random.beta(0.5, 1.5, 30)[speakers]) for _ in range(2))
         p = uncertainty.paired_p(poor, first, second, speakers, seed)
-        rejected.append((p < 0.05, uncertainty.mcnemar(poor, first, second)[1] < 0.05))
-    by_speaker, by_clip = np.mean(rejected, axis=0)
-    assert 0.01 < by_speaker < 0.08 < by_clip
+        rejected.append((p < 0.05, uncertainty.mcnemar(poor, first, second, speakers)[1] < 0.05))
+    assert all(0.01 < share < 0.08 for share in np.mean(rejected, axis=0))
 
 
 def test_inner_folds_find_nothing_in_noise_even_with_few_clips():

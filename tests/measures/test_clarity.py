@@ -6,6 +6,7 @@ import pytest
 import soundfile
 
 import afdb
+from afdb.cohort.resolver import Resolver
 from afdb.demo.impairment import Severity, impaired
 from afdb.demo.voices import speak, speak_phones
 from testbed.corpora import frames_corpus, synthetic_scores
@@ -75,3 +76,14 @@ def test_it_is_an_outcome_of_imported_frames_too(tmp_path):
     speakers = {"speaker_id": list(scores), "role": ["patient"] * 5 + ["control"] * 5}
     corpus = frames_corpus(tmp_path / "study", scores, speakers=speakers)
     assert corpus.run("groups", score="clarity").summary["high"].item() < 0
+
+
+def test_scores_with_and_without_a_text_are_never_compared(corpus):
+    outcomes = corpus.store.read(lambda snapshot: _clarities(snapshot, snapshot.table("cohort")))
+    assert {"dose0", "free"} <= outcomes and not {"textless", "misfiled"} & outcomes
+    alone = corpus.sql("FROM cohort WHERE recording_id = 'textless'")
+    assert corpus.store.read(lambda snapshot: _clarities(snapshot, alone)) == {"textless"}
+
+
+def _clarities(snapshot, rows):
+    return set(Resolver(snapshot).number("clarity", "--score").read(snapshot, rows)["recording_id"])

@@ -67,7 +67,7 @@ class Comparison:
             for name in self.sets:
                 shared = self._rows(name, system, rival or system)
                 poor, scores, other = self._scores(shared, system, rival or system)
-                test = mcnemar(poor, scores, other if rival else None)
+                test = mcnemar(poor, scores, other if rival else None, self.clips.speakers[shared])
                 count = len(self._rows(name, system))
                 rows.append((system, name, rival or "chance", count, *self._recalls[system, name], *test))
         table = _frame(rows, "system set against", "n", "uar low high mcnemar_chi2 mcnemar_p")

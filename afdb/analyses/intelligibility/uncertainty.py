@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import stats
-from statsmodels.stats import contingency_tables
 from statsmodels.stats.proportion import proportion_confint
 
 from afdb.analyses.intelligibility.folds import HeldOut, class_weights, unweighted_recall
@@ -87,12 +86,16 @@ def paired_p(
     return sign_flip_p(differences[np.abs(differences) > 1e-12], PERMUTATIONS, np.random.default_rng(seed))
 
 
-def mcnemar(poor: np.ndarray, scores: np.ndarray, other: np.ndarray | None) -> tuple[float, float]:
-    """Chi-square and p against another system, or against a coin. It takes clips to be independent."""
+def mcnemar(
+    poor: np.ndarray, scores: np.ndarray, other: np.ndarray | None, speakers: np.ndarray
+) -> tuple[float, float]:
+    """Chi-square and p against another system, or against a coin.
+
+    Where a speaker's clips go right or wrong together, the variance is that of the speakers' sums.
+    """
     right = (scores > 0.5) == poor
     rival = np.full(len(poor), 0.5) if other is None else (other > 0.5) == poor
-    wins, losses = np.sum(right * (1 - rival)), np.sum(~right * rival)
-    if not wins + losses:
-        return 0.0, 1.0
-    test = contingency_tables.mcnemar([[0, wins], [losses, 0]], exact=False, correction=False)
-    return float(test.statistic), float(test.pvalue)
+    gains = right.astype(float) - rival
+    variance = max(np.abs(gains).sum(), np.square(np.bincount(speakers, gains)).sum())
+    statistic = float(gains.sum() ** 2 / variance) if variance else 0.0
+    return statistic, float(stats.chi2.sf(statistic, 1))

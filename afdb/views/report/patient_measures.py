@@ -10,6 +10,7 @@ from scipy import special
 
 from afdb.analyses.deviation.inputs import FEWEST_CONTROLS
 from afdb.analyses.deviation.norms import high_outliers
+from afdb.cohort.outcomes import read_measure
 from afdb.cohort.paces import reading_paces
 from afdb.cohort.ratings import consensus
 from afdb.erasure.mentions import lists_speakers
@@ -166,8 +167,8 @@ def speech_rows(snapshot: Snapshot, case: Case) -> list[Row]:
             own, controls = (each.drop_nulls("audio_file") for each in samples[task])
             if set(own["occasion"]) - done:
                 table, column = source.split(".")
-                ids = pl.concat([own["recording_id"], controls["recording_id"]])
-                values = snapshot.about(ids).sql(f"SELECT recording_id, {column} AS value FROM {table}")
+                both = pl.concat([own, controls], how="diagonal_relaxed")
+                values = read_measure(table, column, "recording", snapshot, both)
                 found = list(_row(measure, own, controls, values, _TASKS[task]))
                 done.update(*(row.values for row in found))
                 rows += found
