@@ -30,7 +30,7 @@ def test_search_hear_and_page(page, full_study):
         search(page, viewer.url, where="role = 'patient'")
         expect(page.locator("#page-title")).to_have_text("Matches 1–25 of 35")
         expect(page.locator("#counts tbody")).to_contain_text("patientpresurgery28")
-        expect(page.locator("#curves polyline")).to_have_count(2)
+        expect(page.locator("#curves polyline")).to_have_count(4)
         expect(page.locator("#matches .word").first).to_have_text(MARKUP)
         expect(page.locator("#match .segment", has_text=MARKUP)).to_have_count(2)
         expect(page.locator("#match .role")).to_have_text(["patient", "control"])
@@ -194,7 +194,7 @@ def test_the_page_follows_the_corpus(page, study, monkeypatch):
         expect(page.locator("#corpus")).to_contain_text("9 speakers, 10 recordings")
         page.click("nav >> text=Runs")
         expect(page.locator("#run")).to_contain_text("erased")
-        expect(page.locator("#counts td")).to_contain_text(["patient", "28"])
+        expect(page.locator("#counts td")).to_contain_text(["patient", "21"])
         # In the body's plain text, those two cells would read as the speaker's id.
         assert "patient2" not in page.content()
 

@@ -172,16 +172,14 @@ class Verdict:
     @cached_property
     def is_wrong(self) -> bool:
         """Whether the words are not what these recordings say."""
-        is_telling = len(self.readers) >= ENOUGH_READERS or self.phone_count >= _LONG_PHONES
-        fitting = [
-            self.convinces(reader)
-            or (
-                (reader.margin > self._by_luck or (not is_telling and reader.support > _LEAST_SUPPORT))
-                and reader.explained >= _LEAST_EXPLAINED
-            )
-            for reader in self.readers
-        ]
+        fitting = [self._fits(reader) for reader in self.readers]
         return bool(fitting) and sum(fitting) < _FITTING_SHARE * len(fitting)
+
+    def _fits(self, reader: Evidence) -> bool:
+        beats_luck, explains = reader.margin > self._by_luck, reader.explained >= _LEAST_EXPLAINED
+        if len(self.readers) >= ENOUGH_READERS or self.phone_count >= _LONG_PHONES:
+            return self.convinces(reader) or (beats_luck and explains)
+        return beats_luck or (reader.support > _LEAST_SUPPORT and explains)
 
     def reads_another(self, reader: Evidence) -> bool:
         """Whether one reader of a short text says other words, about as clearly as the others say these.
