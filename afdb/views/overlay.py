@@ -84,7 +84,12 @@ def _groups(snapshot: Snapshot, matches: pl.DataFrame, by: Sequence[str]) -> dic
     columns = ", ".join(f"{identifier(name)} AS key_{index}" for index, name in enumerate(by))
     keys = snapshot.sql(f"SELECT recording_id, {columns} FROM cohort")
     rows = matches["recording_id", "speaker_id", "anchor_s"].join(keys, "recording_id", maintain_order="left")
-    parts = rows.sort(keys.columns[1:], nulls_last=True, maintain_order=True).partition_by(
+    times = dict(snapshot.sql("FROM visit_order").drop_nulls().rows())
+    order = [
+        pl.col(key).replace_strict(times, default=None) if name == "visit" and times else pl.col(key)
+        for name, key in zip(by, keys.columns[1:], strict=True)
+    ]
+    parts = rows.sort([*order, *keys.columns[1:]], nulls_last=True, maintain_order=True).partition_by(
         keys.columns[1:], as_dict=True, include_key=False
     )
     if list(parts) == [(None,)]:

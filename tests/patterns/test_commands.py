@@ -63,7 +63,7 @@ def test_a_speakers_visits_are_added_up_only_on_request(tmp_path, cli):
     assert counted("--by", "role", "--pool-visits") == [("control", 3), ("patient", 7)]
     assert counted("--where", "visit = 'pre'") == [("sa", 5)]
     titles = [axes.get_title().partition("\n")[0] for axes in corpus.plot_matches("vowel-plosive").axes]
-    assert titles == ["Controls", "Patients, post", "Patients, visit: pre"]
+    assert titles == ["Controls", "Patients, visit: pre", "Patients, post"]
 
 
 @pytest.mark.parametrize("options", [(), ("--count",), ("--measures", "--where", "role = 'patient' -- only")])
