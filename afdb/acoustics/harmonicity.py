@@ -4,6 +4,7 @@ Praat sums every product and refines every peak, which takes ten times as long.
 """
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from scipy import fft
@@ -75,10 +76,16 @@ def _highest_peak(correlations: np.ndarray) -> np.ndarray:
     real = np.take_along_axis(rough, chosen, axis=1) > 0
     weights = _interpolators(correlations.shape[1] - 1)
     fine = np.zeros((*chosen.shape, 2 * _STEPS_A_SAMPLE + 1))
-    for index in np.unique(chosen[real]):
-        rows, peaks = np.nonzero(real & (chosen == index))
-        first = (index + 1) * _STEPS_A_SAMPLE
-        fine[rows, peaks] = correlations[rows] @ weights[first : first + fine.shape[2]].T
+    # The peaks at one lag share their weights, so they are refined together.
+    rows, peaks = np.array(np.nonzero(real))[:, np.argsort(chosen[real])]
+    lags, starts = np.unique(chosen[rows, peaks], return_index=True)
+    refined = np.empty((len(rows), fine.shape[2]))
+    for lag, (start, end) in zip(lags.tolist(), pairwise([*starts.tolist(), len(rows)]), strict=True):
+        first = (lag + 1) * _STEPS_A_SAMPLE
+        np.dot(
+            correlations[rows[start:end]], weights[first : first + fine.shape[2]].T, out=refined[start:end]
+        )
+    fine[rows, peaks] = refined
     top = fine[..., 1:-1].argmax(axis=2)[..., None]
     heights = _apex(*(np.take_along_axis(fine, top + step, axis=2)[..., 0] for step in range(3)))
     return np.minimum(heights, 1 / np.maximum(heights, 1)).max(axis=1, initial=0)
