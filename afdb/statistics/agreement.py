@@ -32,8 +32,9 @@ def two_way(between: float, raters: float, error: float, items: int, k: int) -> 
     happen to be equally severe as proof that all are.
     """
     value = _absolute(between, raters, error, items, k)
-    plausible = np.array([[between], [raters], [error]]) * _true_over_observed(items, k)
-    low, high = np.quantile(_absolute(*plausible, items, k), [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    ratios = _true_over_observed(items, k)
+    plausible = _absolute(between * ratios[0], raters * ratios[1], error * ratios[2], items, k)
+    low, high = np.quantile(plausible, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
     return Estimate(value, min(low, value), max(high, value))
 
 
