@@ -571,10 +571,12 @@ def _upgrades() -> Sequence[Upgrade]:
 
 
 def _upkeep(commit: Commit) -> None:
-    """Whichever command changes what is set aside, the stored scores follow."""
-    if commit.changes_any("recordings", "intrusions", "segments"):
+    """Whichever command changes what is set aside, the interviewers' turns and the stored scores follow."""
+    if commit.changes_any("recordings", "texts", "intrusions", "segments"):
+        from afdb.recordings.interviews import store_turns
         from afdb.recordings.levelling import level_scores
 
+        store_turns(commit)
         level_scores(commit)
 
 

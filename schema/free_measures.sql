@@ -8,7 +8,7 @@ CREATE TABLE free_measures (
     phones INTEGER NOT NULL, -- Count: the phones
     syllables INTEGER NOT NULL, -- Count: the vowels; several in a row are one
     span_s DOUBLE NOT NULL, -- Speaking time [s]. From the start of the first phone to the end of the last
-    other_voice_s DOUBLE NOT NULL, -- Count: the seconds left out as a fainter or louder voice's
+    other_voice_s DOUBLE NOT NULL, -- Count: the seconds left out as the interviewer's
     pauses INTEGER NOT NULL, -- Count: the pauses
     pause_s DOUBLE NOT NULL, -- Count: the seconds of all pauses
     pauses_per_minute DOUBLE NOT NULL, -- Pauses [a minute]. In free speech

@@ -6,5 +6,5 @@ CREATE TABLE intrusions (
     recording_id VARCHAR NOT NULL, -- The recording
     start_s DOUBLE NOT NULL, -- In seconds
     end_s DOUBLE NOT NULL, -- In seconds
-    kind VARCHAR NOT NULL -- noise or tone, found by ingest; talk, found by align
+    kind VARCHAR NOT NULL -- noise, tone, machine or overlap; talk, found by align; in free speech, interviewer, voice 1 or voice 2
 );

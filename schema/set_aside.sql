@@ -1,3 +1,3 @@
 -- The stretches that are not the speaker doing the task: the intrusions, as the user's tier corrects them.
 -- @made_by view afdb.recordings.set_aside:SET_ASIDE_VIEW
--- @made_from intrusions, segments
+-- @made_from intrusions, segments, recordings, texts

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from afdb.acoustics.periodicity import periodicity, voice_tracks
-from afdb.acoustics.spectrum import HOP, RATE
-from afdb.acoustics.stretches import runs_of, widened
+from afdb.acoustics.spectrum import HOP
+from afdb.acoustics.stretches import bridged, run_round, runs_of
 from afdb.acoustics.syllables import (
     Train,
     band_levels,
@@ -30,8 +30,6 @@ _SHORTEST_HELD_FRAMES, _PLAINLY_HELD_FRAMES, _LONG_HELD_FRAMES, _BREAK_FRAMES = 
 # so a long one may waver more.
 _STEADY_DB, _WAVERING_DB = 3.5, 4.5
 _TRIED_FRAMES, _VOICED, _SAME_PITCH_SEMITONES = 30, 0.5, 4
-# A ring lies above this. Under it, a voice that goes on stays this periodic, and this near its pitch.
-_UNDER_RINGS_HZ, _CLEARLY_VOICED, _HELD_PITCH_SEMITONES = 600, 0.7, 1.5
 # A train's vowels are the same under the first variety, and differ over the second. Between, rhythm decides.
 _SAME_DB, _VARIED_DB = 1.5, 4.0
 _METRONOMIC, _EVEN = 0.09, 0.16
@@ -100,7 +98,7 @@ class Performance:
     def _grown(self, core: np.ndarray) -> tuple[int, int]:
         """As far as the core's sound goes on: through breaks and what is aside, but into no cough or talk."""
         under = np.median(self._level[core]) - self._level
-        frames = _run_round(_bridged((under < _FADED_DB) | self.aside), core)
+        frames = run_round(bridged((under < _FADED_DB) | self.aside, _BREAK_FRAMES), core)
         own = np.searchsorted(frames, core).clip(max=len(frames) - 1)
         shapes, voice = timbres(self.samples, frames), voice_tracks(self.samples, frames)
         distance = np.linalg.norm(shapes - np.median(shapes[own], axis=0), axis=1)
@@ -117,7 +115,7 @@ class Performance:
         # Talk has brief moments that are like the vowel.
         for first, end in runs_of(alike):
             alike[first:end] = end - first >= _SHORTEST_PIECE_FRAMES
-        run = _run_round(_bridged(alike | self.aside), core)
+        run = run_round(bridged(alike | self.aside, _BREAK_FRAMES), core)
         run = run[alike[run] & ~self.aside[run]]
         return (int(run[0]), int(run[-1]) + 1) if len(run) else (0, 0)
 
@@ -131,31 +129,6 @@ class Performance:
             return None
         first, end = max(self._held, key=lambda span: span[1] - span[0])
         return (first, end) if end - first >= _LONG_HELD_FRAMES or self._held_share > 0.5 else None
-
-    def phonation(self, first: int, end: int) -> tuple[int, int]:
-        """A held vowel with as much on each side as its voice goes on under another sound, such as a ring."""
-        from scipy import signal
-
-        frames = np.arange(first, end)[~self.aside[first:end]]
-        sounding = self._level > np.median(self._level[frames]) - _FADED_DB
-        round_it = _run_round(_bridged(sounding | self.aside), frames)
-        low = signal.sosfilt(signal.butter(10, _UNDER_RINGS_HZ, fs=RATE, output="sos"), self.samples)
-        voice = voice_tracks(low.astype(np.float32), round_it)
-        pitch = np.median(voice["pitch"][np.isin(round_it, frames)])
-        goes_on = np.zeros(len(sounding), bool)
-        goes_on[round_it] = (
-            sounding[round_it]
-            & (voice["periodicity_low"] > _CLEARLY_VOICED)
-            & (abs(voice["pitch"] - pitch) < _HELD_PITCH_SEMITONES)
-        )
-        goes_on[first:end] = True
-        # Only the click of a sound's start is bridged, and talk has brief moments at the vowel's pitch.
-        run = _run_round(~widened(~widened(goes_on, 2), 2), frames)
-        before, after = first - int(run[0]), int(run[-1]) + 1 - end
-        return (
-            first - before if before >= _SHORTEST_PIECE_FRAMES else first,
-            end + after if after >= _SHORTEST_PIECE_FRAMES else end,
-        )
 
     def may_be_buzzer(self, first: int, end: int) -> bool:
         """Whether a held vowel is a machine's, beside one that is not. Alone, it is an electrolarynx's."""
@@ -256,15 +229,3 @@ def _usual_dip(trains: list[Train]) -> float:
 
 def _spread(frames: np.ndarray) -> np.ndarray:
     return frames[:: -(-len(frames) // _TRIED_FRAMES)]
-
-
-def _bridged(mask: np.ndarray) -> np.ndarray:
-    """The mask with its breaks filled."""
-    return ~widened(~widened(mask, _BREAK_FRAMES), _BREAK_FRAMES)
-
-
-def _run_round(mask: np.ndarray, core: np.ndarray) -> np.ndarray:
-    """The frames of the run that holds most of the core."""
-    runs = runs_of(mask)
-    shared = np.minimum(runs[:, 1], core[-1]) - np.maximum(runs[:, 0], core[0])
-    return np.arange(*runs[shared.argmax()]) if len(runs) else core[:0]

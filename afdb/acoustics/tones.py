@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afdb.acoustics.spectrum import HOP, RATE
-from afdb.acoustics.stretches import running_peak, runs_of, widened
+from afdb.acoustics.stretches import bridged, running_peak, runs_of, widened
 from afdb.acoustics.windows import hann
 
 # Lines are sought in windows of two frames. Below the lowest, a pure and steady sound may be a voice.
@@ -76,7 +76,7 @@ def _rings(lines: _Lines, audible: np.ndarray) -> list[tuple[int, int]]:
     held = notes & (abs(np.diff(lines.hertz, prepend=0)) < _HELD * lines.hertz)
     alone = held & (lines.of_voice < _OF_VOICE)
     rings = []
-    for first, end in runs_of(~widened(~widened(notes, _RING_GAP), _RING_GAP)):
+    for first, end in runs_of(bridged(notes, _RING_GAP)):
         at = first + np.flatnonzero(held[first:end])
         if (
             len(at) >= max(_HELD_WINDOWS, _HELD_SHARE * (end - first))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from afdb.acoustics.stretches import with_its_silence
 from afdb.alignment.reference.building import Reference, build_reference
 from afdb.alignment.text.evidence import Evidence, weigh_text, words_before_talk
 from afdb.alignment.text.timing import Span, TextAlignment, align_text
@@ -20,7 +21,6 @@ from afdb.alignment.warping.assessment import (
     align_recording,
 )
 from afdb.alignment.warping.paths import Anchor
-from afdb.alignment.warping.talk import with_its_silence
 from afdb.alignment.warping.tracks import Track
 from afdb.articulation.features import COLUMN, PRESENT
 from afdb.articulation.pronunciation import Word

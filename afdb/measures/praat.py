@@ -11,7 +11,7 @@ from afdb.acoustics import cepstrum, harmonicity, praat
 from afdb.measures import ceiling
 from afdb.measures.kinds import NO_AUDIO, Computed, Kind
 from afdb.recordings.audio import stored_audio
-from afdb.recordings.speech import SetAside, set_aside
+from afdb.recordings.speech import SetAside, either_voice, set_aside
 from afdb.store.snapshot import Snapshot
 from afdb.workers import parallel_map
 
@@ -49,7 +49,7 @@ def _computed(
 ) -> Computed:
     """The rows of `NAME_measures` and `NAME_frames`. The columns in `settings` go to `analyse`."""
     aside = set_aside(snapshot, recordings["recording_id"])
-    problems = praat_problems(recordings, aside)
+    problems = praat_problems(recordings, aside) | either_voice(snapshot, recordings["recording_id"])
     jobs: dict[str, _Job] = {
         key: (audio_file, frame_count, aside[key], tuple(values))
         for key, audio_file, frame_count, *values in recordings[

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from afdb.acoustics import cepstrum, harmonicity, praat
+from afdb.acoustics.phonation import Phonation
 from afdb.acoustics.spectrum import resample
-from afdb.acoustics.stretches import runs_of
 from afdb.acoustics.syllables import interval_cv
 from afdb.acoustics.tasks import CLOSED_DB, Performance
-from afdb.acoustics.turns import other_turns
 from afdb.formats.audio import Audio
 from afdb.measures.clips.posteriorgram import Posteriorgram
 from afdb.measures.kinds import OTHER_TASK, Computed, Kind
@@ -22,10 +21,11 @@ from afdb.recordings.audio import stored_audio
 from afdb.recordings.phones import described
 from afdb.recordings.posteriors import Posteriors, stored_posteriors
 from afdb.recordings.scores import stored_scores
-from afdb.recordings.speech import SetAside, set_aside
+from afdb.recordings.set_aside import INTERVIEWER, of_kinds
+from afdb.recordings.speech import SetAside, either_voice, set_aside
 from afdb.recordings.tasks import MISMATCH, NOT_ITS_TASK
 from afdb.store.snapshot import Snapshot
-from afdb.timebase import frame_at, seconds_at
+from afdb.timebase import seconds_at
 from afdb.workers import parallel_map
 
 # The voice needs this long to settle and to stop, but never more than this share of a short vowel.
@@ -36,6 +36,7 @@ _FEWEST_FREE_SYLLABLES = 5
 
 _ADVICE = "; check its `task`"
 _MARK = "mark what is not the speaker on a tier `set_aside`"
+_COVERED = f"a voice is held, but another sound such as a ring seems to lie over it; {_MARK}"
 
 # A recording's columns, or why it has none.
 Result = dict[str, float] | str
@@ -53,12 +54,11 @@ def syllables(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Compu
 def free(snapshot: Snapshot, recordings: pl.DataFrame, kind: Kind) -> Computed:
     results = _results(snapshot, recordings, kind.name, None)
     ids = [key for key, result in results.items() if not isinstance(result, str)]
-    files, marked = dict(recordings["recording_id", "audio_file"].rows()), set_aside(snapshot, ids)
+    aside, interviewer = set_aside(snapshot, ids), set_aside(snapshot, ids, of_kinds(INTERVIEWER))
     scores = dict(stored_scores(snapshot, ids))
     for key, posteriors in zip(ids, stored_posteriors(snapshot, ids), strict=True):
-        phones = _decoded(key, scores[key], posteriors)
-        results[key] = _free(phones, stored_audio(snapshot.root, files[key]), marked[key], len(scores[key]))
-    return _computed(kind, results)
+        results[key] = _free(_decoded(key, scores[key], posteriors), aside[key], interviewer[key])
+    return _computed(kind, results | either_voice(snapshot, results))
 
 
 def _computed(kind: Kind, results: dict[str, Result]) -> Computed:
@@ -101,8 +101,8 @@ def _results(
 
 def _result(root: Path, task: str, analyse: Analyse | None, job: dict) -> Result:
     aside: SetAside = job["aside"]
-    audio = aside.silenced(stored_audio(root, job["audio_file"]))
-    performance = Performance(resample(*audio), aside.mask(job["frame_count"]))
+    audio = stored_audio(root, job["audio_file"])
+    performance = Performance(resample(*aside.silenced(audio)), aside.mask(job["frame_count"]))
     # Release 0.1.0 stored no verdict, and the user may have overruled one.
     sounds_like = job["sounds_like"] or performance.sounds_like or task
     if task not in sounds_like:
@@ -111,10 +111,15 @@ def _result(root: Path, task: str, analyse: Analyse | None, job: dict) -> Result
 
 
 def _vowel(performance: Performance, audio: Audio, aside: SetAside, ceiling_hz: float) -> Result:
-    if performance.held_vowel is None:
-        return f"no vowel is held for half a second{_ADVICE}"
-    start_s, end_s = (seconds_at(frame) for frame in performance.held_vowel)
-    if performance.may_be_buzzer(*performance.held_vowel):
+    voice, held = Phonation(resample(*audio), performance.aside), performance.held_vowel
+    if held is None:
+        return _COVERED if voice.is_held else f"no vowel is held for half a second{_ADVICE}"
+    if (phonation := voice.span_of(*held)) is None:
+        return "a sound that is set aside hides where its vowel starts or ends"
+    start_s, end_s = seconds_at(max(held[0], phonation[0])), seconds_at(min(held[1], phonation[1]))
+    if voice.is_covered(held, phonation):
+        return _COVERED
+    if performance.may_be_buzzer(*held):
         return (
             f"a buzzer or an electrolarynx sounds from {start_s:.1f} to {end_s:.1f} s, "
             f"and a voice holds a vowel too; {_MARK}"
@@ -126,7 +131,7 @@ def _vowel(performance: Performance, audio: Audio, aside: SetAside, ceiling_hz: 
     if end - first < praat.SHORTEST_S * audio.rate:
         return "the middle of its vowel is set aside"
     return {
-        "phonation_time_s": seconds_at(np.ptp(performance.phonation(*performance.held_vowel))),
+        "phonation_time_s": seconds_at(np.ptp(phonation)),
         "steady_start_s": edges[0],
         "steady_end_s": edges[1],
         **praat.pitch_and_intensity(*steady).summary,
@@ -151,17 +156,9 @@ def _syllables(performance: Performance, *_: object) -> Result:
     }
 
 
-def _free(phones: pl.DataFrame, audio: Audio, marked: SetAside, frame_count: int) -> Result:
-    """Phones that touch what is set aside, or another voice's turn, are of unknown manner."""
+def _free(phones: pl.DataFrame, aside: SetAside, interviewer: SetAside) -> Result:
+    """Phones that touch what is set aside are of unknown manner."""
     start_s, end_s = phones["start_s"].to_numpy(), phones["end_s"].to_numpy()
-    first, end = frame_at(start_s), frame_at(end_s)
-    counts, spoken = ~marked.overlaps(start_s, end_s), np.zeros(frame_count, bool)
-    for span in zip(first[counts], end[counts], strict=True):
-        spoken[slice(*span)] = True
-    nuclei = first[counts & phones["syllabic"].fill_null(False).to_numpy()]
-    if (other := other_turns(resample(*marked.silenced(audio)), spoken, nuclei)) is None:
-        return f"it holds a louder and a fainter voice, and either may be the speaker's; {_MARK}"
-    aside = marked.with_spans(runs_of(other))
     own = pl.Series(~aside.overlaps(start_s, end_s))
     phones = phones.with_columns(
         start_s=start_s - aside.seconds_before(start_s),
@@ -175,7 +172,7 @@ def _free(phones: pl.DataFrame, audio: Audio, marked: SetAside, frame_count: int
     row = rows.drop("recording_id", "mean_vowel_s").row(0, named=True)
     return row | {
         "pauses_per_minute": 60 * row["pauses"] / row["span_s"],
-        "other_voice_s": seconds_at(np.sum(other & ~marked.mask(frame_count))),
+        "other_voice_s": interviewer.seconds_before(np.inf),
     }
 
 

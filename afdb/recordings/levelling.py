@@ -17,7 +17,7 @@ from afdb.recordings.estimator import corpus_estimator
 from afdb.recordings.frame_index import LEVELS
 from afdb.recordings.posteriors import append_posteriors, packed, stored_posteriors
 from afdb.recordings.scores import append_scores, floored, speech_facts, stored_scores
-from afdb.recordings.set_aside import NOISE, TONE
+from afdb.recordings.set_aside import MACHINE, NOISE, TONE
 from afdb.recordings.speech import SetAside, set_aside
 from afdb.store.commit import Commit
 from afdb.store.schema import id_table
@@ -28,7 +28,7 @@ from afdb.workers import parallel_map
 # A level that is this far off moves the scores by 0.002 on average.
 NOTICEABLE_DB = 1.0
 
-_TALK = f"(FROM set_aside WHERE kind NOT IN ({literal(NOISE)}, {literal(TONE)}))"
+_TALK = f"(FROM set_aside WHERE kind NOT IN ({', '.join(map(literal, (NOISE, TONE, MACHINE)))}))"
 
 
 class _Change(NamedTuple):

@@ -5,7 +5,10 @@ This is the rule as SQL sees it, in the view `set_aside`. `recordings.speech` ap
 
 from afdb.store.sql import literal
 
-NOISE, TONE, TALK = "noise", "tone", "talk"
+NOISE, TONE, MACHINE, OVERLAP = "noise", "tone", "machine", "overlap"
+TALK, INTERVIEWER = "talk", "interviewer"
+# Two people in free speech, of whom either may be the speaker.
+EITHER_VOICE = ("voice 1", "voice 2")
 KEEP = "keep"
 
 USER_MARKS = """
@@ -15,9 +18,14 @@ KEPT_BY_USER = f"(FROM ({USER_MARKS}) WHERE kind = {literal(KEEP)})"
 BEFORE_ALIGNING = f"(FROM set_aside WHERE source = 'user' OR kind <> {literal(TALK)})"
 
 # The marks cut a recording into pieces. On each piece the user's label goes before afdb's.
+# A steady vowel or an electrolarynx sounds like a machine, so in that task none is set aside.
 SET_ASIDE_VIEW = f"""
     WITH marks AS (
         SELECT recording_id, start_s, end_s, kind, 'model' AS source FROM intrusions
+        WHERE kind <> {literal(MACHINE)} OR recording_id NOT IN (
+            SELECT recording_id FROM recordings LEFT JOIN texts USING (text_id)
+            WHERE 'vowel' IN (lower(recordings.task), lower(texts.task))
+        )
         UNION ALL {USER_MARKS}
     ), pieces AS (
         SELECT recording_id, edge AS start_s,
@@ -31,6 +39,11 @@ SET_ASIDE_VIEW = f"""
         ) = 1
     )
     FROM decided WHERE kind <> {literal(KEEP)}"""
+
+
+def of_kinds(*kinds: str) -> str:
+    """The rows of `set_aside` that have one of these kinds, as SQL."""
+    return f"(FROM set_aside WHERE kind IN ({', '.join(map(literal, kinds))}))"
 
 
 def outside_set_aside(rows: str) -> str:

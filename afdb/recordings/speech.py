@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from afdb.formats.audio import Audio
+from afdb.recordings.set_aside import EITHER_VOICE, of_kinds
 from afdb.store.schema import id_table
 from afdb.store.snapshot import Snapshot
 from afdb.timebase import frame_at, seconds_at
@@ -92,3 +93,12 @@ def set_aside(
     for recording_id, start_s, end_s in found.iter_rows():
         spans[recording_id].append((frame_at(start_s), frame_at(end_s)))
     return defaultdict(SetAside, {name: SetAside().with_spans(each) for name, each in spans.items()})
+
+
+def either_voice(snapshot: Snapshot, recording_ids: Iterable[str]) -> dict[str, str]:
+    """Why some of these recordings have no numbers: it is not known which of two people is the speaker."""
+    return dict.fromkeys(
+        set_aside(snapshot, recording_ids, of_kinds(*EITHER_VOICE)),
+        "it holds two voices, and either may be the speaker's; "
+        "label one of the speaker's turns `keep` on a tier `set_aside`",
+    )

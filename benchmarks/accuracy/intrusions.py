@@ -23,7 +23,18 @@ from afdb.cohort.paces import reading_paces
 from afdb.corpus import Corpus
 from afdb.formats.audio import read_audio
 from benchmarks.harness import SHARED_DATA
-from testbed.intrusions import at_peak, beep, click, cough, inserted, mixed
+from testbed.intrusions import (
+    at_peak,
+    beep,
+    buzz,
+    cleared_throat,
+    click,
+    cough,
+    inserted,
+    mixed,
+    rustle,
+    tune,
+)
 
 STELLA = SHARED_DATA / "stella"
 
@@ -56,6 +67,19 @@ def disturbed(
     yield "6 s of talk in a pause", inserted(clean, talk[: 6 * RATE], pause)
     yield "2 s of talk inside a phrase", inserted(clean, talk[: 2 * RATE], starts[word])
     yield "2 s of talk over speech", mixed(clean, talk[: 2 * RATE], starts[word])
+    for seconds, decibels in ((2, -8), (2, 6), (5, 0)):
+        over = talk[: seconds * RATE] * 10 ** (decibels / 20) * clean.std() / talk[: seconds * RATE].std()
+        yield f"{seconds} s of talk over speech, {decibels} dB", mixed(clean, over, starts[min(word, 45)])
+    low_tune = tune(RATE, random.choice([262, 294, 330, 392, 440, 523], 10), 0.25, fading=0.4)
+    for name, sound in {
+        "3 s of rustle": at_peak(rustle(RATE, 3, seed), clean, -10),
+        "a cleared throat": at_peak(cleared_throat(RATE, 1.4, seed), clean, -6),
+        "4 s of a buzzer": at_peak(buzz(RATE, 4, random.uniform(90, 300)), clean, -8),
+        "a low tune": at_peak(low_tune, clean, -6),
+    }.items():
+        yield f"{name}, in a pause", inserted(clean, sound, pause)
+        if "throat" not in name:
+            yield f"{name}, over speech", mixed(clean, sound, starts[min(word, 45)])
     yield "own: four words said twice", inserted(clean, clean[starts[word] : starts[word + 4]], starts[word])
     yield "own: a pause of 3 s", inserted(clean, random.normal(0, clean.std() / 300, 3 * RATE), pause)
 

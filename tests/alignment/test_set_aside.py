@@ -23,7 +23,18 @@ from afdb.recordings.posteriors import stored_posteriors
 from afdb.recordings.scores import stored_scores
 from afdb.recordings.speech import SetAside
 from testbed.corpora import spoken_sources
-from testbed.intrusions import at_peak, beep, click, cough, inserted, mixed
+from testbed.intrusions import (
+    at_peak,
+    beep,
+    buzz,
+    cleared_throat,
+    click,
+    cough,
+    inserted,
+    mixed,
+    rustle,
+    tune,
+)
 from testbed.readings import made_up_text, read, silence
 
 PASSAGE = (
@@ -246,6 +257,33 @@ def test_only_other_words_inside_a_reading_are_talk(kind):
     scores = np.concatenate([reading.scores[:at], extra, silence(20), reading.scores[at:]])
     talk = align_recording(Reading(scores), Track.of(reference.scores)).talk
     assert np.diff(talk).sum() == pytest.approx(len(extra) * (kind == "talk"), abs=40)
+
+
+@pytest.mark.parametrize(
+    ("kind", "add", "make"),
+    [
+        ("overlap", mixed, lambda: resample(*speak(TALK, "nl", variant="f3"))[:32000]),
+        ("noise", inserted, lambda: rustle(16000, 2) / 2),
+        ("noise", inserted, lambda: cleared_throat(16000)),
+        ("machine", inserted, lambda: buzz(16000, 4)),
+        ("machine", mixed, lambda: buzz(16000, 3, 210)),
+        ("machine", mixed, lambda: tune(16000, [262, 330, 294, 392] * 2, 0.25, fading=0.4)),
+    ],
+)
+def test_a_sound_no_louder_than_the_speech_is_found(kind, add, make):
+    speech = resample(*speak(PASSAGE, "nl", variant="m1", words_per_minute=150))
+    sound = at_peak(make(), speech, -4)
+    samples, first, end = add(speech, sound, 500 * 160), 500, 500 + len(sound) // 160
+    found = find_intrusions(samples, np.ones(len(samples) // 160, dtype=bool))
+    assert getattr(found, kind)[first:end].mean() > 0.8
+    assert not np.delete(np.any(found, axis=0), slice(first - 60, end + 60)).any()
+
+
+def test_real_impaired_voices_count_in_full(shared_data):
+    for path in sorted((shared_data / "saarbruecken" / "audio").iterdir())[1::2]:
+        samples = resample(*soundfile.read(path))
+        found = find_intrusions(samples, np.ones(len(samples) // 160, dtype=bool))
+        assert not (found.overlap | found.machine).any(), path.name
 
 
 def test_a_steady_voice_a_whisper_and_a_lone_tone_are_no_intrusions():

@@ -2,29 +2,17 @@
 
 import numpy as np
 import pytest
-from scipy import signal
 
 from afdb.acoustics.intrusions import find_intrusions
 from afdb.acoustics.spectrum import HOP, RATE, resample
 from afdb.demo.voices import speak
-from testbed.intrusions import at_peak, beep, inserted, mixed
+from testbed.intrusions import at_peak, buzz, inserted, mixed, tune
 from testbed.tasks import held_vowel
 
-
-def notes(pitches, seconds, fading=1.0):
-    envelope = np.geomspace(1, fading, round(seconds * RATE))
-    return np.concatenate([beep(RATE, seconds, hertz) * envelope for hertz in pitches])
-
-
-def buzz(seconds):
-    wave = signal.sawtooth(2 * np.pi * 130 * np.arange(round(seconds * RATE)) / RATE)
-    return signal.sosfilt(signal.butter(4, 2500, fs=RATE, output="sos"), wave)
-
-
 SOUNDS = {
-    "warble": notes([950, 1250] * 10, 0.06),
-    "tune": notes([1319, 1175, 740, 831, 1109, 988, 784, 659], 0.15, fading=0.3),
-    "buzzer": buzz(1.2),
+    "warble": tune(RATE, [950, 1250] * 10, 0.06),
+    "tune": tune(RATE, [1319, 1175, 740, 831, 1109, 988, 784, 659], 0.15, fading=0.3),
+    "buzzer": buzz(RATE, 1.2),
 }
 
 
@@ -49,5 +37,5 @@ def test_rings_and_buzzers_are_tones(speech, name, add):
 
 
 def test_a_short_vowel_and_an_electrolarynx_are_no_tones(speech):
-    for voice in (held_vowel(1.2, np.random.default_rng(0)), buzz(3)):
+    for voice in (held_vowel(1.2, np.random.default_rng(0)), buzz(RATE, 3)):
         assert not tones_in(inserted(speech, np.pad(at_peak(voice, speech, 0), 20 * HOP), 0)).any()

@@ -20,6 +20,7 @@ from afdb.cohort.selection import Selection, select_scored
 from afdb.demo.impairment import Severity, impaired
 from afdb.demo.sounds import cough, held_vowel, resonated
 from afdb.demo.voices import speak, speak_phones
+from testbed.intrusions import at_peak, beep, mixed, tune
 from testbed.tasks import in_room, made_syllables, repeated
 
 STORY = "Op een koude dag liep Kees met zijn dochter naar de bakker. Ze kochten koeken en een pak boter."
@@ -150,24 +151,48 @@ def test_a_ring_does_not_shorten_a_vowel_and_a_buzzer_is_not_measured_for_it(tmp
     assert "a buzzer" in corpus.sql("SELECT problem FROM measured WHERE recording_id = 'buzzer_a'").item()
 
 
-def test_a_fainter_or_louder_interviewer_does_not_count(tmp_path):
+def test_a_ring_over_a_vowel_gives_its_whole_length_or_the_true_reason(tmp_path):
+    vowel = held_vowel(4, np.random.default_rng(0))
+    low = at_peak(beep(RATE, 1.5, 440) + beep(RATE, 1.5, 480), vowel, 3)
+    sounds = {
+        "low": mixed(vowel, low, 2 * RATE),
+        "beyond": mixed(np.pad(vowel, (0, RATE)), low, RATE * 13 // 4),
+        "most": mixed(vowel[: 2 * RATE], at_peak(tune(RATE, [1000, 1300] * 12, 0.06), vowel, 4), RATE // 4),
+    }
+    corpus = ingested(tmp_path, {(name, "a"): sound for name, sound in sounds.items()})
+    times = dict(corpus.sql("SELECT recording_id, phonation_time_s FROM vowel_measures").rows())
+    assert times == pytest.approx({"low_a": 4, "beyond_a": 4}, rel=0.05)
+    assert "a ring" in corpus.sql("SELECT problem FROM measured WHERE recording_id = 'most_a'").item()
+
+
+def test_an_interviewers_turns_are_set_aside_for_as_long_as_the_task_is_free(tmp_path):
     answer, pause = said(TALK, words_per_minute=120), np.zeros(RATE // 2)
-    question = said("En wat heeft u daar allemaal gedaan?", variant="f2", words_per_minute=220)
+    question = said("En wat heeft u daar allemaal gedaan?", variant="f2", words_per_minute=180)
     turns = {
         "alone": [answer, answer],
+        "alike": [answer, answer, question],
         "fainter": [question / 4, answer, answer],
         "tiring": [answer, answer / 4],
         "louder": [answer, answer, question * 4],
-        "unclear": [answer, said(TALK, variant="f2") * 4],
+        "unclear": [answer, said(TALK, variant="f2", words_per_minute=100)],
     }
     sounds = {(name, "talk"): np.hstack([np.r_[turn, pause] for turn in own]) for name, own in turns.items()}
     corpus = ingested(tmp_path, sounds | {("silent", "talk"): np.random.default_rng(0).normal(size=RATE)})
-    rows = corpus.sql("FROM free_measures ORDER BY recording_id")
-    assert (rows["other_voice_s"] > 0).to_list() == [False, True, True, False]
-    assert rows["span_s"].to_list() == pytest.approx([rows["span_s"][0]] * 4, rel=0.02)
+    rows = corpus.sql("FROM free_measures JOIN pitch_measures USING (recording_id) ORDER BY recording_id")
+    assert (rows["other_voice_s"] > 0).to_list() == [True, False, True, True, False]
+    for name in ("span_s", "pitch_mean_hz"):
+        assert rows[name].to_list() == pytest.approx([rows[name][1]] * 5, rel=0.02)
     # The question would add 11. The estimator mishears a few of the speaker's own.
-    assert rows["syllables"].to_list() == pytest.approx([44] * 4, abs=6)
-    assert "either" in corpus.sql("SELECT problem FROM measured WHERE recording_id = 'unclear_talk'").item()
+    assert rows["syllables"].to_list() == pytest.approx([44] * 5, abs=6)
+    problems = corpus.sql("SELECT problem FROM measured WHERE recording_id = 'unclear_talk'").to_series()
+    assert ["two voices" in problem for problem in problems] == [True, True]
+
+    mark = {"recording_id": "unclear_talk", "tier": "set_aside", "start_s": 1, "end_s": 2, "label": "keep"}
+    corpus.import_("segments", pl.DataFrame([mark]))
+    pitch = corpus.sql("SELECT pitch_mean_hz FROM pitch_measures WHERE recording_id = 'unclear_talk'").item()
+    assert pitch == pytest.approx(rows["pitch_mean_hz"][1], rel=0.02)
+    corpus.import_("texts", pl.DataFrame({"text_id": ["talk"], "task": ["syllables"]}), replace=True)
+    assert corpus.sql("FROM set_aside WHERE source = 'model'").is_empty()
 
 
 def test_poor_slow_speech_is_never_taken_for_another_task():

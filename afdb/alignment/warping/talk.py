@@ -6,7 +6,7 @@ before or after the reading, or runs on in other words inside it, is talk.
 
 import numpy as np
 
-from afdb.acoustics.stretches import runs_of
+from afdb.acoustics.stretches import with_its_silence
 from afdb.alignment.warping.pairwise import POOL_FRAMES
 from afdb.alignment.warping.paths import WarpPath
 from afdb.alignment.warping.tracks import Track
@@ -15,8 +15,6 @@ from afdb.alignment.warping.tracks import Track
 _LEAST_OUTER_TALK, _LEAST_INNER_TALK = 10, 70
 # Talk can hold a word of the text by chance. Less matched speech than this does not end it.
 _ISLAND_FRAMES, _LONG_TALK = 50, 150
-# Of the silence on each side of talk, this much remains as the reader's own pause.
-_KEPT_PAUSE_FRAMES = 25
 # A repeat is sought this far from its place, in phrases of this many pools, said at these tempos.
 _REPEAT_REACH, _PHRASE_POOLS, _TEMPOS = 150, 8, (1.0, 1.4)
 _JUDGED_FRAMES, _LONGEST_REPEAT = 1000, 6000
@@ -39,16 +37,6 @@ def find_talk(path: WarpPath, recording: Track, reference: Track) -> np.ndarray:
         elif spoken >= _LEAST_INNER_TALK:
             talk[first:end] = not _is_hesitation(path, recording, reference, slice(first, end))
     return with_its_silence(talk & speech, speech)
-
-
-def with_its_silence(talk: np.ndarray, speech: np.ndarray) -> np.ndarray:
-    """The frames of talk, widened through the silence round them up to the reader's own pauses."""
-    result, reading = np.zeros(len(talk), dtype=bool), speech & ~talk
-    for first, end in runs_of(~reading) if talk.any() else ():
-        if len(inside := first + np.flatnonzero(talk[first:end])):
-            start = min(first + _KEPT_PAUSE_FRAMES, inside[0]) if first else 0
-            result[start : max(end - _KEPT_PAUSE_FRAMES, inside[-1] + 1) if end < len(talk) else end] = True
-    return result
 
 
 def _extra_stretches(extra: np.ndarray, matched: np.ndarray) -> list[tuple[int, int]]:

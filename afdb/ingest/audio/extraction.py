@@ -12,7 +12,7 @@ from typing import TypedDict, cast
 import numpy as np
 import soxr
 
-from afdb.acoustics.intrusions import find_intrusions, with_breaths
+from afdb.acoustics.intrusions import Intrusions, find_intrusions, with_breaths
 from afdb.acoustics.quality import QualityMeter
 from afdb.acoustics.spectrum import RATE
 from afdb.acoustics.stretches import runs_of
@@ -26,7 +26,7 @@ from afdb.formats.flac import flac_writer, holds_rate, quantised
 from afdb.recordings.frame_index import LEVELS
 from afdb.recordings.posteriors import packed
 from afdb.recordings.scores import speech_facts
-from afdb.recordings.set_aside import NOISE, TONE
+from afdb.recordings.set_aside import MACHINE, NOISE, OVERLAP, TONE
 from afdb.timebase import frame_count, seconds_at
 
 MIN_SECONDS = 0.2
@@ -122,20 +122,23 @@ def extract(part: AudioPart, estimator: Estimator | None, flac: Path | BytesIO |
         facts["phones"] = estimator.phones
         facts.update(cast(AudioFacts, speech_facts(scores, duration_s)))
         speech = scores[:, COLUMN["manner_null"]] < PRESENT
-        noises, tones = find_intrusions(samples, speech)
-        tones = with_breaths(tones, speech) & ~noises
-        facts["intrusions"] = [
-            *_stretches(with_breaths(noises, speech) & ~tones, NOISE),
-            *_stretches(tones, TONE),
-        ]
-        facts["sounds_like"] = Performance(samples, noises | tones).sounds_like
+        found = find_intrusions(samples, speech)
+        facts["sounds_like"] = Performance(samples, found.noise | found.tone).sounds_like
+        facts["intrusions"] = _rows(found, speech, facts["sounds_like"])
         scores *= LEVELS
         codes = np.minimum(scores, LEVELS - 1, out=scores).astype(np.uint8)
         return Extraction(facts, np.hstack([codes, packed(posteriors)]))
 
 
-def _stretches(mask: np.ndarray, kind: str) -> list[tuple[float, float, str]]:
-    return [(start_s, end_s, kind) for start_s, end_s in seconds_at(runs_of(mask)).tolist()]
+def _rows(found: Intrusions, speech: np.ndarray, sounds_like: str | None) -> list[tuple[float, float, str]]:
+    """The stretches of each kind. Those that a speaker waits for take the quiet round them."""
+    taken, rows = np.any(found, axis=0), []
+    for kind, mask in zip((NOISE, TONE, MACHINE, OVERLAP), found, strict=True):
+        if kind != MACHINE or "vowel" not in (sounds_like or ""):
+            wider = mask if kind == OVERLAP else mask | (with_breaths(mask, speech) & ~taken)
+            taken |= wider
+            rows += [(start_s, end_s, kind) for start_s, end_s in seconds_at(runs_of(wider)).tolist()]
+    return rows
 
 
 class _Resampled:
