@@ -1,6 +1,7 @@
 """Each recording's deviation: overall, and by word, feature group and phone class."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,26 +12,21 @@ from afdb.analyses.deviation.comparison import FEWEST_PATIENTS
 from afdb.analyses.deviation.inputs import BinnedCohort
 from afdb.analyses.summaries import estimate_table, with_holm
 from afdb.cohort.members import Cohort
-from afdb.statistics.intervals import ALPHA
-from afdb.statistics.ranks import auc_estimate
+from afdb.statistics.intervals import ALPHA, jackknife_variance
+from afdb.statistics.ranks import auc, auc_estimate
 
 # Nasality is near zero in healthy vowels, where its logarithm would make much of nothing.
 _NASALITY_FLOOR = 0.01
+_JACKKNIFE_SETS = 10
 
 
 def recording_tables(binned: BinnedCohort, *, profile: bool = True) -> dict[str, pl.DataFrame]:
     """`speakers`, the same score for each word, feature group and phone class, and the groups' `profile`."""
     cohort, readings, bins = binned.cohort, binned.readings, binned.bins
     in_norm, overall = norm_of(readings, cohort.is_control)
-    weights, covariates = readings.weights(in_norm), cohort.covariates
-
-    def cases(distances: np.ndarray, where: np.ndarray | slice = slice(None)) -> Cases:
-        return single_cases(distances[:, where], weights[:, where], in_norm, covariates)
-
-    features = {group: cases(binned.of_group(group).distances(in_norm)) for group in binned.groups}
-    if binned.nasality is not None and (vowels := bins.oral_vowels()).any():
-        features["nasality"] = cases(np.log(binned.nasality + _NASALITY_FLOOR), vowels)
-    classes = {name: cases(overall, where) for name, where in bins.phone_classes().items()}
+    cases = partial(_cases_at, readings.weights(in_norm), in_norm, cohort.covariates)
+    parts = _parts(binned, in_norm, overall)
+    features, classes = parts["feature"], parts["phone_class"]
     words = _by_unit(
         cohort, in_norm, "position", {word: cases(overall, where) for word, where in bins.words().items()}
     )
@@ -55,7 +51,27 @@ def recording_tables(binned: BinnedCohort, *, profile: bool = True) -> dict[str,
         ),
         "features": _by_unit(cohort, in_norm, "feature", features),
         "classes": _by_unit(cohort, in_norm, "phone_class", classes),
-    } | ({"profile": _profile(binned, {"feature": features, "phone_class": classes})} if profile else {})
+    } | ({"profile": _profile(binned, in_norm, parts)} if profile else {})
+
+
+def _cases_at(
+    weights: np.ndarray,
+    in_norm: np.ndarray,
+    covariates: np.ndarray,
+    distances: np.ndarray,
+    where: np.ndarray | slice = slice(None),
+) -> Cases:
+    return single_cases(distances[:, where], weights[:, where], in_norm, covariates)
+
+
+def _parts(binned: BinnedCohort, in_norm: np.ndarray, overall: np.ndarray) -> dict[str, dict[str, Cases]]:
+    """The cases of each `feature` group, and of each `phone_class` in the `overall` distances."""
+    cases = partial(_cases_at, binned.readings.weights(in_norm), in_norm, binned.cohort.covariates)
+    features = {group: cases(binned.of_group(group).distances(in_norm)) for group in binned.groups}
+    if binned.nasality is not None and (vowels := binned.bins.oral_vowels()).any():
+        features["nasality"] = cases(np.log(binned.nasality + _NASALITY_FLOOR), vowels)
+    classes = {name: cases(overall, where) for name, where in binned.bins.phone_classes().items()}
+    return {"feature": features, "phone_class": classes}
 
 
 def _by_unit(cohort: Cohort, in_norm: np.ndarray, column: str, units: Mapping[Any, Cases]) -> pl.DataFrame:
@@ -79,19 +95,30 @@ def _by_unit(cohort: Cohort, in_norm: np.ndarray, column: str, units: Mapping[An
     return table.filter(pl.col("z").is_not_nan()).with_columns(flagged=pl.col("p_adjusted") < ALPHA)
 
 
-def _profile(binned: BinnedCohort, kinds: Mapping[str, Mapping[str, Cases]]) -> pl.DataFrame:
-    """How well each feature group and phone class alone tells the groups apart."""
-    cohort, rows = binned.cohort, []
+def _profile(binned: BinnedCohort, in_norm: np.ndarray, parts: dict[str, dict[str, Cases]]) -> pl.DataFrame:
+    """How well each feature group and phone class alone tells the groups apart.
+
+    All scores rest on one norm, so the intervals also hold its error, from a jackknife over sets of controls.
+    """
+    cohort, rows, refits = binned.cohort, [], []
+    turn = in_norm.cumsum() % _JACKKNIFE_SETS
+    for left_out in np.unique(turn[in_norm]):
+        kept = in_norm & (turn != left_out)
+        refits.append(_parts(binned, kept, binned.readings.distances(kept)))
     for visit, present in cohort.occasions():
-        for kind, units in kinds.items():
+        for kind, units in parts.items():
             for name, cases in units.items():
-                patients, controls = (
-                    cases.z[group & np.isfinite(cases.z)]
-                    for group in (present & cohort.is_patient, cohort.is_control)
-                )
+                groups = [
+                    own & np.isfinite(cases.z) for own in (present & cohort.is_patient, cohort.is_control)
+                ]
+                patients, controls = (cases.z[group] for group in groups)
                 if len(patients) >= FEWEST_PATIENTS:
-                    rows.append(
-                        (kind, name, visit, len(patients), len(controls), *auc_estimate(patients, controls))
-                    )
+                    scores = np.array([refit[kind][name].z for refit in refits])
+                    aucs = [
+                        auc(own[groups[0]], own[groups[1]])
+                        for own in np.where(np.isnan(scores), cases.z, scores)
+                    ]
+                    estimate = auc_estimate(patients, controls, jackknife_variance([aucs])[0])
+                    rows.append((kind, name, visit, len(patients), len(controls), *estimate))
     counts = ["n_patient", "n_control"]
     return with_holm(estimate_table(rows, ["kind", "name", "visit"], counts, ["auc", "low", "high", "p"]))

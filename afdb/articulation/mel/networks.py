@@ -22,7 +22,7 @@ def _stack(frames: Tensor, count: int, spacing: int = 1) -> Tensor:
     return torch.cat([frames[..., at * spacing : at * spacing + length, :] for at in range(count)], dim=-1)
 
 
-def _convolve(frames: Tensor, layer: nn.Linear, dilation: int) -> Tensor:
+def _convolve(frames: Tensor, layer: nn.Module, dilation: int) -> Tensor:
     """A layer on three frames that lie `dilation` apart.
 
     Winograd's way takes a third off training in single precision, but would round badly in less.
@@ -30,6 +30,7 @@ def _convolve(frames: Tensor, layer: nn.Linear, dilation: int) -> Tensor:
     is_training_batch = frames.requires_grad and frames.ndim == 3
     if not is_training_batch or not frames.is_cpu or torch.is_autocast_enabled("cpu"):
         return layer(_stack(frames, 3, dilation))
+    taps, bias = layer.parameters()
     from_inputs, from_taps, to_outputs = map(torch.from_numpy, winograd_matrices(3))
     (step, tile), (stretches, length, width) = to_outputs.shape, frames.shape
     tiles = -(-(length - 2 * dilation) // (step * dilation))
@@ -38,10 +39,10 @@ def _convolve(frames: Tensor, layer: nn.Linear, dilation: int) -> Tensor:
     )
     rows = padded.reshape(step * tiles + 2, -1)
     values = from_inputs @ rows.unfold(0, tile, step).permute(2, 0, 1).flatten(1)
-    weights = torch.einsum("pk,oki->pio", from_taps, layer.weight.view(width, 3, width))
+    weights = torch.einsum("pk,oki->pio", from_taps, taps.view(width, 3, width))
     outputs = to_outputs @ (values.view(tile, -1, width) @ weights).flatten(1)
     outputs = outputs.view(step, tiles, -1).transpose(0, 1).reshape(-1, stretches, width)
-    return outputs[: length - 2 * dilation].transpose(0, 1) + layer.bias
+    return outputs[: length - 2 * dilation].transpose(0, 1) + bias
 
 
 class Network(nn.Module):
