@@ -1,4 +1,4 @@
-"""How soon the viewer shows a search's first matches, against the API's count of the same pattern."""
+"""How soon the viewer shows a search's first matches, against the API's first count of the same pattern."""
 
 import json
 import shutil
@@ -29,7 +29,8 @@ _TIME_SEARCH = """() => new Promise((done) => {
 
 def measure(bench: Bench) -> Iterator[Figure]:
     corpus = afdb.open(long_corpus(bench))
-    count_s = best_time(lambda: corpus.count(PATTERN), REPEATS)
+    # An open corpus counts from memory, which no listing can match.
+    count_s = best_time(lambda: afdb.open(corpus.path).count(PATTERN), REPEATS)
     chromium = find_spec("playwright") and shutil.which("chromium")
     with corpus.serve() as viewer:
         times = _in_browser(viewer.url, chromium) if chromium else _over_http(viewer.url)
