@@ -48,7 +48,7 @@ class _Proof(NamedTuple):
     margin_frames: int
 
 
-_TWO_VOICES, _NOISE, _MACHINE = _Proof(-2, -1, 3, 30, 10), _Proof(0, 0, 5, 25, 4), _Proof(-1, 0, 5, 50, 8)
+_TWO_VOICES, _NOISE, _MACHINE = _Proof(-2, 0, 4, 18, 10), _Proof(0, 0, 5, 25, 4), _Proof(-1, 0, 5, 50, 8)
 # The least and the most that a step's log odds count, and what it costs to begin or end a stretch.
 _ODDS, _EDGE_COST = (-6, 4), 12
 # With less other speech than this, nothing shows what the voice is like.
@@ -72,7 +72,7 @@ def find_intrusions(samples: np.ndarray, speech: np.ndarray) -> Intrusions:
     if not speech.any():
         return nothing
     levels = peak_levels(samples, len(speech))
-    tones = find_tones(samples, levels, usual_peak(levels, speech) + _FAINTEST_TONE_DB)
+    tones, buzzes = find_tones(samples, levels, usual_peak(levels, speech) + _FAINTEST_TONE_DB)
     if not (rest := speech & ~widened(tones, SYLLABLE_FRAMES // 2)).any():
         return nothing
     syllables = running_peak(levels, SYLLABLE_FRAMES)[rest]
@@ -82,7 +82,9 @@ def find_intrusions(samples: np.ndarray, speech: np.ndarray) -> Intrusions:
     noises, tones = widened(noises, _MARGIN_FRAMES), widened(tones, _MARGIN_FRAMES)
     heard, rest = listen(samples, len(speech), float(np.median(syllables))), speech & ~noises & ~tones
     noises = (noises | _proven(heard.noise, rest, _NOISE)) & ~tones
-    machine = _proven(heard.machine, rest, _MACHINE)
+    machine = _proven(heard.machine, rest & ~buzzes, _MACHINE)
+    if (rest & ~buzzes).sum() >= _BESIDE_TONE_FRAMES:
+        machine |= widened(buzzes, _MARGIN_FRAMES)
     for first, end in runs_of(machine):
         if (noises | tones)[first:end].mean() > _SAME_SOUND:
             machine[first:end] = False
@@ -100,11 +102,12 @@ def _proven(odds: np.ndarray, speech: np.ndarray, proof: _Proof) -> np.ndarray:
     if (counted - proof.doubt).clip(min=0).sum() < proof.enough:
         return found
     likely = best_runs(counted - proof.edge, np.full(len(odds), _EDGE_COST))
-    if len(usual := odds[speech[::STEP_FRAMES] & ~likely]) < _YARDSTICK_STEPS:
-        return found
-    excess = (counted - max(proof.doubt, np.quantile(usual, 0.75) + proof.beyond)).clip(min=0)
+    # A second sound of the kind is no yardstick for the first, but a doubtful stretch is.
+    plain = np.flatnonzero(speech[::STEP_FRAMES] & ~(likely & (odds > _ODDS[1])))
     for first, end in runs_of(likely):
-        found[first * STEP_FRAMES : end * STEP_FRAMES] = excess[first:end].sum() >= proof.enough
+        if len(usual := odds[plain[(plain < first) | (plain >= end)]]) >= _YARDSTICK_STEPS:
+            excess = counted[first:end] - max(proof.doubt, np.quantile(usual, 0.75) + proof.beyond)
+            found[first * STEP_FRAMES : end * STEP_FRAMES] = excess.clip(min=0).sum() >= proof.enough
     # What fills most of the speech is the voice itself, unless plenty of plain speech is left.
     is_voice = found[speech].mean() > _LARGEST_SHARE and (speech & ~found).sum() < _ENOUGH_SPEECH_FRAMES
     return widened(found & ~is_voice, proof.margin_frames)

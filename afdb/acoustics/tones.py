@@ -42,19 +42,26 @@ class _Lines(NamedTuple):
     of_voice: np.ndarray
 
 
-def find_tones(samples: np.ndarray, levels: np.ndarray, faintest_db: float) -> np.ndarray:
-    """For each frame of 16 kHz samples, whether a machine sounds in it. `levels` are the frames' peaks."""
-    tones = _buzzes(samples, levels, faintest_db)
+def find_tones(samples: np.ndarray, levels: np.ndarray, faintest_db: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame of 16 kHz samples, whether it holds a tone, and whether a buzz as long as a held vowel.
+
+    `levels` are the frames' peaks.
+    """
+    buzzes = _buzzes(samples, levels, faintest_db)
+    long_buzzes = np.zeros_like(buzzes)
+    for first, end in runs_of(buzzes):
+        long_buzzes[first:end] = end - first > _LONGEST_BUZZ
+    tones = buzzes & ~long_buzzes
     windows = samples[: len(samples) // _WIDTH * _WIDTH].reshape(-1, _WIDTH)
     if not len(windows):
-        return tones
+        return tones, long_buzzes
     blocks = [_lines(windows[at : at + _BLOCK_WINDOWS]) for at in range(0, len(windows), _BLOCK_WINDOWS)]
     lines = _Lines(*np.hstack(blocks))
     audible = lines.decibels > faintest_db
     for first, end in (*_beeps(windows, lines, audible), *_rings(lines, audible)):
         # The tone fills a part of the windows beside these.
         tones[max(2 * first - 2, 0) : 2 * end + 2] = True
-    return tones
+    return tones, long_buzzes
 
 
 def _beeps(windows: np.ndarray, lines: _Lines, audible: np.ndarray) -> list[tuple[int, int]]:
@@ -97,10 +104,7 @@ def _buzzes(samples: np.ndarray, levels: np.ndarray, faintest_db: float) -> np.n
         around = [
             side.min() for side in (levels[max(first - 10, 0) : first], levels[end : end + 10]) if len(side)
         ]
-        if (
-            end - first <= _LONGEST_BUZZ
-            and max(around, default=np.inf) < crests[first:end].max() - _SWITCHED_DB
-        ):
+        if max(around, default=np.inf) < crests[first:end].max() - _SWITCHED_DB:
             buzzes[first:end] = repeats_exactly(samples[(first + 4) * HOP : (end - 4) * HOP])
     return buzzes
 

@@ -38,7 +38,7 @@ RINGS = (
 def spoken(paths: list[Path], estimator: Estimator) -> Spoken:
     samples = np.concatenate([resample(*read_audio(path)) for path in paths])
     speech = estimator.scores(samples, RATE)[:, COLUMN["manner_null"]] < PRESENT
-    return samples[: len(speech) * HOP] / samples.std(), speech
+    return np.resize(samples, len(speech) * HOP) / samples.std(), speech
 
 
 def files(name: str) -> list[Path]:
