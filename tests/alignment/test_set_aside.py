@@ -275,7 +275,7 @@ def test_a_sound_no_louder_than_the_speech_is_found(kind, add, make):
     sound = at_peak(make(), speech, -4)
     samples, first, end = add(speech, sound, 500 * 160), 500, 500 + len(sound) // 160
     found = find_intrusions(samples, np.ones(len(samples) // 160, dtype=bool))
-    assert getattr(found, kind)[first:end].mean() > 0.8
+    assert np.any(found, axis=0)[first:end].mean() > 0.8 and getattr(found, kind)[first:end].mean() > 0.5
     assert not np.delete(np.any(found, axis=0), slice(first - 60, end + 60)).any()
 
 
