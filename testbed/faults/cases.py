@@ -34,7 +34,7 @@ def cases(study: Study) -> dict[str, Case]:
     found = [
         Case(name, study.corpus, work, "CX00417_a", erased.get(name, ())) for name, work in works.items()
     ]
-    return {case.name: case for case in (*found, *_migrations())}
+    return {case.name: case for case in (*_migrations(), *found)}
 
 
 def _migrations() -> list[Case]:
