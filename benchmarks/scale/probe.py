@@ -5,7 +5,6 @@ import re
 import shlex
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 from inspect import getmembers, isfunction
@@ -47,11 +46,13 @@ def print_table(columns: Mapping[str, Iterable[tuple[str, str]]]) -> None:
 
 
 def _processor_seconds() -> float:
-    """Workers stay for the next call, so the system has not yet added their time to this process's."""
-    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+    """Of this process, of the workers that have ended, and of those that wait for more."""
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:4]) for process in (own, *own.children()))
 
 
 def _peak_megabytes() -> float:
+    """Of this process and the workers that are still there."""
     processes = [psutil.Process(), *psutil.Process().children()]
     statuses = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in processes)
     return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) * 1024 / 1e6
