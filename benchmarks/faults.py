@@ -3,16 +3,17 @@
 import logging
 import random
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
-from testbed.faults.cases import Case, cases
+from testbed.faults.cases import cases
 from testbed.faults.study import build_study
-from testbed.faults.trials import Trial, kill, random_aim, rehearse
+from testbed.faults.trials import Rehearsal, Trial, kill, random_aim, rehearse
 
 _LATE = "after it returned"
 _HEADINGS = (
@@ -36,15 +37,14 @@ def row(name: str, trials: list[Trial]) -> str:
     return f"| {name} | {' | '.join(map(str, cells))} |"
 
 
-def trials_of(case: Case, kills: int, seed: int) -> list[Trial]:
-    rehearsal, draws, trials = rehearse(case), random.Random(f"{case.name} {seed}"), []
-    while sum(trial.moment != _LATE for trial in trials) < kills:
-        aim = random_aim(rehearsal, draws)
-        # Kills at the same write mostly leave the same state, so the command is given again after the first.
-        again = all(trial.aim.write != aim.write for trial in trials)
-        trials.append(kill(rehearsal, aim, alone=len(trials) % 3 > 0, again=again))
+def killed(rehearsal: Rehearsal, turn: int, seed: int) -> list[Trial]:
+    """One kill, after any that came too late. Every third has company, and every fourth is given again."""
+    name, trials = rehearsal.case.name, list[Trial]()
+    draws = random.Random(f"{name} {turn} {seed}")
+    while not trials or trials[-1].moment == _LATE:
+        trials.append(kill(rehearsal, random_aim(rehearsal, draws), alone=turn % 3 > 0, again=turn % 4 == 0))
         for fault in trials[-1].faults:
-            print(f"{case.name}, {trials[-1].aim}: {fault}", file=sys.stderr)
+            print(f"{name}, {trials[-1].aim}: {fault}", file=sys.stderr)
     return trials
 
 
@@ -54,21 +54,22 @@ def main(
     ] = 500,
     seed: int = 0,
     command: Annotated[list[str] | None, typer.Option(help="Only this command. Repeatable.")] = None,
-    jobs: Annotated[int, typer.Option(help="How many commands to try at once.")] = 2,
 ) -> None:
-    everything = []
+    """The commands take turns, so Ctrl+C prints a fair sample."""
     logging.disable(logging.WARNING)  # Each opening of an older corpus tells of its migration.
+    found: dict[str, list[Trial]] = defaultdict(list)
+    with TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
+        known = cases(build_study(Path(folder)))
+        rehearsals = [rehearse(known[name]) for name in command or known]
+        for number in range(kills):
+            turn, place = divmod(number, len(rehearsals))
+            found[rehearsals[place].case.name] += killed(rehearsals[place], turn, seed)
+            print(f"{number + 1} kills", end="\r", file=sys.stderr)
+    everything = [trial for trials in found.values() for trial in trials]
     print(f"| {' | '.join(_HEADINGS)} |")
     print("|---" * len(_HEADINGS) + "|")
-    with TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
-        known = cases(build_study(Path(folder)))
-        names = command or list(known)
-        shares = [len(range(index, kills, len(names))) for index in range(len(names))]
-        results = pool.map(lambda name, share: trials_of(known[name], share, seed), names, shares)
-        for name, trials in zip(names, results, strict=True):
-            print(row(name, trials), flush=True)
-            everything += trials
-    print(row("All", everything))
+    for name, trials in (*found.items(), ("All", everything)):
+        print(row(name, trials))
     raise typer.Exit(int(any(trial.faults for trial in everything)))
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import polars as pl
 
-import afdb
+from afdb.corpus import Corpus
 from afdb.store.snapshot import Snapshot
 from testbed.faults.victim import Outcome
 
@@ -31,11 +30,11 @@ class Company:
     `ratings` are the values whose import returned, and `answers` all that the reader saw.
     """
 
-    def __init__(self, path: Path, rated: str) -> None:
+    def __init__(self, corpus: Corpus, rated: str) -> None:
         self.ratings: list[float] = []
         self.answers: list[tuple] = []
         self.errors: list[str] = []
-        self._path, self._rated, self._commits = path, rated, 0
+        self._corpus, self._rated, self._commits = corpus, rated, 0
         self._reader, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     def on_write(self, victim: Outcome) -> None:
@@ -58,10 +57,11 @@ class Company:
             self.errors.append(f"a {step.__name__[1:]} beside it failed: {error!r}")
 
     def _read(self) -> None:
-        self.answers.append(afdb.open(self._path).sql(_SUMMARY).row(0))
+        self.answers.append(self._corpus.sql(_SUMMARY).row(0))
 
     def _write(self) -> None:
         value = float(len(self.ratings))
         row = {"recording_id": self._rated, "rater": f"r{value:.0f}", "scale": SCALE, "value": value}
-        afdb.open(self._path).import_("ratings", pl.DataFrame([row]))
+        with self._corpus.store.commit() as commit:
+            commit.append("ratings", pl.DataFrame([row]))
         self.ratings.append(value)

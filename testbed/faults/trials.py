@@ -21,6 +21,7 @@ from testbed.faults.victim import Aim, run_command
 
 # The share of kills that fall anywhere in the command's time. The rest follow one of its writes.
 _UNAIMED = 0.1
+_RATED = "SELECT value FROM ratings WHERE scale = ? ORDER BY 1"
 _TIMES = {"trials": ["answered"], "verdicts": ["judged"]}
 
 Contents = dict[str, tuple[int, int]]
@@ -31,7 +32,6 @@ class Rehearsal:
     """`contents` are those of each state from before the command to after it."""
 
     case: Case
-    first_number: int
     writes: int
     seconds: float
     contents: list[Contents]
@@ -84,7 +84,6 @@ def rehearse(case: Case) -> Rehearsal:
         ]
         return Rehearsal(
             case,
-            states[0].number,
             outcome.writes,
             seconds,
             list(map(contents, states)),
@@ -106,11 +105,11 @@ def kill(rehearsal: Rehearsal, aim: Aim, *, alone: bool = False, again: bool = T
     case = rehearsal.case
     with TemporaryDirectory() as parent:
         corpus = awkward_copy(case.corpus, Path(parent))
-        others = Company(corpus, case.rated)
+        opened = afdb.open(corpus)
+        others, before = Company(opened, case.rated), opened.store.snapshot()
         outcome = run_command(case.work(corpus), corpus, aim, on_write=None if alone else others.on_write)
         if not alone:
             others.finish()
-        opened = afdb.open(corpus)
         state = opened.store.snapshot()
         left = contents(state)
         faults = [*others.errors, *_damage(state)]
@@ -122,16 +121,16 @@ def kill(rehearsal: Rehearsal, aim: Aim, *, alone: bool = False, again: bool = T
             )
         if strange := set(others.answers) - rehearsal.answers:
             faults.append(f"the reader saw half a commit: {strange}")
-        untouched = rehearsal.first_number + len(others.ratings)
+        untouched = before.number + len(others.ratings)
         committed = left == rehearsal.contents[-1] and state.number > untouched
         if committed and not alone:
             faults += _residue(corpus, case)  # The second writer has had to finish the sweep.
         if again := again and (not committed or bool(case.erased)):
             faults += _finish(opened, rehearsal)
-        faults += opened.check()
-        stored = opened.sql("SELECT value FROM ratings WHERE scale = ? ORDER BY 1", [SCALE])[
-            "value"
-        ].to_list()
+        # With the same manifest and sound files, it is the corpus that was copied.
+        if opened.store.snapshot().manifest != before.manifest:
+            faults += opened.check()
+        stored = [] if alone else opened.sql(_RATED, [SCALE])["value"].to_list()
         if stored != others.ratings:
             faults.append(f"the second writer committed {others.ratings}, and the corpus has {stored}")
     killed = "while writing" if outcome.writes else "before writing"
