@@ -57,7 +57,8 @@ class Company:
             self.errors.append(f"a {step.__name__[1:]} beside it failed: {error!r}")
 
     def _read(self) -> None:
-        self.answers.append(self._corpus.sql(_SUMMARY).row(0))
+        # As stored, since a whole state may lack alignments, which `sql` would refuse.
+        self.answers.append(self._corpus.store.read(lambda snapshot: summary(snapshot.stored)))
 
     def _write(self) -> None:
         value = float(len(self.ratings))
