@@ -19,7 +19,7 @@ CREATE TABLE recordings (
     source_end_s DOUBLE, -- Where it ends in the source file, if before its end
     sample_rate INTEGER, -- In hertz
     estimator VARCHAR NOT NULL, -- SHA-256 of the estimator's weights, or imported
-    clipping DOUBLE, -- Share of samples at full scale
+    clipping DOUBLE, -- Share of samples at full scale or on a flat top
     snr_db DOUBLE, -- Level of the speech above the noise
     bandwidth_hz DOUBLE, -- The highest frequency that holds signal
     speech_share DOUBLE NOT NULL, -- speech_s over duration_s

@@ -7,6 +7,8 @@ from afdb.acoustics.voices import Voices, has_pause
 from afdb.timebase import FRAMES_PER_SECOND, frame_count
 
 _FULL_SCALE = 0.99
+# Audio that was turned down after it clipped has many samples this near its peak, some in a row.
+_FLAT_TOP, _FEWEST_FLAT = 0.999, 10
 _LEVEL_SECONDS = 0.02
 _SPECTRUM_SECONDS = 0.02
 _SPECTRA_A_BLOCK, _WIDEST_STEP = 96, 12
@@ -20,7 +22,7 @@ class QualityMeter:
     def __init__(self, rate: int, bits: int) -> None:
         self.rate = rate
         self.samples = 0
-        self._step = 2.0 ** (1 - bits)
+        self._step, self._peak = 2.0 ** (1 - bits), 0.0
         # The sample at which each measured stretch starts is kept, so that stretches can be left out later.
         self._clipped = [np.empty(0, np.int64)]
         self._powers, self._power_starts = [np.empty(0, np.float32)], [np.empty(0, np.int64)]
@@ -32,8 +34,7 @@ class QualityMeter:
         self._window = (window / np.linalg.norm(window)).astype(np.float32)
 
     def add(self, block: np.ndarray) -> None:
-        if max(block.max(), -block.min()) >= _FULL_SCALE:
-            self._clipped.append(self.samples + np.flatnonzero(np.abs(block) >= _FULL_SCALE))
+        self._add_clipped(block)
         stretches = _centred(_cut(block, max(round(self.rate * _LEVEL_SECONDS), 2)))
         self._powers.append(np.einsum("ij,ij->i", stretches, stretches) / stretches.shape[1])
         self._power_starts.append(self.samples + np.arange(len(stretches)) * stretches.shape[1])
@@ -43,6 +44,18 @@ class QualityMeter:
             self._spectra.append(np.square(np.abs(np.fft.rfft(chosen))))
             self._spectrum_starts.append(self.samples + np.arange(len(chosen)) * step * self._size)
         self.samples += len(block)
+
+    def _add_clipped(self, block: np.ndarray) -> None:
+        peak = float(max(block.max(), -block.min()))
+        if self._peak < _FULL_SCALE * min(peak, 1):
+            del self._clipped[1:]
+        self._peak = max(self._peak, peak)
+        if peak >= _FULL_SCALE:
+            self._clipped.append(self.samples + np.flatnonzero(np.abs(block) >= _FULL_SCALE))
+        elif peak >= max(_FLAT_TOP * self._peak, self._step / (1 - _FLAT_TOP)):
+            top = np.flatnonzero(np.abs(block) >= _FLAT_TOP * self._peak)
+            if len(top) >= _FEWEST_FLAT and (np.diff(top) == 1).any():
+                self._clipped.append(self.samples + top)
 
     @property
     def silent(self) -> bool:

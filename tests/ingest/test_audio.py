@@ -189,6 +189,14 @@ def test_clipping():
     assert figures(0.9 * wave, 48_000)["clipping"] == 0
 
 
+@pytest.mark.parametrize("gain", [0.89, 0.1])
+def test_clipping_shows_after_the_file_was_turned_down(gain):
+    clipped = np.clip(5 * bursts(), -1, 1)
+    assert (share := figures(clipped, 48_000)["clipping"]) > 0.01
+    assert figures(gain * clipped, 48_000)["clipping"] == pytest.approx(share, rel=0.1)
+    assert figures(gain * bursts(), 48_000)["clipping"] == 0
+
+
 def test_stored_audio_is_the_chosen_channel_without_tags(corpus, tmp_path, speech):
     samples, rate = speech
     both = np.stack([0 * samples, samples * 0.37], axis=1)
