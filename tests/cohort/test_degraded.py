@@ -62,3 +62,18 @@ def test_a_healthy_reader_stays_healthy_at_8_khz_or_clipped(tmp_path):
     scores = dict(run.table("speakers")["speaker_id", "score"].rows())
     assert [scores["narrow"], scores["clipped"]] == pytest.approx([scores["c9"]] * 2, abs=0.8)
     assert any("clipped, narrow. Each was compared" in note for note in run.notes)
+
+
+def test_clipping_does_not_pass_for_nasality(tmp_path):
+    folder, names = spoken_sources(tmp_path / "sources", patients=0, controls=4), ["c1", "c2", "c3", "c4"]
+    for name in names:
+        samples, rate = soundfile.read(folder / f"audio/{name}.wav")
+        clipped = (samples / np.quantile(abs(samples), 0.9)).clip(-1, 1)
+        soundfile.write(folder / f"audio/{name}x.wav", 0.8 * clipped, rate)
+    names += [f"{name}x" for name in names]
+    corpus = afdb.open(tmp_path / "study", create=True)
+    corpus.ingest(*(folder / f"audio/{name}.wav" for name in names), text_id="text")
+    corpus.import_("speakers", pl.DataFrame({"speaker_id": names, "role": ["control"] * 4 + ["patient"] * 4}))
+    corpus.align()
+    speakers = corpus.run("deviation", permutations=19).table("speakers")
+    assert speakers.filter(in_norm=False)["nasality"].mean() == pytest.approx(0, abs=2)

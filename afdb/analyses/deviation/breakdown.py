@@ -15,8 +15,6 @@ from afdb.cohort.members import Cohort
 from afdb.statistics.intervals import ALPHA, jackknife_variance
 from afdb.statistics.ranks import auc, auc_estimate
 
-# Nasality is near zero in healthy vowels, where its logarithm would make much of nothing.
-_NASALITY_FLOOR = 0.01
 _JACKKNIFE_SETS = 10
 
 
@@ -69,7 +67,7 @@ def _parts(binned: BinnedCohort, in_norm: np.ndarray, overall: np.ndarray) -> di
     cases = partial(_cases_at, binned.readings.weights(in_norm), in_norm, binned.cohort.covariates)
     features = {group: cases(binned.of_group(group).distances(in_norm)) for group in binned.groups}
     if binned.nasality is not None and (vowels := binned.bins.oral_vowels()).any():
-        features["nasality"] = cases(np.log(binned.nasality + _NASALITY_FLOOR), vowels)
+        features["nasality"] = cases(binned.nasality, vowels)
     classes = {name: cases(overall, where) for name, where in binned.bins.phone_classes().items()}
     return {"feature": features, "phone_class": classes}
 

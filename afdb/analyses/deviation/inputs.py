@@ -11,7 +11,7 @@ from afdb.alignment.trajectories import frames_by_text
 from afdb.analyses import tracks as sources
 from afdb.analyses.deviation.bins import TimeBins
 from afdb.analyses.deviation.cases import overall_cases
-from afdb.analyses.deviation.norms import Degraded, Readings
+from afdb.analyses.deviation.norms import Degraded, Readings, mean_of_readers
 from afdb.analyses.options import TrackParameters
 from afdb.analyses.tracks import (
     PHONES,
@@ -28,6 +28,9 @@ from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
 
+# Nasality is near zero in healthy vowels, where its logarithm would make much of nothing.
+_NASALITY_FLOOR = 0.01
+
 FEWEST_CONTROLS = 4
 
 
@@ -42,7 +45,7 @@ class InputParameters(TrackParameters):
 
 @dataclass(frozen=True)
 class BinnedCohort:
-    """`groups` has each feature group's channels, and `nasality` (members, bins) is there if it was measured.
+    """`groups` has each feature group's channels, and `nasality` (members, bins) is a log, if measured.
 
     `method` is a sentence for a methods paragraph.
     """
@@ -115,18 +118,27 @@ def binned_texts(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters
 def _degraded_alike(snapshot: Snapshot, binned: BinnedCohort, parameters: InputParameters) -> BinnedCohort:
     """With everybody heard again through each degradation that only some recordings have."""
     cohort, bins, degraded = binned.cohort, binned.bins, []
-    for degradation, which in degraded_members(cohort.members).items():
+    kinds, nasality = degraded_members(cohort.members), binned.nasality
+    is_good = ~np.any(list(kinds.values()), axis=0)
+    for degradation, which in kinds.items():
         source = _source(snapshot, cohort, parameters).degraded(snapshot, cohort, degradation)
         tracks = aligned_tracks(
             snapshot, cohort, bins.axis, source, partial(_bin_means, parameters.input, bins)
         )
-        degraded.append(Degraded(which, _binned(cohort, bins, tracks, parameters).readings.values))
+        again = _binned(cohort, bins, tracks, parameters)
+        degraded.append(Degraded(which, again.readings.values))
+        if nasality is not None and again.nasality is not None:
+            # Clipping sounds nasal. What it adds to good recordings is taken off those that have it.
+            good = is_good & cohort.is_control if (is_good & cohort.is_control).any() else is_good
+            added = mean_of_readers((again.nasality - nasality)[good], binned.readings.read[good])
+            nasality = nasality - which[:, None] * added
     if not degraded:
         return binned
     return replace(
         binned,
         cohort=replace(cohort, degraded_alike=True),
         readings=replace(binned.readings, degraded=tuple(degraded)),
+        nasality=nasality,
         method=f"{binned.method} Clipped or narrow-band recordings were set against controls degraded alike.",
     )
 
@@ -144,7 +156,8 @@ def _binned(cohort: Cohort, bins: TimeBins, tracks: Tracks, parameters: InputPar
     input = parameters.input
     nasality = None
     if "manner_nasal" in tracks.channels:
-        nasality = np.nan_to_num(tracks.values[:, :, tracks.channels.index("manner_nasal")]) ** 2
+        roots = np.nan_to_num(tracks.values[:, :, tracks.channels.index("manner_nasal")])
+        nasality = np.log(roots**2 + _NASALITY_FLOOR)
     tracks = tracks.only(parameters.features)
     read, values = np.isfinite(tracks.values[:, :, 0]), np.nan_to_num(tracks.values, copy=False)
     groups = {group: np.equal(tracks.groups, group) for group in tracks.groups}
