@@ -94,12 +94,13 @@ class Recording:
     kept: SetAside
     sure_words: FoundWords | None = field(repr=False)
 
-    def reading_alone(self, may_go_on: bool) -> np.ndarray:
-        """The scores without what is set aside or lies outside the words.
+    def reading_alone(self, may_go_on: bool) -> tuple[np.ndarray, int]:
+        """The scores without what is set aside or lies outside the words, and where in them the words end.
 
+        That is 0 unless the last words were surely read.
         If the reading `may_go_on` after the text's last word, the other readers decide where it ends.
         """
-        left_out = self.hidden.mask(len(self.scores))
+        left_out, words_end = self.hidden.mask(len(self.scores)), 0
         if self.sure_words:
             opening, between, closing = self.sure_words.gaps(len(self.scores))
             gaps = (
@@ -108,7 +109,10 @@ class Recording:
                 else [opening, *between, closing]
             )
             left_out |= self.speech_in([(gap, _UNSHARED_FRAMES) for gap in gaps])
-        return self.scores[~left_out] if (~left_out).sum() >= LEAST_SPEECH_FRAMES else self.scores
+            words_end = int((~left_out[: closing.start]).sum())
+        if (~left_out).sum() < LEAST_SPEECH_FRAMES:
+            return self.scores, 0
+        return self.scores[~left_out], words_end
 
     def speech_in(self, gaps: Sequence[tuple[slice, float]]) -> np.ndarray:
         """The speech, with its silence, in those gaps that hold at least their number of frames of it."""
@@ -121,10 +125,11 @@ class Recording:
 
 
 class ReferenceJob(NamedTuple):
-    """The scores of a text's readings, and the index of the one to start from, if the user chose it."""
+    """The arguments of `build_reference`. It has a `start` if the user chose one."""
 
     readings: Sequence[np.ndarray]
     start: int | None
+    word_ends: Sequence[int]
 
 
 @dataclass(frozen=True)

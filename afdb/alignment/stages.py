@@ -150,13 +150,12 @@ class Stages:
             .agg(pl.col("recording_id").sort_by("source"))
             .rows()
         )
-        jobs = [
-            ReferenceJob(
-                [loaded[name].reading_alone(may_go_on=len(names) >= ENOUGH_READERS) for name in names],
-                0 if names[0] in self._pending.start else None,  # A chosen start is always the first source.
-            )
-            for _, names in texts
-        ]
+        jobs = []
+        for _, names in texts:
+            alone = (loaded[name].reading_alone(may_go_on=len(names) >= ENOUGH_READERS) for name in names)
+            readings, word_ends = zip(*alone, strict=True)
+            # A chosen start is always the first source.
+            jobs.append(ReferenceJob(readings, 0 if names[0] in self._pending.start else None, word_ends))
         shared = self._map(
             reference_job, [job for job in jobs if len(job.readings) > 1], description="Building references"
         )

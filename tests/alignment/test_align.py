@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import afdb
 from afdb.alignment import pending, results, stages
 from afdb.alignment.erase import drop_references
 from afdb.alignment.trajectories import aligned_frames, aligned_scores, alignment_status, reference_labels
@@ -214,3 +215,12 @@ def test_bad_options_are_explained(corpus, cli, options, message):
     outcome = cli("align", corpus.path, *options)
     assert outcome.status == 1
     assert message in outcome.err
+
+
+def test_the_reference_keeps_the_last_words_where_few_readers_trail_off(shared_data, tmp_path):
+    folder, corpus = shared_data / "stella", afdb.open(tmp_path / "study", create=True)
+    corpus.import_("texts", folder / "texts.csv")
+    corpus.ingest(*(folder / f"audio/english{n}.flac" for n in (84, 17, 80, 56, 8)), text_id="stella")
+    corpus.align()
+    assert corpus.sql("SELECT max(beyond_s) FROM alignment_quality").item() < 0.5
+    assert corpus.sql("FROM set_aside WHERE kind = 'talk'").is_empty()

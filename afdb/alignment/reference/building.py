@@ -32,10 +32,13 @@ class Reference(NamedTuple):
     sources: list[int]
 
 
-def build_reference(readings: Sequence[np.ndarray], start: int | None = None) -> Reference:
+def build_reference(
+    readings: Sequence[np.ndarray], start: int | None = None, word_ends: Sequence[int] = ()
+) -> Reference:
     """Begin with one reading, then align all to it and average them, until the result has settled.
 
     `readings` are (frames, 28) scores that hold speech. By default the most typical one is the start.
+    `word_ends` has the frame up to which each surely says the text's words, or 0.
     """
     if len(readings) == 1:
         return Reference(readings[0], [0])
@@ -51,7 +54,7 @@ def build_reference(readings: Sequence[np.ndarray], start: int | None = None) ->
             break
         sources |= set(paths)
         aligned = [tracks[reader] for reader in paths]
-        keep = agreed_frames(aligned, list(paths.values()), reference)
+        keep = agreed_frames(aligned, list(paths.values()), reference, _end_of_words(paths, word_ends))
         additions = (
             find_additions(tracks, paths, reference, keep, donors) if remaining >= _SETTLING_ROUNDS else []
         )
@@ -91,6 +94,16 @@ def _paths(tracks: Sequence[Track], reference: Track, trusted: set[int]) -> dict
         if reader in trusted or not is_another_text(track, reference, coarse):
             paths[reader] = refined(track, reference, coarse)
     return paths
+
+
+def _end_of_words(paths: dict[int, WarpPath], word_ends: Sequence[int]) -> int:
+    """The reference frame after the text's last word, or 0 if fewer than two readers show it."""
+    ends = [
+        path.reference_frames[path.uses_frame][word_ends[reader] - 1] + 1
+        for reader, path in paths.items()
+        if word_ends and word_ends[reader]
+    ]
+    return int(np.median(ends)) if len(ends) > 1 else 0
 
 
 def _spliced(

@@ -30,8 +30,13 @@ class Addition(NamedTuple):
     end: int
 
 
-def agreed_frames(tracks: Sequence[Track], paths: Sequence[WarpPath], reference: Track) -> np.ndarray:
-    """The reference frames inside the text that half of those who came that far have read."""
+def agreed_frames(
+    tracks: Sequence[Track], paths: Sequence[WarpPath], reference: Track, words_end: int
+) -> np.ndarray:
+    """The reference frames inside the text that half of those who came that far have read.
+
+    Readers agree less as their voices trail off, so the text is never taken to end before `words_end`.
+    """
     read = np.array([path.read for path in paths])
     came = np.logical_or.accumulate((read & reference.speech)[:, ::-1], axis=1)[:, ::-1]
     readers = read.sum(axis=0)
@@ -45,7 +50,8 @@ def agreed_frames(tracks: Sequence[Track], paths: Sequence[WarpPath], reference:
         shortfall *= keep & reference.speech
         core = _middle_of_best_stretch(shortfall)
         keep[: _to_cut(shortfall[:core], reference.speech[:core])] = False
-        keep[len(keep) - _to_cut(shortfall[:core:-1], reference.speech[:core:-1]) :] = False
+        end = len(keep) - _to_cut(shortfall[:core:-1], reference.speech[:core:-1])
+        keep[max(end, words_end) :] = False
     return keep
 
 
