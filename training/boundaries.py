@@ -15,8 +15,6 @@ _BAND_STARTS = (2, 16, 40)
 # A band is silent within this of the pauses' level, or this far below the speech level.
 _ABOVE_PAUSES_DB, _BELOW_SPEECH_DB = 10, 32
 _MOST_TRIMMED_FRAMES, _SHORTEST_PHONE_FRAMES = 6, 3
-# A phone keeps this much of the silence before it: the window's reach, and a plosive's shortest closure.
-KEPT_LEAD_FRAMES = 2
 # Quieter bands than this, in nepers against the speech level, say nothing of where a sound changes.
 _CHANGE_FLOOR = -13
 # A boundary moves only to a change that is this much greater than its own.
@@ -29,8 +27,11 @@ def _silent_frames(log_mel: np.ndarray, is_pause: np.ndarray) -> np.ndarray:
     return (levels < limits).all(axis=1)
 
 
-def silent_edges(log_mel: np.ndarray, labels: list[str]) -> np.ndarray:
-    """Which frames are silent, though labelled as the phone before or after a pause."""
+def silent_edges(log_mel: np.ndarray, labels: list[str], kept_lead: int) -> np.ndarray:
+    """Which frames are silent, though labelled as the phone before or after a pause.
+
+    A phone keeps `kept_lead` frames of the silence before it, as a plosive needs for its closure.
+    """
     is_pause, edges = np.array(labels) == SILENCE, np.zeros(len(labels), dtype=bool)
     if not is_pause.any():
         return edges
@@ -42,7 +43,7 @@ def silent_edges(log_mel: np.ndarray, labels: list[str]) -> np.ndarray:
             continue
         if first and is_pause[first - 1]:
             lead = np.cumprod(silent[first : first + most]).sum()
-            edges[first : first + max(lead - KEPT_LEAD_FRAMES, 0)] = True
+            edges[first : first + max(lead - kept_lead, 0)] = True
         if end < len(labels) and is_pause[end]:
             edges[end - np.cumprod(silent[end - most : end][::-1]).sum() : end] = True
     return edges

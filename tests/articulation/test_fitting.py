@@ -10,7 +10,7 @@ from afdb.articulation.mel.networks import build_network
 from afdb.articulation.mel.training import Example, TrainingSet
 from afdb.articulation.mel.weights import Design
 from afdb.articulation.phones import MODEL_PHONES, phone_table
-from training.boundaries import KEPT_LEAD_FRAMES, silent_edges, snapped
+from training.boundaries import silent_edges, snapped
 
 
 @pytest.mark.parametrize("frames", [13, 31, 50])
@@ -60,7 +60,7 @@ def test_boundaries_move_to_where_the_sound_is():
     labels = [""] * 10 + ["s"] * 21 + ["a"] * 18 + [""] * 11
     moved = snapped(spectrum, labels)
     assert moved == [""] * 10 + ["s"] * 20 + ["a"] * 19 + [""] * 11
-    assert silent_edges(spectrum, moved).nonzero()[0].tolist() == [
-        *range(10, 15 - KEPT_LEAD_FRAMES),
+    assert silent_edges(spectrum, moved, 2).nonzero()[0].tolist() == [
+        *range(10, 13),
         *range(45, 49),
     ]
