@@ -63,7 +63,7 @@ def test_whispers_rows_are_its_own_middle_layer(whisper):
     heard = transformers.AutoFeatureExtractor.from_pretrained(whisper)(samples, sampling_rate=16000)
     model = transformers.AutoModel.from_pretrained(whisper).encoder
     expected = model(torch.tensor(heard.input_features), output_hidden_states=True).hidden_states[2]
-    found = Encoder(encoder_files(str(whisper)))._steps(samples)
+    found = Encoder(encoder_files(str(whisper))).steps(samples)
     assert found == pytest.approx(expected[0].detach().numpy(), abs=1e-4)
 
 

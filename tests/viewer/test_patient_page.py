@@ -73,7 +73,7 @@ def test_the_page_opens_with_the_sound_what_it_became_and_the_words(patient):
     findings = section(text_of(patient), "What stands out", "What has changed")
     assert re.match(r"What stands out last visit: after /k/ is heard as \[s\]", findings)
     assert "(a fricative)" in findings
-    assert "kijkt" in findings
+    assert re.search(r"\(a fricative\) in [kK]\w+, [kK]\w+", findings)
     assert re.findall(r"/(\w)/ is heard", findings) == ["k"]
     assert "/k/ is worse" in text_of(patient)
 

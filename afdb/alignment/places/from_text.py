@@ -32,6 +32,7 @@ class _IdealReading(Snapshot):
             name
         )
         recording = pl.select(name, speaker_id=name, frames_hash=name, frame_count=len(scores), speech_s=0.0)
+        recording = recording.with_columns(role=pl.lit(None, pl.String), visit=pl.lit(None, pl.String))
         self._held = {
             "frames": pl.DataFrame(scores, list(FEATURES), orient="row").with_columns(
                 name, frame=labels["reference_frame"]
