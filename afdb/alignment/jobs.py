@@ -11,7 +11,7 @@ import numpy as np
 
 from afdb.acoustics.stretches import with_its_silence
 from afdb.alignment.reference.building import Reference, build_reference
-from afdb.alignment.text.evidence import Evidence, weigh_text, words_before_talk
+from afdb.alignment.text.evidence import Evidence, read_to_the_end, weigh_text, words_before_talk
 from afdb.alignment.text.timing import Span, TextAlignment, align_text
 from afdb.alignment.warping.assessment import (
     LEAST_SPEECH_FRAMES,
@@ -146,7 +146,10 @@ def words_job(job: WordsJob) -> FoundWords:
     hidden = job.hidden.mask(len(log_posteriors))
     with _turn(len(hidden)):
         text = align_text(log_posteriors, phones, job.words, hidden)
-        if read := words_before_talk(log_posteriors, phones, job.words, text, hidden):
+        read = words_before_talk(log_posteriors, phones, job.words, text, hidden)
+        if read and (whole := read_to_the_end(log_posteriors, phones, job.words, read, hidden)):
+            text, read = whole, None
+        if read:
             hidden[frame_at(read.words[-1].end_s) :] = True
         evidence = weigh_text(log_posteriors, phones, job.words, read or text, hidden)
         return FoundWords(read or text, evidence, len(job.words), ends_in_talk=read is not None)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soxr
 import torch
+from sklearn.metrics import roc_auc_score
 
 from afdb.articulation.estimator import estimator_file, load_estimator
 from afdb.articulation.features import COLUMN
@@ -134,7 +135,7 @@ def test_vowels_between_nasals_are_more_nasal(estimator, english):
     assert np.mean(nasality[2]) > 1.5 * np.mean(nasality[0])
 
 
-def test_nasal_vowels_of_unseen_languages_can_match(default, shared_data):
+def test_nasal_vowels_of_unseen_languages_score_as_more_nasal(default, shared_data):
     speech = read_labelled([shared_data / "phones-world"], phone_table())
     columns = [COLUMN["manner_vowel"], COLUMN["manner_nasal"]]
     scores, truth = [], []
@@ -145,6 +146,6 @@ def test_nasal_vowels_of_unseen_languages_can_match(default, shared_data):
         ):
             scores.append(default.scores(*recording.read())[:, columns])
             truth.append(speech.frame_features(recording.frame_labels(len(scores[-1])))[:, columns] > 0)
-    matched = (np.concatenate(scores) >= 0.5).all(axis=1)
+    nasality = np.concatenate(scores)[:, 1]
     vowel, nasal = np.concatenate(truth).T
-    assert matched[vowel & nasal].mean() > 2 * matched[vowel & ~nasal].mean()
+    assert roc_auc_score(nasal[vowel], nasality[vowel]) > 0.58

@@ -16,6 +16,7 @@ from afdb.alignment.text.timing import (
     SHORTEST_PHONE_FRAMES,
     Span,
     TextAlignment,
+    align_text,
     find_phones,
     phone_scores,
 )
@@ -125,6 +126,24 @@ def words_before_talk(
     # A poor reading of the last words can fit as little as a lucky wrong text, and must not be lost.
     is_unrelated = after.margin < _by_luck(sum(len(word.phones) for word in rest)) / 2
     return read if is_clear and is_unrelated else None
+
+
+def read_to_the_end(
+    log_posteriors: np.ndarray,
+    phones: tuple[str, ...],
+    words: Sequence[Word],
+    read: TextAlignment,
+    hidden: np.ndarray,
+) -> TextAlignment | None:
+    """The whole reading, if all words after those that seem to have been `read` are there too; else None.
+
+    Before talk, stopping early costs little, so one drawn-out word can swallow an unclear last sentence.
+    """
+    whole = align_text(log_posteriors, phones, words, hidden, is_finished=True)
+    last = read.words[-1].position
+    rest = [word.fit for word in whole.words if word.position > last]
+    is_there = len(rest) == len(words) - 1 - last and np.median(rest) > max(_TALK_FIT, read.fit / 2)
+    return whole if is_there else None
 
 
 def _by_luck(phone_count: int) -> float:

@@ -152,10 +152,12 @@ def find_phones(
     return spans
 
 
-def _follow_reader(scores: np.ndarray, phones: tuple[str, ...], words: Sequence[Word]) -> list[Span]:
+def _follow_reader(
+    scores: np.ndarray, phones: tuple[str, ...], words: Sequence[Word], omissions: Omissions
+) -> list[Span]:
     """The phones of the words that were read. Skipped pages are taken out, so that the search gets across."""
     kept = dict(enumerate(words))
-    spans = find_phones(scores, phones, kept, _EXTRA_FRAME_COST, OMISSIONS)
+    spans = find_phones(scores, phones, kept, _EXTRA_FRAME_COST, omissions)
     if len(words) <= _REACH_WORDS:
         return spans
     finder, (fits, positions) = Finder(_chains(words, phones)), _by_frame(spans, len(scores))
@@ -170,7 +172,7 @@ def _follow_reader(scores: np.ndarray, phones: tuple[str, ...], words: Sequence[
         margin = min((end - last_sure) // _FASTEST_WORD_FRAMES, _REACH_WORDS // 2)
         if skipped := range(left + margin, reached - margin):
             fewer = {position: word for position, word in kept.items() if position not in skipped}
-            again = find_phones(scores, phones, fewer, _EXTRA_FRAME_COST, OMISSIONS)
+            again = find_phones(scores, phones, fewer, _EXTRA_FRAME_COST, omissions)
             tried = _by_frame(again, len(scores))
             if _total(*(each[speech] for each in tried)) > _total(fits[speech], positions[speech]):
                 kept, spans, (fits, positions) = fewer, again, tried
@@ -223,20 +225,28 @@ def phone_scores(
 
 
 def align_text(
-    log_posteriors: np.ndarray, phones: Sequence[str], words: Sequence[Word], hidden: np.ndarray | None = None
+    log_posteriors: np.ndarray,
+    phones: Sequence[str],
+    words: Sequence[Word],
+    hidden: np.ndarray | None = None,
+    *,
+    is_finished: bool = False,
 ) -> TextAlignment:
     """Find the words of a text in a recording.
 
     `log_posteriors` and `phones` are an estimator's; `words` come from `pronounce`. The reader may pause,
     talk before, between or after the words, skip some and stop early. Unread words are left out. In the
-    `hidden` frames anything may have been said, or nothing.
+    `hidden` frames anything may have been said, or nothing. With `is_finished`, stopping early is no cheaper
+    than any other skip.
     """
     if not len(words) or not len(log_posteriors):
         return TextAlignment([], [], 0.0)
     phones = tuple(phones)
     scores = phone_scores(log_posteriors, phones, hidden)
     # The first pass decides which words were read. Extra speech is costly there, so no poor word is lost.
-    first = _follow_reader(scores, phones, words)
+    first = _follow_reader(
+        scores, phones, words, OMISSIONS._replace(stop=np.inf) if is_finished else OMISSIONS
+    )
     read = _join_words(first, words)
     if not read:
         return TextAlignment([], [], 0.0)
