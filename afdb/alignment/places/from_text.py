@@ -40,6 +40,7 @@ class _IdealReading(Snapshot):
             "frame_index": index_rows(text_id, scores),
             **dict.fromkeys(["cohort", "recordings"], recording),
             **dict.fromkeys(["tiers", "segments"], tiers),
+            "set_aside": snapshot.sql("FROM set_aside LIMIT 0"),
         }
 
     def relation(  # type: ignore[override]
