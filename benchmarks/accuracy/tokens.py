@@ -170,7 +170,7 @@ def against_praat(count: int = 8) -> Iterator[Row]:
             cepstra = call(sound, "To PowerCepstrogram", 60, 0.002, 5000, 50)
             settings = "no", 0.01, 0.001, 60, 330, 0.05, "Parabolic", 0.001, 0, "Straight", "Robust"
             theirs = call(cepstra, "Get CPPS", *settings), call(sound.to_harmonicity(), "Get mean", 0, 0)
-            ours = cpps(samples, rate).summary["cpps_db"], hnr(samples, rate).summary["hnr_db"]
+            ours = cpps(samples, rate).summary["cpps_with_pauses_db"], hnr(samples, rate).summary["hnr_db"]
             differences.append(np.abs(np.subtract(ours, theirs)))
         for name, largest in zip(("CPPS", "HNR"), np.max(differences, axis=0), strict=True):
             yield f"{name}, largest difference from Praat, dB", folder, count, largest
