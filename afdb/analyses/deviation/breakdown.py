@@ -1,7 +1,7 @@
 """Each recording's deviation: overall, and by word, feature group and phone class."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -93,16 +93,21 @@ def _by_unit(cohort: Cohort, in_norm: np.ndarray, column: str, units: Mapping[An
     return table.filter(pl.col("z").is_not_nan()).with_columns(flagged=pl.col("p_adjusted") < ALPHA)
 
 
+def _refits(binned: BinnedCohort, in_norm: np.ndarray) -> list[dict[str, dict[str, Cases]]]:
+    """The `_parts` without each set of the norm's controls in turn."""
+    turn = in_norm.cumsum() % _JACKKNIFE_SETS
+    norms = (in_norm & (turn != left_out) for left_out in np.unique(turn[in_norm]))
+    return [_parts(binned, kept, binned.readings.distances(kept)) for kept in norms]
+
+
 def _profile(binned: BinnedCohort, in_norm: np.ndarray, parts: dict[str, dict[str, Cases]]) -> pl.DataFrame:
     """How well each feature group and phone class alone tells the groups apart.
 
     All scores rest on one norm, so the intervals also hold its error, from a jackknife over sets of controls.
     """
-    cohort, rows, refits = binned.cohort, [], []
-    turn = in_norm.cumsum() % _JACKKNIFE_SETS
-    for left_out in np.unique(turn[in_norm]):
-        kept = in_norm & (turn != left_out)
-        refits.append(_parts(binned, kept, binned.readings.distances(kept)))
+    cohort, rows = binned.cohort, []
+    # One or two new patients get no profile, and so need no refits.
+    refits = cache(partial(_refits, binned, in_norm))
     for visit, present in cohort.occasions():
         for kind, units in parts.items():
             for name, cases in units.items():
@@ -111,7 +116,7 @@ def _profile(binned: BinnedCohort, in_norm: np.ndarray, parts: dict[str, dict[st
                 ]
                 patients, controls = (cases.z[group] for group in groups)
                 if len(patients) >= FEWEST_PATIENTS:
-                    scores = np.array([refit[kind][name].z for refit in refits])
+                    scores = np.array([refit[kind][name].z for refit in refits()])
                     aucs = [
                         auc(own[groups[0]], own[groups[1]])
                         for own in np.where(np.isnan(scores), cases.z, scores)

@@ -107,33 +107,27 @@ def binned_texts(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters
     tracks = tracks_by_text(frames_by_text(snapshot, texts), axes, source, reducers)
     for text_id, own in zip(text_ids, bins, strict=True):
         readers = replace(cohort.only(cohort.members["text_id"] == text_id), text_id=text_id)
-        binned = _binned(readers, own, next(tracks), parameters)
-        yield (
-            binned
-            if readers.members["audio_file"].has_nulls()
-            else _degraded_alike(snapshot, binned, parameters)
-        )
+        yield _degraded_alike(snapshot, _binned(readers, own, next(tracks), parameters), parameters)
 
 
 def _degraded_alike(snapshot: Snapshot, binned: BinnedCohort, parameters: InputParameters) -> BinnedCohort:
     """With everybody heard again through each degradation that only some recordings have."""
-    cohort, bins, degraded = binned.cohort, binned.bins, []
-    kinds, nasality = degraded_members(cohort.members), binned.nasality
+    cohort, bins, nasality, degraded = binned.cohort, binned.bins, binned.nasality, []
+    if cohort.members["audio_file"].has_nulls() or not (kinds := degraded_members(cohort.members)):
+        return binned
+    source, means = _source(snapshot, cohort, parameters), partial(_bin_means, parameters.input, bins)
     is_good = ~np.any(list(kinds.values()), axis=0)
+    good = is_good & cohort.is_control if (is_good & cohort.is_control).any() else is_good
     for degradation, which in kinds.items():
-        source = _source(snapshot, cohort, parameters).degraded(snapshot, cohort, degradation)
         tracks = aligned_tracks(
-            snapshot, cohort, bins.axis, source, partial(_bin_means, parameters.input, bins)
+            snapshot, cohort, bins.axis, source.degraded(snapshot, cohort, degradation), means
         )
         again = _binned(cohort, bins, tracks, parameters)
         degraded.append(Degraded(which, again.readings.values))
         if nasality is not None and again.nasality is not None:
             # Clipping sounds nasal. What it adds to good recordings is taken off those that have it.
-            good = is_good & cohort.is_control if (is_good & cohort.is_control).any() else is_good
             added = mean_of_readers((again.nasality - nasality)[good], binned.readings.read[good])
             nasality = nasality - which[:, None] * added
-    if not degraded:
-        return binned
     return replace(
         binned,
         cohort=replace(cohort, degraded_alike=True),
