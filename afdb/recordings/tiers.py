@@ -53,6 +53,3 @@ def tier_sql(key: str, *, only_user: bool = False) -> str:
     return f"""SELECT recording_id, start_s, end_s, label, source, position, sentence
         FROM tiers SEMI JOIN wanted USING (recording_id)
         WHERE counts_as = {literal(key)} AND end_s > start_s {"AND source = 'user'" * only_user}"""
-
-
-NO_PHONES = "it has no phone tier; `afdb align` makes one from its text"

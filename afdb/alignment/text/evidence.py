@@ -13,7 +13,6 @@ import numpy as np
 
 from afdb.alignment.text.timing import (
     OMISSIONS,
-    SHORTEST_PHONE_FRAMES,
     Span,
     TextAlignment,
     align_text,
@@ -93,7 +92,7 @@ def weigh_text(
     shortfall += _EXTRA_FRAME_COST * min((speech & ~in_words).sum(), _UNEXPLAINED_FRAMES)
     margin = gain / max(abs(gain) + shortfall, 1e-6)
     explained = float((in_words & speech).sum() / max(speech.sum(), 1))
-    held = sum(frame_at(phone.end_s - phone.start_s) > SHORTEST_PHONE_FRAMES for phone in found.phones)
+    held = sum(not phone.is_squeezed for phone in found.phones)
     return Evidence(
         float(margin), sureness, explained, held / max(sum(len(word.phones) for word in words), 1)
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from afdb.alignment.text.boundaries import median_boundaries
 from afdb.alignment.text.viterbi import Chain, Finder, Omissions, best_path
 from afdb.articulation.features import GROUP_COLUMNS
 from afdb.articulation.phones import SILENCE, feature_table, nearest_phone
@@ -40,7 +41,10 @@ _FASTEST_WORD_FRAMES = 15
 
 
 class Span(NamedTuple):
-    """A word or a phone. `position` counts the words of the text from 0; a phone has its word's."""
+    """A word or a phone. `position` counts the words of the text from 0; a phone has its word's.
+
+    A phone `is_squeezed` if the best path gives it no more time than it must.
+    """
 
     start_s: float
     end_s: float
@@ -48,6 +52,7 @@ class Span(NamedTuple):
     position: int
     sentence: int
     fit: float
+    is_squeezed: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,11 +149,14 @@ def find_phones(
     columns = np.repeat([chains[chain].columns[state] for chain, state in starting], ends - starts)
     fits = np.exp(np.add.reduceat(scores[np.arange(len(scores)), columns], starts) / (ends - starts))
     times, spans = seconds_at(np.column_stack([starts, ends])).tolist(), []
-    for (chain, state), (start_s, end_s), fit in zip(starting, times, fits.tolist(), strict=True):
+    ratings = zip(
+        np.minimum(fits, 1).tolist(), (ends - starts <= SHORTEST_PHONE_FRAMES).tolist(), strict=True
+    )
+    for (chain, state), (start_s, end_s), rating in zip(starting, times, ratings, strict=True):
         if chains[chain].target > chains[chain].source:
             position = positions[chains[chain].source]
             label, sentence = words[position].phones[state // SHORTEST_PHONE_FRAMES], words[position].sentence
-            spans.append(Span(start_s, end_s, label, position, sentence, min(fit, 1.0)))
+            spans.append(Span(start_s, end_s, label, position, sentence, *rating))
     return spans
 
 
@@ -214,6 +222,13 @@ def _join_words(phones: list[Span], words: Sequence[Word]) -> list[Span]:
     ]
 
 
+def _with_median_boundaries(spans: list[Span], scores: np.ndarray, phones: tuple[str, ...]) -> list[Span]:
+    frames = frame_at(np.array([(span.start_s, span.end_s) for span in spans]))
+    columns = np.array([_word_columns((span.label,), phones)[0] for span in spans])
+    times = seconds_at(median_boundaries(scores, frames, columns, SHORTEST_PHONE_FRAMES)).tolist()
+    return [Span(*own, *span[2:]) for own, span in zip(times, spans, strict=True)]
+
+
 def phone_scores(
     log_posteriors: np.ndarray, phones: tuple[str, ...], hidden: np.ndarray | None
 ) -> np.ndarray:
@@ -259,4 +274,5 @@ def align_text(
     found = find_phones(scores, phones, kept, extra_cost, Omissions(), guide) or [
         s for s in first if s.position in kept
     ]
+    found = _with_median_boundaries(found, scores, phones)
     return TextAlignment(_join_words(found, words), found, _fit(found))
