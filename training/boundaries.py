@@ -8,13 +8,16 @@ from itertools import groupby
 
 import numpy as np
 
-from afdb.articulation.phones import SILENCE
+from afdb.articulation.features import COLUMN
+from afdb.articulation.phones import SILENCE, phone_features
 
 # Up to 800 Hz, up to 3 kHz, and above.
 _BAND_STARTS = (2, 16, 40)
 # A band is silent within this of the pauses' level, or this far below the speech level.
 _ABOVE_PAUSES_DB, _BELOW_SPEECH_DB = 10, 32
 _MOST_TRIMMED_FRAMES, _SHORTEST_PHONE_FRAMES = 6, 3
+# A phone keeps this much of the silence before it, as a plosive needs for its closure.
+_KEPT_LEAD_FRAMES = 3
 # Quieter bands than this, in nepers against the speech level, say nothing of where a sound changes.
 _CHANGE_FLOOR = -13
 # A boundary moves only to a change that is this much greater than its own.
@@ -27,11 +30,8 @@ def _silent_frames(log_mel: np.ndarray, is_pause: np.ndarray) -> np.ndarray:
     return (levels < limits).all(axis=1)
 
 
-def silent_edges(log_mel: np.ndarray, labels: list[str], kept_lead: int) -> np.ndarray:
-    """Which frames are silent, though labelled as the phone before or after a pause.
-
-    A phone keeps `kept_lead` frames of the silence before it, as a plosive needs for its closure.
-    """
+def silent_edges(log_mel: np.ndarray, labels: list[str]) -> np.ndarray:
+    """Which frames are silent, though labelled as the phone before or after a pause."""
     is_pause, edges = np.array(labels) == SILENCE, np.zeros(len(labels), dtype=bool)
     if not is_pause.any():
         return edges
@@ -43,8 +43,9 @@ def silent_edges(log_mel: np.ndarray, labels: list[str], kept_lead: int) -> np.n
             continue
         if first and is_pause[first - 1]:
             lead = np.cumprod(silent[first : first + most]).sum()
-            edges[first : first + max(lead - kept_lead, 0)] = True
-        if end < len(labels) and is_pause[end]:
+            edges[first : first + max(lead - _KEPT_LEAD_FRAMES, 0)] = True
+        # A last plosive is silent until its release, which may be faint.
+        if end < len(labels) and is_pause[end] and not phone_features(label)[COLUMN["manner_stop"]]:
             edges[end - np.cumprod(silent[end - most : end][::-1]).sum() : end] = True
     return edges
 

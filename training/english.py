@@ -4,7 +4,6 @@ This is the classic forced aligner: 13 MFCCs with deltas, speaker means removed,
 monophones from equal spacing, then tied triphones. Each window is centred on its frame, as in afdb.
 """
 
-import json
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -73,18 +72,15 @@ def read_dictionary() -> dict[str, list[tuple[int, ...]]]:
 
 
 def read_items(work: Path) -> list[Item]:
-    transcribed = map(json.loads, (work / "transcripts.jsonl").read_text().splitlines())
-    texts = {row["name"]: row["text"] for row in transcribed}
     dictionary, speakers = read_dictionary(), defaultdict(list)
     for utterance in read_list(work):
-        text = utterance.text if utterance.corpus == "librispeech" else texts.get(utterance.name)
-        if not text:
+        if utterance.corpus != "librispeech":
             continue
-        for word in text.split():
+        for word in utterance.text.split():
             if word not in dictionary:
                 guess = [phone for part in pronounce(word, "en-us") for phone in part.phones]
                 dictionary[word] = [tuple(nearest_phone(phone, PHONES) for phone in guess)]
-        words = [dictionary[word] for word in text.split() if dictionary[word][0]]
+        words = [dictionary[word] for word in utterance.text.split() if dictionary[word][0]]
         speakers[utterance.speaker].append(
             Item(utterance.name, cepstra(read_samples(work, utterance.name)), words)
         )

@@ -47,12 +47,14 @@ def with_nasal_vowels(utterance: Utterance, labels: list[str]) -> list[str]:
     return marked
 
 
-def share_out(utterances: Sequence[Utterance], examples: Sequence[Example]) -> None:
-    """Set the weight of each utterance's example."""
+def share_out(utterances: Sequence[Utterance], examples: Sequence[Example], stress: float = 1) -> None:
+    """Set the weight of each utterance's example. LibriSpeech and nasal languages count `stress` times."""
     frames: Counter[str] = Counter()
     for utterance, example in zip(utterances, examples, strict=True):
         frames[utterance.corpus] += len(example.labels)
     for utterance, example in zip(utterances, examples, strict=True):
-        boost = NASAL_WEIGHT if utterance.language in NASAL_LANGUAGES else 1
+        boost = stress if utterance.corpus in ("librispeech", "untranscribed") else 1
+        if utterance.language in NASAL_LANGUAGES:
+            boost = stress * NASAL_WEIGHT
         example.weight = boost * SHARES[utterance.corpus] / frames[utterance.corpus]
     print({corpus: round(count / 360_000, 2) for corpus, count in frames.items()}, "hours", flush=True)

@@ -18,28 +18,25 @@ def read_samples(work: Path, name: str) -> np.ndarray:
     return soundfile.read(work / "audio" / f"{name}.wav", dtype="float32")[0]
 
 
-def read_inputs(work: Path, name: str, delay: int = 0) -> np.ndarray:
-    """The `network_input` of an utterance without its first `delay` samples, computed once."""
-    cached = work / "inputs" / f"{name}-{delay}.npy"
+def read_inputs(work: Path, name: str) -> np.ndarray:
+    """The `network_input` of an utterance, computed once."""
+    cached = work / "inputs" / f"{name}.npy"
     if not cached.exists():
         cached.parent.mkdir(exist_ok=True)
-        np.save(cached, network_input(read_samples(work, name)[delay:], RATE))
+        np.save(cached, network_input(read_samples(work, name), RATE))
     return np.load(cached)
 
 
-def write_logits(folder: Path, name: str, logits: np.ndarray) -> None:
-    """Store a network's output for each frame: the features, then the phones."""
-    folder.mkdir(exist_ok=True)
-    np.save(folder / f"{name}.npy", logits.astype(np.float16))
+def write_logits(work: Path, name: str, logits: np.ndarray) -> None:
+    """Store the teacher's output for each frame: the features, then the phones."""
+    (work / "taught").mkdir(exist_ok=True)
+    np.save(work / "taught" / f"{name}.npy", logits.astype(np.float16))
 
 
-def read_logits(folder: Path, name: str) -> np.ndarray:
-    return np.load(folder / f"{name}.npy").astype(np.float32)
-
-
-def read_outputs(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Scores and log posteriors, as an estimator gives them."""
-    features, phones = np.hsplit(read_logits(folder, name), [len(FEATURES)])
+def read_outputs(work: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The latest teacher's scores and log posteriors, as an estimator gives them."""
+    logits = np.load(work / "taught" / f"{name}.npy").astype(np.float32)
+    features, phones = np.hsplit(logits, [len(FEATURES)])
     return expit(features), log_softmax(phones, axis=1)
 
 

@@ -1,6 +1,6 @@
-"""Phone times for the speech that has a text, from a network's logits and the words' pronunciations.
+"""Phone times for the speech that has a text, from the teacher's logits and the words' pronunciations.
 
-A network that knows only English finds a foreign phone by its features. Later rounds add phone posteriors.
+A teacher that knows only English finds a foreign phone by its features. Later rounds add phone posteriors.
 """
 
 import argparse
@@ -14,7 +14,8 @@ from afdb.alignment.text.viterbi import Chain, Omissions, best_path
 from afdb.articulation.features import COLUMN, GROUP_COLUMNS
 from afdb.articulation.phones import SILENCE, nearest_phone, phone_features
 from afdb.articulation.pronunciation import pronounce
-from training.corpora import Utterance, read_list
+from training.corpora import Utterance
+from training.encode import taught_utterances
 from training.english import PHONES, read_dictionary
 from training.labels import read_outputs, write_labels
 
@@ -92,15 +93,14 @@ def align(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("logits", help="a folder in WORK")
     parser.add_argument("out")
     parser.add_argument("--features-only", action="store_true")
     options = parser.parse_args()
-    folder, aligned = options.work / options.logits, defaultdict(list)
-    for utterance in sorted(read_list(options.work), key=lambda utterance: utterance.language):
-        if not utterance.text or not (folder / f"{utterance.name}.npy").exists():
+    aligned = defaultdict(list)
+    for utterance in sorted(taught_utterances(options.work), key=lambda utterance: utterance.language):
+        if not utterance.text:
             continue
-        words, (scores, posteriors) = ways_to_say(utterance), read_outputs(folder, utterance.name)
+        words, (scores, posteriors) = ways_to_say(utterance), read_outputs(options.work, utterance.name)
         if words and (result := align(words, scores, None if options.features_only else posteriors)):
             aligned[utterance.corpus, utterance.language].append((result[1], utterance.name, result[0]))
     kept = []

@@ -1,5 +1,6 @@
 """Speech as a microphone hears it across a room. The augmenter's rooms, made on spectra, are too smooth."""
 
+import sys
 import zlib
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from afdb.acoustics.spectrum import RATE, log_mel_of_speaker
+from afdb.timebase import frame_count
+from training.encode import taught_utterances
 from training.labels import read_samples
 
 _CROSSOVER_HZ = 2500
@@ -29,10 +32,18 @@ def in_a_room(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return fftconvolve(samples, np.append(1, tail).astype(np.float32))[: len(samples)]
 
 
-def inputs_in_a_room(work: Path, name: str, is_speech: np.ndarray) -> np.ndarray:
-    """A network's input for an utterance in a room of its own, computed once."""
-    cached = work / "inputs" / f"{name}-room.npy"
-    if not cached.exists():
+def inputs_in_a_room(work: Path, name: str) -> np.ndarray:
+    """A network's input for an utterance in a room of its own."""
+    return np.load(work / "rooms" / f"{name}.npy")
+
+
+def main(work: Path) -> None:
+    (work / "rooms").mkdir(exist_ok=True)
+    for name in (utterance.name for utterance in taught_utterances(work)):
         distant = in_a_room(read_samples(work, name), np.random.default_rng(zlib.crc32(name.encode())))
-        np.save(cached, log_mel_of_speaker(distant, is_speech).astype(np.float16))
-    return np.load(cached)
+        everywhere = np.ones(frame_count(len(distant), RATE), bool)
+        np.save(work / "rooms" / f"{name}.npy", log_mel_of_speaker(distant, everywhere).astype(np.float16))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

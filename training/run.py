@@ -1,4 +1,4 @@
-"""The whole recipe, from the public corpora to the shipped weights.
+"""The whole recipe, from the public corpora to the weights of `default`.
 
 python -m training.run CORPORA WORK
 """
@@ -10,41 +10,27 @@ from pathlib import Path
 
 
 def steps(corpora: Path, work: Path) -> list[list[object]]:
-    names = ("stage1", "stage2", "first", "paper1", "paper", "default")
-    english, worldwide, first, early_paper, paper, default = (work / f"{name}.safetensors" for name in names)
-
-    def fit(out: Path, start: object, labels: list[str], count: int, rate: float) -> list[object]:
-        options = ["--start", start, "--steps", count, "--rate", rate]
-        # Where two files time an utterance, the last one counts.
-        return ["fit", work, out, *options, "--labels", *labels, "english.jsonl"]
-
     return [
         ["corpora", corpora, work],
-        ["transcribe", work],
-        ["sphinx", work],
         ["english", work],
-        fit(english, "default", [], 800, 0.003),
-        ["hear", work, english, "heard"],
-        ["relabel", work, "heard", "round1.jsonl", "--features-only"],
-        fit(worldwide, english, ["round1.jsonl"], 1000, 0.003),
-        ["hear", work, worldwide, "heard"],
-        ["relabel", work, "heard", "round2.jsonl"],
-        fit(early_paper, "paper", ["round2.jsonl"], 3000, 0.01),
-        fit(paper, early_paper, ["round2.jsonl"], 12_000, 0.005),
-        [*fit(first, worldwide, ["round2.jsonl"], 10_000, 0.002), "--nasal-vowels"],
+        ["sphinx", work],
         ["encode", work],
-        ["hear", work, first, "heard"],
-        ["relabel", work, "heard", "round3.jsonl"],
-        ["teach", work, "round3.jsonl", "heard", "taught"],
-        ["relabel", work, "taught", "round4.jsonl"],
-        ["distil", work, default, "--start", first, "--teacher", "taught", "--labels", "round4.jsonl"],
+        ["teach", work, "--steps", 400],
+        ["relabel", work, "round1.jsonl", "--features-only"],
+        ["teach", work, "--steps", 600, "--labels", "round1.jsonl"],
+        ["relabel", work, "round2.jsonl"],
+        ["teach", work, "--steps", 2000, "--labels", "round2.jsonl"],
+        ["relabel", work, "round3.jsonl"],
+        ["rooms", work],
+        ["distil", work, "round3.jsonl", "first"],
+        ["distil", work, "round3.jsonl", "default"],
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path, help="the folder that training/README.md describes")
-    parser.add_argument("work", type=Path, help="receives decoded audio, labels and weights: about 12 GB")
+    parser.add_argument("work", type=Path, help="receives decoded audio, labels and weights: about 10 GB")
     parser.add_argument("--first", type=int, default=1, help="the step to begin with")
     options = parser.parse_args()
     for number, (module, *arguments) in enumerate(steps(options.corpora, options.work), 1):

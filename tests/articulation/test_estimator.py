@@ -77,10 +77,15 @@ def test_blocks_and_threads_do_not_matter(model, speech, monkeypatch):
     assert np.abs(load_estimator(model, "cpu").scores(speech, RATE) - scores).max() < 1e-4
 
 
-@pytest.mark.parametrize("dilations", [(), (1,), (5, 1, 3)])
-def test_the_quick_network_equals_the_one_that_is_trained(dilations):
+@pytest.mark.parametrize(
+    ("dilations", "filters", "guessed"), [((), 0, 1), ((1,), 0, 5), ((5, 1, 3), 0, 1), ((3, 3), 4, 3)]
+)
+def test_the_quick_network_equals_the_one_that_is_trained(dilations, filters, guessed):
     torch.manual_seed(0)
-    network = networks.build_network(Design("convolutional", 24, dilations))
+    design = Design("convolutional", 24, dilations, filters=filters, guessed_frames=guessed)
+    network = networks.build_network(design)
+    for parameter in network.parameters():
+        parameter.data += 0.02 * torch.randn_like(parameter)
     quick = WinogradNetwork(network.design, {name: own.numpy() for name, own in network.state_dict().items()})
     for frames in (1, 6, 31, 100):
         spectrum = 4 * torch.randn(frames + 2 * network.context, 64) - 8

@@ -1,6 +1,8 @@
 """The two networks. Both turn log mel spectra into logits of the 28 features and of the phones."""
 
 import json
+import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,16 +12,26 @@ from torch import Tensor, nn
 
 from afdb.acoustics.spectrum import BANDS, COEFFICIENTS, cosine_basis
 from afdb.articulation.features import FEATURES, GROUPS
-from afdb.articulation.mel.weights import CENTRE, SPREAD, STEM_FRAMES, Design, NotAModelError, read_weights
+from afdb.articulation.mel.weights import (
+    CENTRE,
+    FILTER_BANDS,
+    FILTER_STARTS,
+    SPREAD,
+    STEM_FRAMES,
+    Design,
+    NotAModelError,
+    read_weights,
+)
 from afdb.articulation.mel.winograd import winograd_matrices
 from afdb.errors import AfdbError
 from afdb.formats.destination import whole_file
 
 
-def _stack(frames: Tensor, count: int, spacing: int = 1) -> Tensor:
+def _stack(frames: Tensor, count: int, spacing: int = 1, stride: int = 1) -> Tensor:
     """Join each frame with the next ones. A linear layer on this is a convolution, but quicker on a CPU."""
     length = frames.shape[-2] - (count - 1) * spacing
-    return torch.cat([frames[..., at * spacing : at * spacing + length, :] for at in range(count)], dim=-1)
+    starts = range(0, count * spacing, spacing)
+    return torch.cat([frames[..., start : start + length : stride, :] for start in starts], dim=-1)
 
 
 def _convolve(frames: Tensor, layer: nn.Module, dilation: int) -> Tensor:
@@ -45,18 +57,24 @@ def _convolve(frames: Tensor, layer: nn.Module, dilation: int) -> Tensor:
     return outputs[: length - 2 * dilation].transpose(0, 1) + bias
 
 
+def residual(state: Tensor, layers: nn.ModuleList, dilations: Sequence[int]) -> Tensor:
+    """A state after a residual convolution at each dilation, normalised."""
+    for layer, dilation in zip(layers, dilations, strict=True):
+        normal = nn.functional.layer_norm(state, state.shape[-1:])
+        state = state[..., dilation:-dilation, :] + _convolve(normal, layer, dilation).relu_()
+    return nn.functional.layer_norm(state, state.shape[-1:])
+
+
 class Network(nn.Module):
     """From (..., frames + 2 * context, 64) to logits of the features and of the phones."""
 
     design: Design
     context: int
 
-    def through(self, state: Tensor, layers: nn.ModuleList) -> Tensor:
-        """A state after a residual convolution for each of the design's dilations, normalised."""
-        for layer, dilation in zip(layers, self.design.dilations, strict=True):
-            normal = nn.functional.layer_norm(state, state.shape[-1:])
-            state = state[..., dilation:-dilation, :] + _convolve(normal, layer, dilation).relu_()
-        return nn.functional.layer_norm(state, state.shape[-1:])
+    def guesses(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits that training corrects, and the frame that each row is about."""
+        features, phones = self(inputs)
+        return features, phones, torch.arange(features.shape[-2])
 
 
 def _slope(frames: Tensor) -> Tensor:
@@ -98,23 +116,53 @@ class PaperNetwork(Network):
 
 
 class ConvolutionalNetwork(Network):
-    """Residual, dilated convolutions at the full frame rate, so a shift in time only shifts the output."""
+    """Residual, dilated convolutions at the full frame rate, so a shift in time only shifts the output.
+
+    A frame's logits are the mean of what the states round it guess. If all dilations are 3, a state meets
+    only every third one. So training can leave out two thirds, and the mean is that of three opinions.
+    """
 
     def __init__(self, design: Design) -> None:
         super().__init__()
-        self.design, self.context = design, STEM_FRAMES // 2 + sum(design.dilations)
-        self.stem = nn.Linear(STEM_FRAMES * BANDS, design.width)
+        self.design, self.context = design, design.context
+        inputs = STEM_FRAMES * BANDS
+        if design.filters:
+            self.filters = nn.Linear(STEM_FRAMES * FILTER_BANDS, design.filters, bias=False)
+            inputs = len(FILTER_STARTS) * design.filters
+            self.filter_bias = nn.Parameter(torch.zeros(inputs))
+        self.stem = nn.Linear(inputs, design.width)
         self.hidden = nn.ModuleList(nn.Linear(3 * design.width, design.width) for _ in design.dilations)
         self.heads = nn.ModuleList(
-            nn.Linear(design.width, size) for size in (len(FEATURES), len(design.phones))
+            nn.Linear(design.width, design.guessed_frames * size)
+            for size in (len(FEATURES), len(design.phones))
         )
 
     def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
-        state = self.stem(
-            _stack(((log_mel - CENTRE) / SPREAD).to(self.stem.weight.dtype), STEM_FRAMES)
-        ).relu_()
-        state = self.through(state, self.hidden)
-        return self.heads[0](state), self.heads[1](state)
+        count = self.design.guessed_frames
+        # A state's first guess is about an earlier frame, so a frame takes it from a later state.
+        features, phones = (
+            torch.stack([guesses[..., count - 1 - at : -at or None, at, :] for at in range(count)]).mean(0)
+            for guesses in self._guessed(log_mel, stride=1)
+        )
+        return features, phones
+
+    def guesses(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        stride, count = math.gcd(*self.design.dilations), self.design.guessed_frames
+        features, phones = self._guessed(inputs[..., count - 1 : 1 - count or None, :], stride)
+        frames = stride * torch.arange(features.shape[-3])[:, None] + torch.arange(count)
+        return features.flatten(-3, -2), phones.flatten(-3, -2), frames.flatten()
+
+    def _guessed(self, log_mel: Tensor, stride: int) -> list[Tensor]:
+        """Each head's logits at every `stride`th state: (..., states, guessed frames, outputs)."""
+        scaled = ((log_mel - CENTRE) / SPREAD).to(self.stem.weight.dtype)
+        inputs = _stack(scaled, STEM_FRAMES, stride=stride)
+        if self.design.filters:
+            patches = inputs.unflatten(-1, (STEM_FRAMES, BANDS)).unfold(-1, FILTER_BANDS, FILTER_STARTS.step)
+            filtered = self.filters(patches.transpose(-2, -3).flatten(-2))
+            inputs = (filtered.flatten(-2) + self.filter_bias).relu_()
+        dilations = [dilation // stride for dilation in self.design.dilations]
+        state = residual(self.stem(inputs).relu_(), self.hidden, dilations)
+        return [head(state).unflatten(-1, (self.design.guessed_frames, -1)) for head in self.heads]
 
 
 def build_network(design: Design) -> Network:

@@ -85,29 +85,30 @@ class TrainingSet:
             shares.append(example.weight * int((labels >= 0).sum()))
         self._shares = np.array(shares) / sum(shares)
 
-    def batches(self, network: Network, seed: int) -> Iterator[Batch]:
+    def batches(self, network: Network, seed: int, stretches: int = STRETCHES) -> Iterator[Batch]:
         """Random stretches, without end."""
         random = np.random.default_rng(seed)
         # The paper's nets saw their speech as it was, and are too small to gain from variants of it.
         augment = None if network.design.kind == "paper" else Augmenter(random)
         while True:
-            yield self._draw(random, augment, network.context)
+            yield self._draw(random, self._centres(random, stretches), augment, network.context)
 
-    def _centres(self, random: np.random.Generator) -> np.ndarray:
-        chosen = random.choice(len(self._shares), STRETCHES, p=self._shares)
+    def _centres(self, random: np.random.Generator, count: int) -> np.ndarray:
+        chosen = random.choice(len(self._shares), count, p=self._shares)
         return self._starts[chosen] + random.integers(self._lengths[chosen])
 
     def _targets(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         labels = self._labels[frames]
         return self._features[labels], self._phones[labels], self._weights[labels] * (labels >= 0)[..., None]
 
-    def _draw(self, random: np.random.Generator, augment: Augmenter | None, context: int) -> Batch:
+    def _draw(
+        self, random: np.random.Generator, centres: np.ndarray, augment: Augmenter | None, context: int
+    ) -> Batch:
+        count = len(centres)
         # Mostly slower, as impaired speech is.
-        tempo = np.exp(
-            random.uniform(-0.55, 0.2, STRETCHES) * (random.random(STRETCHES) < (0.5 if augment else 0))
-        )
+        tempo = np.exp(random.uniform(-0.55, 0.2, count) * (random.random(count) < (0.5 if augment else 0)))
         offsets = np.arange(STRETCH_FRAMES + 2 * context) - STRETCH_FRAMES // 2 - context
-        position = torch.from_numpy(self._centres(random)[:, None] + tempo[:, None] * offsets)
+        position = torch.from_numpy(centres[:, None] + tempo[:, None] * offsets)
         before, after = (position.floor().long() + step for step in (0, 1))
         spectra = torch.lerp(
             self._log_mel[before % len(self._labels)].float(),
@@ -118,7 +119,7 @@ class TrainingSet:
         features, phones, weights = self._targets(frames[:, context:-context])
         if augment:
             # Half of the gaps keep the added noise, and so stand for pauses.
-            digital = (self._labels[frames] == 0) & torch.from_numpy(random.random((STRETCHES, 1)) < 0.5)
+            digital = (self._labels[frames] == 0) & torch.from_numpy(random.random((count, 1)) < 0.5)
             spectra, covered = augment(spectra)
             spectra.masked_fill_(digital[..., None], np.log(FLOOR))
             weights = weights * ~covered[:, context:-context]
@@ -127,7 +128,8 @@ class TrainingSet:
 
 def _loss(network: Network, inputs: Tensor, features: Tensor, phones: Tensor, weights: Tensor) -> Tensor:
     with torch.autocast("cpu", torch.bfloat16, enabled=has_quick_bfloat16(inputs.device)):
-        feature_logits, phone_logits = network(inputs)
+        feature_logits, phone_logits, frames = network.guesses(inputs)
+    features, phones, weights = (targets[:, frames] for targets in (features, phones, weights))
     loss = functional.binary_cross_entropy_with_logits(
         feature_logits.float(), features, weights, reduction="none"
     )

@@ -7,26 +7,44 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from afdb.acoustics.spectrum import BANDS
 from afdb.articulation.phones import MODEL_PHONES
 from afdb.errors import AfdbError
 
 # Brings log mel values to about zero mean and unit spread.
 CENTRE, SPREAD = -8.0, 4.0
 STEM_FRAMES = 5
+# A filter sees this many bands, at each of these lowest ones.
+FILTER_BANDS = 12
+FILTER_STARTS = range(0, BANDS - FILTER_BANDS + 1, 4)
 _LONGEST_CONTEXT = 200
 
 
 @dataclass(frozen=True)
 class Design:
-    """What a weights file says about its network."""
+    """What a weights file says about its network.
+
+    Its first layer slides `filters` filters along the bands; with none, that layer sees all bands at once.
+    Each state of the last layer guesses the `guessed_frames` frames round it.
+    """
 
     kind: str
     width: int
     dilations: tuple[int, ...] = ()
     phones: tuple[str, ...] = MODEL_PHONES
+    filters: int = 0
+    guessed_frames: int = 1
+
+    @property
+    def context(self) -> int:
+        """How many frames a convolutional network hears on each side."""
+        return STEM_FRAMES // 2 + sum(self.dilations) + self.guessed_frames // 2
 
 
-DESIGNS = {"default": Design("convolutional", 256, (1, 2, 3, 4, 2, 1)), "paper": Design("paper", 300)}
+DESIGNS = {
+    "default": Design("convolutional", 288, (3, 3, 3, 3), filters=32, guessed_frames=3),
+    "paper": Design("paper", 300),
+}
 
 
 class NotAModelError(AfdbError):
@@ -40,10 +58,12 @@ def read_weights(path: Path) -> tuple[Design, dict[str, np.ndarray]]:
         with safe_open(path, "np") as weights:
             stated = json.loads(weights.metadata()["afdb"])
             tensors = {name: tensor.astype(np.float32) for name, tensor in weights.get_tensors().items()}
-        design = Design(stated["kind"], stated["width"], tuple(stated["dilations"]), tuple(stated["phones"]))
-        if min(design.dilations, default=1) < 1 or sum(design.dilations) > _LONGEST_CONTEXT:
+        design = Design(**stated | {name: tuple(stated[name]) for name in ("dilations", "phones")})
+        if min(design.dilations, default=1) < 1 or design.context > _LONGEST_CONTEXT:
             raise ValueError("impossible dilations")
-        if design.width > max(len(tensor) for tensor in tensors.values()):
+        if design.guessed_frames not in (1, 3, 5):
+            raise ValueError("impossible guesses")
+        if max(design.width, design.filters) > max(len(tensor) for tensor in tensors.values()):
             raise ValueError("wider than its weights")
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise ValueError("weights that are not numbers")

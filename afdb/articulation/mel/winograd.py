@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from afdb.acoustics.spectrum import BANDS
 from afdb.articulation.features import FEATURES
-from afdb.articulation.mel.weights import CENTRE, SPREAD, STEM_FRAMES, Design
+from afdb.articulation.mel.weights import CENTRE, FILTER_BANDS, FILTER_STARTS, SPREAD, STEM_FRAMES, Design
 
 # With infinity as the last, these points round least.
 _POINTS = np.array([1, -1, 0, 2, -2, 0.5, -0.5])
@@ -33,7 +33,7 @@ def winograd_matrices(taps: int) -> tuple[np.ndarray, ...]:
 
 
 class _Convolution:
-    """A rectified linear layer on frames that lie `dilation` apart. `weights` are (taps, in, out)."""
+    """A linear layer on frames that lie `dilation` apart. `weights` are (taps, in, out)."""
 
     def __init__(self, weights: np.ndarray, bias: np.ndarray, dilation: int) -> None:
         self._taps, self._dilation, self._bias = len(weights), dilation, bias
@@ -41,11 +41,14 @@ class _Convolution:
         self._weights = np.tensordot(from_taps, weights, 1)
 
     def __call__(self, frames: np.ndarray, scale: np.ndarray | float, scratch: np.ndarray) -> np.ndarray:
-        """The outputs for `frames * scale`, fewer by the layer's reach. They lie in `scratch[1]`."""
+        """The outputs for `frames * scale`, fewer by the layer's reach. They may lie in `scratch[1]`."""
 
         def room(row: int, *shape: int) -> np.ndarray:
             return scratch[row, : math.prod(shape)].reshape(shape)
 
+        if self._taps == 1:
+            outputs = (frames * scale) @ self._weights[0]
+            return np.add(outputs, self._bias, out=outputs)
         step, reach, dilation = len(self._to_outputs), (self._taps - 1) * self._dilation, self._dilation
         tiles, (inward, outward) = -(-(len(frames) - reach) // (step * dilation)), self._weights.shape[1:]
         inputs = room(0, tiles * step * dilation + reach, inward)
@@ -61,7 +64,7 @@ class _Convolution:
         products[0] += self._bias  # The value at 1 goes into every output once.
         outputs = room(1, tiles, step, dilation * outward)
         np.matmul(self._to_outputs, products.reshape(_TILE, tiles, -1).swapaxes(0, 1), out=outputs)
-        return outputs.clip(0, np.inf, out=outputs).reshape(-1, outward)[: len(frames) - reach]
+        return outputs.reshape(-1, outward)[: len(frames) - reach]
 
 
 class WinogradNetwork:
@@ -81,30 +84,51 @@ class WinogradNetwork:
             """These weights take a frame's mean off, which leaves only the scaling of the layer norm."""
             return layer - layer.mean(axis=1, keepdims=True)
 
-        self.context = STEM_FRAMES // 2 + sum(design.dilations)
-        self._stem = _Convolution(weights("stem", STEM_FRAMES, BANDS), bias("stem"), 1)
+        self.context, self._dilations = design.context, design.dilations
+        self._filters = _sliding_filters(design, tensors) if design.filters else None
+        inputs = len(FILTER_STARTS) * design.filters
+        self._stem = (
+            _Convolution(weights("stem", 1, inputs), bias("stem"), 1)
+            if design.filters
+            else _Convolution(weights("stem", STEM_FRAMES, BANDS), bias("stem"), 1)
+        )
         self._hidden = [
             _Convolution(centred(weights(f"hidden.{at}", 3, design.width)), bias(f"hidden.{at}"), dilation)
             for at, dilation in enumerate(design.dilations)
         ]
-        self._dilations = design.dilations
-        heads = {"heads.0": len(FEATURES), "heads.1": len(design.phones)}
-        self._heads = np.hstack(
-            [centred(weights(name, 1, design.width, size))[0] for name, size in heads.items()]
-        )
-        self._head_bias = np.concatenate([bias(name, size) for name, size in heads.items()])
+        # The mean of the states' guesses about a frame is one more convolution.
+        count, sizes = design.guessed_frames, {"heads.0": len(FEATURES), "heads.1": len(design.phones)}
+        taps = [weights(name, 1, design.width, count * size)[0] for name, size in sizes.items()]
+        biases = [bias(name, count * size).reshape(count, size) for name, size in sizes.items()]
+        heads = np.dstack([np.hsplit(own, count)[::-1] for own in taps])
+        self._heads = _Convolution(centred(heads) / count, np.hstack(biases).mean(axis=0), 1)
+        self._widest = max(design.width, inputs, heads.shape[-1], BANDS)
 
     def __call__(self, log_mel: np.ndarray) -> np.ndarray:
         # Fresh memory for each step would take half as long again as the sums do.
-        scratch = np.empty(
-            (2, 2 * (len(log_mel) + _TILE * self.context) * max(len(self._heads), BANDS)), np.float32
-        )
-        state = self._stem(log_mel - CENTRE, 1 / SPREAD, scratch).copy()
+        scratch = np.empty((2, 2 * (len(log_mel) + _TILE * self.context) * self._widest), np.float32)
+        inputs, scale = log_mel - CENTRE, 1 / SPREAD
+        if self._filters:
+            inputs, scale = _rectified(self._filters(inputs, scale, scratch)), 1
+        state = np.maximum(self._stem(inputs, scale, scratch), 0)
         for layer, dilation in zip(self._hidden, self._dilations, strict=True):
             outputs = layer(state, _inverse_spread(state), scratch)
             state = state[dilation:-dilation]
-            state += outputs
-        return state @ self._heads * _inverse_spread(state) + self._head_bias
+            state += _rectified(outputs)
+        return self._heads(state, _inverse_spread(state), scratch).copy()
+
+
+def _sliding_filters(design: Design, tensors: dict[str, np.ndarray]) -> _Convolution:
+    """The filters at all their places, as one layer on all bands."""
+    filters = tensors["filters.weight"].T.reshape(STEM_FRAMES, FILTER_BANDS, design.filters)
+    placed = [
+        np.pad(filters, ((0, 0), (start, BANDS - FILTER_BANDS - start), (0, 0))) for start in FILTER_STARTS
+    ]
+    return _Convolution(np.dstack(placed), tensors["filter_bias"].reshape(len(placed) * design.filters), 1)
+
+
+def _rectified(values: np.ndarray) -> np.ndarray:
+    return values.clip(0, np.inf, out=values)
 
 
 def _inverse_spread(state: np.ndarray) -> np.ndarray:
