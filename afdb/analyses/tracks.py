@@ -37,6 +37,9 @@ _STRETCH_FRAMES = 50
 PERIODICITY = ("cpp", "periodicity_low", "periodicity_high")
 # The group of the phone posteriors.
 PHONES = "phones"
+# Blurred speech shows in the rivals of a sound, which are small on any scale but the logarithm's. Smaller
+# posteriors than this are chance.
+PHONE_FLOOR = 1e-4
 # transformers cannot load a model on two threads at once.
 _LOADING = threading.Lock()
 
@@ -101,17 +104,22 @@ class Source(NamedTuple):
     measure: Callable[[int, np.ndarray, np.ndarray], np.ndarray]
     description: str
 
-    def degraded(self, snapshot: Snapshot, cohort: Cohort, degradation: Degradation) -> "Source":
-        """The same channels of the members' own speech, had it been degraded so."""
+    def degraded(
+        self, snapshot: Snapshot, cohort: Cohort, rows: np.ndarray, degradation: Degradation
+    ) -> "Source":
+        """The same channels of the own speech of the members in these `rows`, had it been degraded so."""
         ids, files = cohort.recording_ids, cohort.members["audio_file"].to_list()
         aside = set_aside(snapshot, ids)
 
-        def heard(frames: list[np.ndarray], row: int) -> np.ndarray:
+        def heard(member: tuple[int, np.ndarray]) -> np.ndarray:
+            row, frames = member
             samples, rate = aside[ids[row]].silenced(stored_audio(snapshot.root, files[row]))
-            return self.measure(row, resample(degradation.applied(samples, rate), rate), frames[row])
+            return self.measure(row, resample(degradation.applied(samples, rate), rate), frames)
 
         def read(frames: list[np.ndarray]) -> Iterator[np.ndarray]:
-            return parallel_map(partial(heard, frames), range(len(ids)), description="Degrading alike")
+            return parallel_map(
+                heard, list(zip(rows.tolist(), frames, strict=True)), description="Degrading alike"
+            )
 
         return self._replace(read=read)
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from afdb.cohort.degraded import degraded_members
+from afdb.cohort.degraded import recorded_worse
 from afdb.cohort.visits import visit_order
 from afdb.errors import AfdbError, some
 from afdb.recordings.tasks import READING
@@ -30,7 +30,7 @@ class Cohort:
 
     The first of `groups` stands for the patients, and the second for the controls. `paces` has the columns
     `speaking_rate` and `words_per_minute`. `adjust`, `scale` and `score` hold what those options named.
-    `degraded_alike` says that the analysis makes up for clipping and narrow bands.
+    `degraded_alike` has the recordings whose noise, clipping or narrow band the analysis makes up for.
     """
 
     members: pl.DataFrame
@@ -45,7 +45,7 @@ class Cohort:
     visit: str | None
     task: str | None
     adjust_controls: bool = True
-    degraded_alike: bool = False
+    degraded_alike: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -197,15 +197,18 @@ class Cohort:
 
     def _unlike_recordings(self) -> list[str]:
         """A note on the readings whose recording would pass for an impairment beside the others'."""
-        if self.task != READING or not (kinds := degraded_members(self.members)):
+        if ids := [name for name in self.recording_ids if name in self.degraded_alike]:
+            remedy = "Each was compared with controls degraded alike, which hides part of any impairment."
+        elif self.task == READING and (is_worse := recorded_worse(self.members)).any():
+            ids = self.members["recording_id"].filter(is_worse).to_list()
+            remedy = (
+                "That alone makes speech seem impaired: see whether the result holds without them (--where)."
+            )
+        else:
             return []
-        ids = self.members["recording_id"].filter(np.any(list(kinds.values()), axis=0)).to_list()
-        remedy = (
-            "Each was compared with controls that were degraded alike."
-            if self.degraded_alike
-            else "That alone makes speech seem impaired: see whether the result holds without them (--where)."
-        )
-        return [f"Unlike the others, these recordings are clipped or narrow in band: {some(ids)}. {remedy}"]
+        return [
+            f"Unlike others, these recordings are noisy, clipped or narrow in band: {some(ids)}. {remedy}"
+        ]
 
     def _speakers_in(self, group: str) -> int:
         return self.members["speaker_id"].filter(self.group.eq_missing(group)).n_unique()

@@ -226,7 +226,7 @@ def _with_median_boundaries(spans: list[Span], scores: np.ndarray, phones: tuple
     frames = frame_at(np.array([(span.start_s, span.end_s) for span in spans]))
     columns = np.array([_word_columns((span.label,), phones)[0] for span in spans])
     times = seconds_at(median_boundaries(scores, frames, columns, SHORTEST_PHONE_FRAMES)).tolist()
-    return [Span(*own, *span[2:]) for own, span in zip(times, spans, strict=True)]
+    return [span._replace(start_s=start, end_s=end) for (start, end), span in zip(times, spans, strict=True)]
 
 
 def phone_scores(

@@ -7,7 +7,7 @@ import polars as pl
 
 from afdb.analyses.deviation.cases import overall_cases
 from afdb.analyses.deviation.inputs import BinnedCohort
-from afdb.analyses.deviation.norms import Readings
+from afdb.analyses.deviation.norms import Readings, mean_of_readers
 from afdb.analyses.summaries import estimate_table, speaking_rate_ratio, with_holm
 from afdb.statistics.intervals import Estimate, jackknife, jackknife_ratio, means_without_each
 from afdb.statistics.ranks import auc, refitted_auc
@@ -122,7 +122,8 @@ def heterogeneity(readings: Readings, is_control: np.ndarray, covariates: np.nda
 def _pair_distances(readings: Readings, is_control: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     """Each pair's squared distance over that of all readers at the same bins; NaN if they share none."""
     read = readings.read & (readings.read.sum(axis=0) > 1)
-    values = readings.alike - readings.alike.sum(axis=0) / np.maximum(read.sum(axis=0), 1)[:, None]
+    values = readings.alike(is_control)
+    values = values - mean_of_readers(values, read)
     values *= read[:, :, None]
     if covariates.size:
         terms = np.column_stack([covariates, is_control, ~is_control])

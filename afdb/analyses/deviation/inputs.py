@@ -7,13 +7,15 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from afdb.acoustics.degradation import Degradation
 from afdb.alignment.trajectories import frames_by_text
 from afdb.analyses import tracks as sources
 from afdb.analyses.deviation.bins import TimeBins
 from afdb.analyses.deviation.cases import overall_cases
-from afdb.analyses.deviation.norms import Degraded, Readings, mean_of_readers
+from afdb.analyses.deviation.norms import Degraded, Readings
 from afdb.analyses.options import TrackParameters
 from afdb.analyses.tracks import (
+    PHONE_FLOOR,
     PHONES,
     Axis,
     Source,
@@ -23,7 +25,8 @@ from afdb.analyses.tracks import (
     tracks_by_text,
     with_audio,
 )
-from afdb.cohort.degraded import degraded_members
+from afdb.articulation.features import FEATURES
+from afdb.cohort.degraded import common_grounds, degradations
 from afdb.cohort.members import Cohort
 from afdb.errors import AfdbError
 from afdb.store.snapshot import Snapshot
@@ -111,30 +114,41 @@ def binned_texts(snapshot: Snapshot, cohort: Cohort, parameters: InputParameters
 
 
 def _degraded_alike(snapshot: Snapshot, binned: BinnedCohort, parameters: InputParameters) -> BinnedCohort:
-    """With everybody heard again through each degradation that only some recordings have."""
-    cohort, bins, nasality, degraded = binned.cohort, binned.bins, binned.nasality, []
-    if cohort.members["audio_file"].has_nulls() or not (kinds := degraded_members(cohort.members)):
+    """With each degraded member, and the controls, heard again on their common ground."""
+    cohort, bins, members = binned.cohort, binned.bins, binned.cohort.members
+    if members["audio_file"].has_nulls():
+        return binned
+    own = degradations(snapshot, members)
+    if not (grounds := common_grounds(own, members["speaker_id"].to_list(), cohort.is_control)):
         return binned
     source, means = _source(snapshot, cohort, parameters), partial(_bin_means, parameters.input, bins)
-    is_good = ~np.any(list(kinds.values()), axis=0)
-    good = is_good & cohort.is_control if (is_good & cohort.is_control).any() else is_good
-    for degradation, which in kinds.items():
-        tracks = aligned_tracks(
-            snapshot, cohort, bins.axis, source.degraded(snapshot, cohort, degradation), means
-        )
+    degraded, nasalities = [], []
+    for degradation, which in grounds.items():
+        heard = which | cohort.is_control
+        through = source.degraded(snapshot, cohort, np.flatnonzero(heard), degradation)
+        tracks = aligned_tracks(snapshot, cohort.only(heard), bins.axis, through, means)
         again = _binned(cohort, bins, tracks, parameters)
-        degraded.append(Degraded(which, again.readings.values))
-        if nasality is not None and again.nasality is not None:
-            # Clipping sounds nasal. What it adds to good recordings is taken off those that have it.
-            added = mean_of_readers((again.nasality - nasality)[good], binned.readings.read[good])
-            nasality = nasality - which[:, None] * added
+        degraded.append(Degraded(which, _with_rows(binned.readings.values, heard, again.readings.values)))
+        if binned.nasality is not None and again.nasality is not None:
+            nasalities.append(_with_rows(binned.nasality, heard, again.nasality))
+    readings, nasality = replace(binned.readings, degraded=tuple(degraded)), binned.nasality
+    if nasality is not None:
+        # Clipping sounds nasal.
+        nasality = readings.evened_out([nasality, *nasalities], cohort.is_control)
+    ids = [name for name, each in zip(cohort.recording_ids, own, strict=True) if each != Degradation()]
     return replace(
         binned,
-        cohort=replace(cohort, degraded_alike=True),
-        readings=replace(binned.readings, degraded=tuple(degraded)),
+        cohort=replace(cohort, degraded_alike=tuple(ids)),
+        readings=readings,
         nasality=nasality,
-        method=f"{binned.method} Clipped or narrow-band recordings were set against controls degraded alike.",
+        method=f"{binned.method} Noisy, clipped or narrow-band recordings met controls degraded alike.",
     )
+
+
+def _with_rows(values: np.ndarray, which: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    changed = values.copy()
+    changed[which] = rows
+    return changed
 
 
 def _bins(axis: Axis, text_id: str, input: str) -> TimeBins:
@@ -157,7 +171,7 @@ def _binned(cohort: Cohort, bins: TimeBins, tracks: Tracks, parameters: InputPar
     groups = {group: np.equal(tracks.groups, group) for group in tracks.groups}
     shortfall = input in ("voice", "precision")
     if input in ("neural", "mfcc"):
-        values /= np.linalg.vector_norm(values, axis=2, keepdims=True) + 1e-9
+        values = _unit(values)
     elif not shortfall:
         shares = _shares(list(groups))
         values *= np.sqrt([shares[group] for group in tracks.groups])
@@ -200,5 +214,10 @@ def _bin_means(input: str, bins: TimeBins, track: np.ndarray) -> np.ndarray:
             return bins.means(np.column_stack([10 ** (-track[:, 0] / 20), 1 - track[:, 1:]]).clip(min=0))
         case "precision":
             return bins.means(1 - track)
+    features, phones = np.hsplit(track, [len(FEATURES)])
     # The roots of a group's probabilities have unit length, so that this is Hellinger's distance.
-    return bins.means(np.sqrt(track))
+    return np.hstack([bins.means(np.sqrt(features)), _unit(bins.means(np.log1p(phones / PHONE_FLOOR)))])
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.vector_norm(vectors, axis=-1, keepdims=True) + 1e-9)

@@ -1,6 +1,6 @@
 """How far each recording is from the controls at each bin, and which controls are no norm."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _SURELY_OUTLYING, _ENOUGH_OTHERS = 6, 6
 
 
 class Degraded(NamedTuple):
-    """`which` recordings share a degradation, and everybody's `values` once they have it too."""
+    """`which` recordings share a degradation, and the `values` once they and the controls have it."""
 
     which: np.ndarray
     values: np.ndarray
@@ -55,10 +55,9 @@ class Readings:
     def within(self, read: np.ndarray) -> "Readings":
         return replace(self.changed(lambda values: values * read[:, :, None]), read=read)
 
-    @property
-    def alike(self) -> np.ndarray:
-        """The values with the commonest degradation, if there is any."""
-        return max(self.degraded, key=lambda each: each.which.sum()).values if self.degraded else self.values
+    def alike(self, in_norm: np.ndarray) -> np.ndarray:
+        """The values without what the degradations add."""
+        return self.evened_out([self.values, *(values for _, values in self.degraded)], in_norm)
 
     def weights(self, in_norm: np.ndarray) -> np.ndarray:
         """(recordings, bins): the frames in each bin that the recording and enough controls have read."""
@@ -76,24 +75,39 @@ class Readings:
         """(recordings, bins): the log of the mean cosine distance to the controls who read the bin.
 
         A degraded recording meets controls who are degraded alike, and counts by how far it exceeds their
-        own distances. A good recording is degraded too, if more of the controls are than not.
+        own distances.
         """
         if not self.degraded:
             return self._distances(in_norm)
-        kinds = [which for which, _ in self.degraded]
-        kinds.insert(0, ~np.any(kinds, axis=0))
-        usual = int(np.argmax([(which & in_norm).sum() for which in kinds]))
-        controls = in_norm & kinds[usual]
+        controls = self._usual(in_norm)[1]
         # The other controls would lift everybody's distances, so they only stand in where these are too few.
         enough = self.read[controls].sum(axis=0) >= FEWEST_READERS
         versions = [
             np.where(enough, each._distances(controls), 0 if enough.all() else each._distances(in_norm))
             for each in (self, *self._versions)
         ]
-        distances, read = versions[usual], self.read[controls]
-        for which, own in zip(kinds[1:], versions[1:], strict=True):
-            distances[which] = own[which] - mean_of_readers(own[controls] - distances[controls], read)
-        return distances
+        return self.evened_out(versions, in_norm)
+
+    def _usual(self, in_norm: np.ndarray) -> tuple[int, np.ndarray]:
+        """The number of the version that most of the norm has, 0 being as recorded; and who of it has it."""
+        kinds = np.array([which for which, _ in self.degraded])
+        kinds = np.vstack([~kinds.any(axis=0), kinds]) & in_norm
+        usual = int(kinds.sum(axis=1).argmax())
+        return usual, kinds[usual]
+
+    def evened_out(self, versions: Sequence[np.ndarray], in_norm: np.ndarray) -> np.ndarray:
+        """Each recording's values in its own version, less what that version adds to the usual controls'.
+
+        `versions` are (recordings, bins, ...): as recorded, and then in each degradation.
+        """
+        if not self.degraded:
+            return versions[0]
+        usual, controls = self._usual(in_norm)
+        values = versions[usual].copy()
+        for (which, _), own in zip(self.degraded, versions[1:], strict=True):
+            added = mean_of_readers(own[controls] - versions[usual][controls], self.read[controls])
+            values[which] = own[which] - added
+        return values
 
     def _distances(self, in_norm: np.ndarray) -> np.ndarray:
         """A control meets one control fewer, so everybody else does too: the bins leave them out in turn."""
@@ -134,6 +148,7 @@ class Readings:
 
 def mean_of_readers(distances: np.ndarray, read: np.ndarray) -> np.ndarray:
     """Each bin's mean over the recordings that have read it; zero if none has."""
+    read = read.reshape(read.shape + (1,) * (distances.ndim - 2))
     return (distances * read).sum(axis=0) / np.maximum(read.sum(axis=0), 1)
 
 

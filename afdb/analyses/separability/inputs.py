@@ -10,6 +10,7 @@ from afdb.alignment.trajectories import aligned_frames
 from afdb.analyses.options import TrackParameters
 from afdb.analyses.separability.kernel import READ_BY, SpeakerKernel
 from afdb.analyses.tracks import (
+    PHONE_FLOOR,
     PHONES,
     Axis,
     Tracks,
@@ -29,7 +30,7 @@ from afdb.timebase import frame_at
 FEWEST_SPEAKERS = (4, 4)
 # Inputs with many channels take every so many frames, which keeps their memory near the others'.
 _FRAME_STEPS = {"articulation": 3, "neural": 4}
-_FEATURE_FLOOR, _PHONE_FLOOR = 1 / 256, 1e-4
+_FEATURE_FLOOR = 1 / 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +86,7 @@ def classifier_input(snapshot: Snapshot, cohort: Cohort, parameters: InputParame
 def _scaled(tracks: Tracks, input: str) -> np.ndarray:
     """The values as the classifier gets them. Roles play no part."""
     if input == "articulation":
-        # Blurred speech shows in the rivals of a sound, which are small on any scale but the logarithm's.
-        floors = np.where(np.equal(tracks.groups, PHONES), _PHONE_FLOOR, _FEATURE_FLOOR)
+        floors = np.where(np.equal(tracks.groups, PHONES), PHONE_FLOOR, _FEATURE_FLOOR)
         return np.log(tracks.values + floors.astype(np.float32))
     if input in ("trajectories", "neural"):
         return tracks.values

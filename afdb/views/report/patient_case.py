@@ -35,7 +35,7 @@ _FACTS = {
 _FREE_TEXT = ("location", "site", "treatment")
 _RECORDINGS = """
     SELECT recording_id, speaker_id, role, sex, age, text_id, speech_task, visit, days_since_treatment,
-        audio_file, frames_hash, speech_s, sample_rate, bandwidth_hz, clipping, text, language
+        audio_file, frames_hash, speech_s, sample_rate, bandwidth_hz, clipping, snr_db, text, language
     FROM cohort LEFT JOIN (SELECT text_id, text, language FROM texts) USING (text_id)
     WHERE speaker_id = ? OR role = 'control' ORDER BY days_since_treatment, recording_id"""
 _UNDATED = "undated"
