@@ -32,3 +32,9 @@ def noisy_patients(tmp_path_factory):
     corpus.ingest(folder / "recordings.csv", speakers=folder / "speakers.csv", texts=folder / "texts.csv")
     corpus.align()
     return corpus
+
+
+@pytest.fixture
+def noise_as_impairment(monkeypatch):
+    """`deviation` does not make up for the patients' noise, which then stands for a rough voice."""
+    monkeypatch.setattr("afdb.analyses.deviation.inputs.common_grounds", lambda *_: {})

@@ -269,6 +269,7 @@ def test_the_confound_check_hears_the_room(noisy_patients):
     assert run.table("words")["word"].to_list() == ["De", "kat", "wil", "een", "koek"]
 
 
+@pytest.mark.usefixtures("noise_as_impairment")
 @pytest.mark.parametrize("input", ["voice", "mfcc", "precision"])
 def test_deviation_on_inputs_that_need_audio(noisy_patients, input):
     run = noisy_patients.run("deviation", input=input, permutations=19)
@@ -276,3 +277,7 @@ def test_deviation_on_inputs_that_need_audio(noisy_patients, input):
     assert "koek" in run.table("words")["word"]
     # What noise does to the phones' posteriors depends on the weights.
     assert input == "precision" or value(run, "auc")["value"] > 0.7
+
+
+def test_a_noisy_room_does_not_pass_for_a_rough_voice(noisy_patients):
+    assert value(noisy_patients.run("deviation", input="voice", permutations=19), "auc")["value"] < 0.7

@@ -80,6 +80,7 @@ def test_a_sound_lands_on_its_row_at_any_gain(kind, tmp_path):
     assert encoder.encode(loud / 100) == pytest.approx(rows, abs=1e-2)
 
 
+@pytest.mark.usefixtures("noise_as_impairment")
 def test_neural_is_computed_once_recorded_and_erased(noisy_patients, whisper, tmp_path, monkeypatch):
     study = afdb.open(shutil.copytree(noisy_patients.path, tmp_path / "study"))
     options = {"input": "neural", "encoder": str(whisper), "permutations": 19}

@@ -123,7 +123,9 @@ def words_before_talk(
     after = weigh_text(log_posteriors[end:], phones, rest, TextAlignment([], [], 0.0), hidden[end:])
     is_clear = after.sureness >= _SURENESS_SHARE * sure[:end][speech[:end]].mean()
     # A poor reading of the last words can fit as little as a lucky wrong text, and must not be lost.
-    is_unrelated = after.margin < _by_luck(sum(len(word.phones) for word in rest)) / 2
+    # That is less likely where those words leave most of the speech unexplained.
+    luck = _by_luck(sum(len(word.phones) for word in rest))
+    is_unrelated = after.margin < luck * max(0.5, 1 - after.explained)
     return read if is_clear and is_unrelated else None
 
 
