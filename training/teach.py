@@ -117,7 +117,6 @@ def main() -> None:
     options = parser.parse_args()
     work = options.work
     network = fitted_network(work, labelled(work, options.labels), options.steps)
-    torch.save(network.state_dict(), work / "teacher.pt")
     for name in (utterance.name for utterance in taught_utterances(work)):
         write_logits(work, name, step_logits(network, read_steps(work, name), read_inputs(work, name)))
 

@@ -58,7 +58,8 @@ def recorded_worse(members: pl.DataFrame) -> np.ndarray:
     """Which members are noisy, clipped or narrow in band by their stored figures, unless all are alike."""
     stated, snr = _stated_degradations(members), pl.col("snr_db")
     is_noisy = (snr < _NOISY_SNR_DB) & (snr < snr.quantile(0.75, "higher") - _NOISIER_DB)
-    is_unlike = [own != Degradation() and len(set(stated)) > 1 for own in stated]
+    they_differ = len(set(stated)) > 1
+    is_unlike = [they_differ and own != Degradation() for own in stated]
     return members.select(is_noisy.fill_null(False)).to_series().to_numpy() | np.array(is_unlike, bool)
 
 
